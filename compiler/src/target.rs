@@ -1,0 +1,39 @@
+//! What the compiler needs to know about a device.
+
+use serde::{Deserialize, Serialize};
+
+/// The capabilities and quirks of the Vulkan device that code is generated for.
+///
+/// Every target has Vulkan 1.2 (SPIR-V 1.5), buffer device addresses, scalar block layout, 8-, 16- and 64-bit
+/// integers, and 8- and 16-bit access to storage buffers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub fp16: bool,
+    pub fp64: bool,
+    /// 64-bit atomics work in both buffers and work-group memory.
+    pub int64_atomics: bool,
+    pub sub_groups: Option<SubGroups>,
+    /// `VK_KHR_workgroup_memory_explicit_layout`, with scalar layout and 8- and 16-bit access.
+    pub explicit_local_layout: bool,
+    /// `shaderStorageImageReadWithoutFormat`. Writing without a format always works.
+    pub read_without_format: bool,
+    /// `shaderSignedZeroInfNanPreserve`, for 16-, 32- and 64-bit floats.
+    pub preserves_special_floats: [bool; 3],
+    /// `shaderDenormPreserve`, for 16-, 32- and 64-bit floats.
+    pub preserves_denormals: [bool; 3],
+    /// `shaderRoundingModeRTE`, for 16-, 32- and 64-bit floats.
+    pub rounds_to_even: [bool; 3],
+    /// The `Fma` instruction rounds once.
+    pub fused_fma: bool,
+    /// The driver silently ends loops once a shader has run 65,535 iterations in all.
+    pub caps_loops: bool,
+    /// The device is a CPU that runs shaders in software.
+    pub software: bool,
+    pub max_push_constant_bytes: u32,
+}
+
+/// Sub-groups with the basic, vote, arithmetic, ballot and both shuffle operation classes, on all types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SubGroups {
+    pub size: u32,
+}

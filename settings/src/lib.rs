@@ -1,0 +1,75 @@
+//! Every `CLUTCH_*` environment variable, declared once.
+//!
+//! A setting is read on first use and keeps that value for the life of the process. An empty variable counts as
+//! unset. `docs/settings.md` lists the same variables for users.
+
+use std::ffi::{OsStr, OsString};
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+/// One environment variable.
+pub struct Setting {
+    pub name: &'static str,
+    pub help: &'static str,
+    value: OnceLock<Option<OsString>>,
+}
+
+impl Setting {
+    /// The value as the user gave it.
+    pub fn raw(&self) -> Option<&OsStr> {
+        self.value.get_or_init(|| std::env::var_os(self.name).filter(|value| !value.is_empty())).as_deref()
+    }
+
+    /// The value, if it is set and is UTF-8.
+    pub fn text(&self) -> Option<&str> {
+        self.raw()?.to_str()
+    }
+
+    /// The value, if it is set and parses.
+    pub fn parse<T: FromStr>(&self) -> Option<T> {
+        self.text()?.parse().ok()
+    }
+
+    /// Whether the variable is set to anything but `0`.
+    pub fn is_on(&self) -> bool {
+        self.raw().is_some_and(|value| value != "0")
+    }
+
+    /// The items of a comma-separated value.
+    pub fn list(&self) -> impl Iterator<Item = &str> {
+        self.text().unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+}
+
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $name:ident;)*) => {
+        $(
+            $(#[doc = $help])+
+            pub static $name: Setting = Setting {
+                name: concat!("CLUTCH_", stringify!($name)),
+                help: concat!($($help),+).trim_ascii(),
+                value: OnceLock::new(),
+            };
+        )*
+
+        /// All settings, in the order of their declaration.
+        pub static ALL: &[&Setting] = &[$(&$name),*];
+    };
+}
+
+settings! {
+    /// What to print on standard error: `error`, `warn`, `info`, `debug` or `trace` (every call).
+    LOG;
+
+    /// The devices to offer, in order: comma-separated indices from `clutch info` or parts of names.
+    DEVICES;
+
+    /// `1` presents software devices as GPUs, for programs that ask for `CL_DEVICE_TYPE_GPU`.
+    SOFTWARE_AS_GPU;
+
+    /// The clang to run, as a path or a name in `PATH`. The default is the newest one found.
+    CLANG;
+
+    /// `1` turns on the Vulkan validation layer and `sync` adds its synchronization checks. Findings are printed.
+    VALIDATE;
+}
