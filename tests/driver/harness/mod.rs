@@ -1,0 +1,31 @@
+//! What the driver's tests share.
+//!
+//! ```ignore
+//! #[test]
+//! fn squares() {
+//!     with_cl(|cl| {
+//!         let kernel = cl.kernel("kernel void k(global int *a) { a[get_global_id(0)] *= a[get_global_id(0)]; }", "");
+//!         let values = cl.buffer(&[1, 2, 3]);
+//!         cl.run(&kernel, &[3], &[&values]);
+//!         assert_eq!(cl.read(&values), [1, 4, 9]);
+//!     });
+//! }
+//! ```
+
+mod cl;
+mod isolation;
+
+pub use cl::{Arg, Cl, Local, Value, api, devices, platform};
+pub use isolation::{Process, scratch};
+
+/// Runs `body` in a process of its own, with a context and a queue on the first device.
+#[track_caller]
+pub fn with_cl(body: impl FnOnce(&Cl)) {
+    Process::new().with_cl(body);
+}
+
+/// Runs `body` in a process of its own, before any OpenCL call has been made there.
+#[track_caller]
+pub fn isolated(body: impl FnOnce()) {
+    Process::new().run(body);
+}

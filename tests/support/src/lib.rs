@@ -1,0 +1,43 @@
+//! Runs programs on the freshly built driver, for the tests of every package.
+//!
+//! A package whose tests use this crate depends on `clutch` too, so that cargo builds the library first.
+
+mod process;
+mod xvfb;
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use process::{Output, Running, TIME_LIMIT, run};
+pub use tempfile::TempDir;
+pub use xvfb::{Picture, Xvfb};
+
+/// The driver under test. It lies beside the test binary: cargo puts both in `deps`.
+pub fn library() -> PathBuf {
+    let library = env::current_exe().unwrap().with_file_name("libclutch.so");
+    assert!(library.exists(), "{} is missing", library.display());
+    library
+}
+
+/// An empty folder that is removed when dropped.
+pub fn scratch_dir() -> TempDir {
+    TempDir::with_prefix("clutch-test-").unwrap()
+}
+
+/// A command whose ICD loader finds only the driver under test, with Vulkan validation on, its caches in `scratch`
+/// and no display.
+///
+/// `TEST_ICD` names another driver (a library or an `.icd` file), to check what a test expects against it.
+pub fn command(program: impl AsRef<OsStr>, scratch: &Path) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env("OCL_ICD_VENDORS", env::var_os("TEST_ICD").unwrap_or_else(|| library().into()))
+        .env("CLUTCH_VALIDATE", env::var_os("CLUTCH_VALIDATE").unwrap_or_else(|| "sync".into()))
+        .env("XDG_CACHE_HOME", scratch.join("cache"))
+        .env_remove("OCL_ICD_FILENAMES")
+        .env_remove("DISPLAY")
+        .env_remove("WAYLAND_DISPLAY");
+    command
+}
