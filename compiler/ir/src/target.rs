@@ -15,6 +15,8 @@ pub struct Target {
     pub sub_groups: Option<SubGroups>,
     /// `VK_KHR_workgroup_memory_explicit_layout`, with scalar layout and 8- and 16-bit access.
     pub explicit_local_layout: bool,
+    /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`.
+    pub memory_model: bool,
     /// `shaderStorageImageReadWithoutFormat`. Writing without a format always works.
     pub read_without_format: bool,
     /// `shaderSignedZeroInfNanPreserve`, for 16-, 32- and 64-bit floats.

@@ -2,6 +2,8 @@
 //!
 //! A [`Kernel`] describes a kernel as the OpenCL API shows it. Lowering it for a [`Variant`] gives a [`Shader`], which
 //! lists the values and descriptors that it reads, so the runtime supplies only those.
+//!
+//! Program binaries store [`Arg`] and the types within it.
 
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +108,8 @@ pub enum Addressing {
 pub struct ImageFormat {
     pub order: u32,
     pub channel_type: u32,
+    /// 1 unless the image is multisampled. Its Vulkan image then holds each pixel's samples as a block of texels.
+    pub samples: u32,
 }
 
 /// The facts of a launch that are compiled into the shader.
