@@ -72,4 +72,10 @@ settings! {
 
     /// `1` turns on the Vulkan validation layer and `sync` adds its synchronization checks. Findings are printed.
     VALIDATE;
+
+    /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16` and `fp64`.
+    DISABLE;
+
+    /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.
+    INJECT;
 }

@@ -1,0 +1,93 @@
+//! A physical device, which can be described without being opened.
+
+use std::sync::Arc;
+
+use ash::vk;
+use parking_lot::Mutex;
+
+use crate::capabilities::Features;
+use crate::{Capabilities, Device, Format, ImageKind, Result, Stream};
+
+pub struct Adapter {
+    pub(crate) instance: &'static ash::Instance,
+    pub(crate) physical: vk::PhysicalDevice,
+    pub(crate) features: Features,
+    capabilities: Capabilities,
+    stream: Mutex<Option<Arc<Stream>>>,
+}
+
+impl Adapter {
+    pub(crate) fn new(instance: &'static ash::Instance, physical: vk::PhysicalDevice) -> Result<Self> {
+        let (capabilities, features) = Capabilities::query(instance, physical)?;
+        Ok(Self { instance, physical, features, capabilities, stream: Mutex::new(None) })
+    }
+
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// The device's stream. Opening a device is slow, so all callers share one, until it is lost.
+    pub fn open(&'static self) -> Result<Arc<Stream>> {
+        let mut slot = self.stream.lock();
+        match &*slot {
+            Some(stream) if !stream.is_lost() => Ok(stream.clone()),
+            _ => Ok(slot.insert(Stream::start(Device::new(self)?)?).clone()),
+        }
+    }
+
+    /// Whether shaders can read images of this format and kind, with either filter where one applies.
+    pub fn can_read(&self, format: &Format, kind: Option<ImageKind>) -> bool {
+        let properties = self.format_properties(format.vulkan);
+        let Some(kind) = kind else {
+            return !format.is_swizzled()
+                && properties.buffer_features.contains(vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER);
+        };
+        let mut needed = vk::FormatFeatureFlags::SAMPLED_IMAGE
+            | vk::FormatFeatureFlags::TRANSFER_SRC
+            | vk::FormatFeatureFlags::TRANSFER_DST;
+        if !format.is_integer() {
+            needed |= vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
+        }
+        properties.optimal_tiling_features.contains(needed) && self.has_image_type(format, kind)
+    }
+
+    /// Whether shaders can write images of this format and kind. No kind means a texel buffer, here and above.
+    pub fn can_write(&self, format: &Format, kind: Option<ImageKind>) -> bool {
+        let properties = self.format_properties(format.vulkan);
+        let storage = match kind {
+            Some(_) => properties.optimal_tiling_features.contains(vk::FormatFeatureFlags::STORAGE_IMAGE),
+            None => properties.buffer_features.contains(vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER),
+        };
+        storage && !format.is_swizzled() && !format.is_srgb() && self.can_read(format, kind)
+    }
+
+    pub(crate) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        // SAFETY: the physical device belongs to the instance.
+        unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// The limits of optimally tiled images that are created with `info`, if the device has any such.
+    pub(crate) fn image_properties(&self, info: &vk::ImageCreateInfo<'_>) -> Option<vk::ImageFormatProperties> {
+        let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = *info;
+        // SAFETY: the physical device belongs to the instance.
+        unsafe {
+            self.instance.get_physical_device_image_format_properties(
+                self.physical,
+                format,
+                image_type,
+                tiling,
+                usage,
+                flags,
+            )
+        }
+        .ok()
+    }
+
+    fn has_image_type(&self, format: &Format, kind: ImageKind) -> bool {
+        let info = vk::ImageCreateInfo::default()
+            .format(format.vulkan)
+            .image_type(crate::conv::image_type(kind))
+            .usage(vk::ImageUsageFlags::SAMPLED);
+        self.image_properties(&info).is_some()
+    }
+}

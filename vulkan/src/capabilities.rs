@@ -1,0 +1,277 @@
+//! What a physical device can do and what it gets wrong, worked out once.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use clutch_settings as settings;
+
+use crate::{Error, Result};
+
+/// In the order in which devices are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeviceKind {
+    Discrete,
+    Integrated,
+    Other,
+    Software,
+}
+
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    pub kind: DeviceKind,
+    pub vendor_id: u32,
+    /// The Vulkan version, as major, minor and patch.
+    pub api_version: [u32; 3],
+    pub device_uuid: [u8; 16],
+    pub driver_uuid: [u8; 16],
+    /// The PCI domain, bus, device and function.
+    pub pci_address: Option<[u32; 4]>,
+    pub limits: vk::PhysicalDeviceLimits,
+    /// Known only where a vendor extension tells.
+    pub compute_units: Option<u32>,
+    /// The size of the largest device-local heap.
+    pub memory_bytes: u64,
+    pub max_allocation_bytes: u64,
+    /// All device memory is cached host memory, so the host reads and writes buffers in place.
+    pub mapped_memory: bool,
+    pub fp16: bool,
+    pub fp64: bool,
+    pub int64_atomics: bool,
+    /// The number of invocations that run in lockstep.
+    pub sub_group_size: u32,
+    /// Compute shaders have the basic, vote, arithmetic, ballot and shuffle operations, on all types.
+    pub sub_group_operations: bool,
+    /// The Vulkan memory model, with device scope.
+    pub memory_model: bool,
+    pub explicit_local_layout: bool,
+    pub read_without_format: bool,
+    /// For 16-, 32- and 64-bit floats, as are the next two.
+    pub preserves_special_floats: [bool; 3],
+    pub preserves_denormals: [bool; 3],
+    pub rounds_to_even: [bool; 3],
+    /// Vulkan lets `Fma` round twice. NVIDIA's and AMD's own drivers and lavapipe 26 do not.
+    pub fused_fma: bool,
+    /// lavapipe before Mesa 26 ends a shader's loops, in silence, after 65,535 iterations in all.
+    pub caps_loops: bool,
+    /// Memory can be exported as an opaque file descriptor.
+    pub exports_memory: bool,
+    /// Binary semaphores can be exported as opaque file descriptors.
+    pub exports_semaphores: bool,
+    pub(crate) calibrated_timestamps: bool,
+    pub(crate) queue_family: u32,
+    pub(crate) timestamp_bits: u32,
+}
+
+/// The features and extensions with which the device is opened.
+pub(crate) struct Features {
+    pub core: vk::PhysicalDeviceFeatures,
+    pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub extensions: Vec<&'static CStr>,
+}
+
+/// Extensions that are enabled where the device has them.
+const OPTIONAL_EXTENSIONS: [&CStr; 4] = [
+    khr::external_memory_fd::NAME,
+    khr::external_semaphore_fd::NAME,
+    khr::workgroup_memory_explicit_layout::NAME,
+    ext::calibrated_timestamps::NAME,
+];
+
+/// Whether `CLUTCH_DISABLE` leaves this capability alone.
+fn allowed(capability: &str) -> bool {
+    settings::DISABLE.list().all(|item| item != capability)
+}
+
+fn text(string: std::result::Result<&CStr, std::ffi::FromBytesUntilNulError>) -> String {
+    string.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A features structure with the listed members of `$from`, and an early return if a required one is off.
+macro_rules! pick {
+    ($type:ident from $from:expr; required: $($required:ident),*; optional: $($optional:ident),*) => {{
+        $(if $from.$required == vk::FALSE {
+            return Err(Error::Unsupported(concat!("the feature ", stringify!($required)).into()));
+        })*
+        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional,)* ..Default::default() }
+    }};
+}
+
+impl Features {
+    fn query(instance: &ash::Instance, physical: vk::PhysicalDevice, has: impl Fn(&CStr) -> bool) -> Result<Self> {
+        let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
+        let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
+        if has(khr::workgroup_memory_explicit_layout::NAME) {
+            all = all.push_next(&mut layout);
+        }
+        // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
+        unsafe { instance.get_physical_device_features2(physical, &mut all) };
+        let core = all.features;
+
+        Ok(Self {
+            core: pick!(PhysicalDeviceFeatures from core;
+                required: shader_int16, shader_int64, shader_storage_image_write_without_format;
+                optional: shader_float64, shader_storage_image_read_without_format,
+                    shader_storage_image_extended_formats),
+            v11: pick!(PhysicalDeviceVulkan11Features from v11;
+                required: storage_buffer16_bit_access;
+                optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
+            v12: pick!(PhysicalDeviceVulkan12Features from v12;
+                required: buffer_device_address, host_query_reset, scalar_block_layout, shader_int8,
+                    storage_buffer8_bit_access, timeline_semaphore;
+                optional: shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
+                    shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
+                    vulkan_memory_model, vulkan_memory_model_device_scope),
+            local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR {
+                p_next: std::ptr::null_mut(),
+                ..layout
+            },
+            extensions: OPTIONAL_EXTENSIONS.into_iter().filter(|name| has(name)).collect(),
+        })
+    }
+}
+
+impl Capabilities {
+    pub(crate) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<(Self, Features)> {
+        // SAFETY: the physical device belongs to the instance.
+        let (core, extensions, memory, families) = unsafe {
+            (
+                instance.get_physical_device_properties(physical),
+                instance.enumerate_device_extension_properties(physical)?,
+                instance.get_physical_device_memory_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+            )
+        };
+        if core.api_version < vk::API_VERSION_1_2 {
+            return Err(Error::Unsupported("Vulkan 1.2".into()));
+        }
+        let has = |name: &CStr| extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        let features = Features::query(instance, physical, has)?;
+        let (queue_family, family) = (0..)
+            .zip(&families)
+            .find(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE) && family.timestamp_valid_bits > 0)
+            .ok_or_else(|| Error::Unsupported("a compute queue with timestamps".into()))?;
+
+        let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut pci = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
+        let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+        let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
+        if has(ext::pci_bus_info::NAME) {
+            all = all.push_next(&mut pci);
+        }
+        if has(ash::nv::shader_sm_builtins::NAME) {
+            all = all.push_next(&mut nvidia);
+        }
+        if has(ash::amd::shader_core_properties2::NAME) {
+            all = all.push_next(&mut amd);
+        }
+        // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
+        unsafe { instance.get_physical_device_properties2(physical, &mut all) };
+
+        let kind = match core.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
+            vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
+            vk::PhysicalDeviceType::CPU => DeviceKind::Software,
+            _ => DeviceKind::Other,
+        };
+        let lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        let old_lavapipe = lavapipe && vk::api_version_major(core.driver_version) < 26;
+        let memory_bytes = (memory.memory_heaps_as_slice().iter())
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
+            .fold(0, |largest, heap| heap.size.max(largest));
+        let host_cached = vk::MemoryPropertyFlags::HOST_COHERENT | vk::MemoryPropertyFlags::HOST_CACHED;
+        let sub_group_operations = vk::SubgroupFeatureFlags::BASIC
+            | vk::SubgroupFeatureFlags::VOTE
+            | vk::SubgroupFeatureFlags::ARITHMETIC
+            | vk::SubgroupFeatureFlags::BALLOT
+            | vk::SubgroupFeatureFlags::SHUFFLE
+            | vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE;
+        let on = |flag: vk::Bool32| flag == vk::TRUE;
+        let layout = &features.local_layout;
+
+        let capabilities = Self {
+            name: text(core.device_name_as_c_str()),
+            driver: format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str())),
+            kind,
+            vendor_id: core.vendor_id,
+            api_version: [vk::api_version_major, vk::api_version_minor, vk::api_version_patch]
+                .map(|part| part(core.api_version)),
+            device_uuid: v11.device_uuid,
+            driver_uuid: v11.driver_uuid,
+            pci_address: has(ext::pci_bus_info::NAME).then_some([
+                pci.pci_domain,
+                pci.pci_bus,
+                pci.pci_device,
+                pci.pci_function,
+            ]),
+            limits: core.limits,
+            compute_units: match kind {
+                DeviceKind::Software => std::thread::available_parallelism().ok().map(|cores| cores.get() as u32),
+                _ => Some(nvidia.shader_sm_count.max(amd.active_compute_unit_count)).filter(|&count| count > 0),
+            },
+            memory_bytes,
+            max_allocation_bytes: v11.max_memory_allocation_size.min(memory_bytes),
+            mapped_memory: allowed("mapped-memory")
+                && memory.memory_types_as_slice().iter().all(|memory| memory.property_flags.contains(host_cached)),
+            fp16: on(features.v12.shader_float16) && allowed("fp16"),
+            fp64: on(features.core.shader_float64) && allowed("fp64"),
+            int64_atomics: on(features.v12.shader_buffer_int64_atomics) && on(features.v12.shader_shared_int64_atomics),
+            sub_group_size: v11.subgroup_size,
+            sub_group_operations: allowed("sub-groups")
+                && v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+                && v11.subgroup_supported_operations.contains(sub_group_operations)
+                && on(features.v12.shader_subgroup_extended_types),
+            memory_model: on(features.v12.vulkan_memory_model_device_scope),
+            explicit_local_layout: allowed("local-layout")
+                && on(layout.workgroup_memory_explicit_layout)
+                && on(layout.workgroup_memory_explicit_layout_scalar_block_layout)
+                && on(layout.workgroup_memory_explicit_layout8_bit_access)
+                && on(layout.workgroup_memory_explicit_layout16_bit_access),
+            read_without_format: on(features.core.shader_storage_image_read_without_format),
+            preserves_special_floats: [
+                v12.shader_signed_zero_inf_nan_preserve_float16,
+                v12.shader_signed_zero_inf_nan_preserve_float32,
+                v12.shader_signed_zero_inf_nan_preserve_float64,
+            ]
+            .map(on),
+            preserves_denormals: [
+                v12.shader_denorm_preserve_float16,
+                v12.shader_denorm_preserve_float32,
+                v12.shader_denorm_preserve_float64,
+            ]
+            .map(on),
+            rounds_to_even: [
+                v12.shader_rounding_mode_rte_float16,
+                v12.shader_rounding_mode_rte_float32,
+                v12.shader_rounding_mode_rte_float64,
+            ]
+            .map(on),
+            fused_fma: (lavapipe && !old_lavapipe)
+                || matches!(v12.driver_id, vk::DriverId::NVIDIA_PROPRIETARY | vk::DriverId::AMD_PROPRIETARY),
+            caps_loops: old_lavapipe,
+            exports_memory: has(khr::external_memory_fd::NAME),
+            exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
+            calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
+            queue_family,
+            timestamp_bits: family.timestamp_valid_bits,
+        };
+        Ok((capabilities, features))
+    }
+}
+
+fn exports_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    let info =
+        vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD);
+    let mut properties = vk::ExternalSemaphoreProperties::default();
+    // SAFETY: the physical device belongs to the instance.
+    unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
+    properties.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+}

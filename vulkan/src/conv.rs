@@ -1,0 +1,84 @@
+//! Pure conversions to Vulkan's types.
+
+use ash::vk;
+
+use crate::format::order;
+use crate::{AddressMode, DescriptorKind, Extent, Format, ImageDesc, ImageKind};
+
+pub const WHOLE_IMAGE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
+    aspect_mask: vk::ImageAspectFlags::COLOR,
+    base_mip_level: 0,
+    level_count: 1,
+    base_array_layer: 0,
+    layer_count: vk::REMAINING_ARRAY_LAYERS,
+};
+
+pub fn image_type(kind: ImageKind) -> vk::ImageType {
+    match kind {
+        ImageKind::D1 | ImageKind::D1Array => vk::ImageType::TYPE_1D,
+        ImageKind::D2 | ImageKind::D2Array => vk::ImageType::TYPE_2D,
+        ImageKind::D3 => vk::ImageType::TYPE_3D,
+    }
+}
+
+pub fn view_type(kind: ImageKind) -> vk::ImageViewType {
+    match kind {
+        ImageKind::D1 => vk::ImageViewType::TYPE_1D,
+        ImageKind::D1Array => vk::ImageViewType::TYPE_1D_ARRAY,
+        ImageKind::D2 => vk::ImageViewType::TYPE_2D,
+        ImageKind::D2Array => vk::ImageViewType::TYPE_2D_ARRAY,
+        ImageKind::D3 => vk::ImageViewType::TYPE_3D,
+    }
+}
+
+/// A size as Vulkan has it: an extent and a number of layers.
+pub fn image_extent(kind: ImageKind, [width, height, depth]: [u32; 3]) -> (vk::Extent3D, u32) {
+    let (depth, layers) = if kind.is_array() { (1, depth) } else { (depth, 1) };
+    (vk::Extent3D { width, height, depth }, layers)
+}
+
+/// A box within an image, as copy commands take it.
+pub fn image_box(
+    desc: &ImageDesc,
+    [x, y, z]: [u32; 3],
+    Extent([row_bytes, rows, slices]): Extent,
+) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
+    let width = row_bytes / u64::from(desc.format.texel_bytes);
+    let (extent, layer_count) = image_extent(desc.kind, [width, rows, slices].map(|size| size as u32));
+    let (z, base_array_layer) = if desc.kind.is_array() { (0, z) } else { (z, 0) };
+    let aspect_mask = vk::ImageAspectFlags::COLOR;
+    let layers = vk::ImageSubresourceLayers { aspect_mask, mip_level: 0, base_array_layer, layer_count };
+    (layers, vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 }, extent)
+}
+
+/// The swizzle that gives a format's channel order on top of its Vulkan format.
+pub fn components(format: &Format) -> vk::ComponentMapping {
+    use vk::ComponentSwizzle as S;
+    let [r, g, b, a] = match format.order {
+        order::A => [S::ZERO, S::ZERO, S::ZERO, S::R],
+        order::INTENSITY => [S::R; 4],
+        order::LUMINANCE => [S::R, S::R, S::R, S::ONE],
+        order::RGB if format.is_swizzled() => [S::R, S::G, S::B, S::ONE],
+        _ => [S::IDENTITY; 4],
+    };
+    vk::ComponentMapping { r, g, b, a }
+}
+
+pub fn address_mode(mode: AddressMode) -> vk::SamplerAddressMode {
+    match mode {
+        AddressMode::ClampToEdge => vk::SamplerAddressMode::CLAMP_TO_EDGE,
+        AddressMode::ClampToBorder => vk::SamplerAddressMode::CLAMP_TO_BORDER,
+        AddressMode::Repeat => vk::SamplerAddressMode::REPEAT,
+        AddressMode::MirroredRepeat => vk::SamplerAddressMode::MIRRORED_REPEAT,
+    }
+}
+
+pub fn descriptor_type(kind: DescriptorKind) -> vk::DescriptorType {
+    match kind {
+        DescriptorKind::SampledImage => vk::DescriptorType::SAMPLED_IMAGE,
+        DescriptorKind::StorageImage => vk::DescriptorType::STORAGE_IMAGE,
+        DescriptorKind::SampledTexels => vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
+        DescriptorKind::StorageTexels => vk::DescriptorType::STORAGE_TEXEL_BUFFER,
+        DescriptorKind::Sampler => vk::DescriptorType::SAMPLER,
+    }
+}

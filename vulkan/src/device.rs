@@ -1,0 +1,135 @@
+//! An open Vulkan device and the objects that live as long as it does.
+
+use std::collections::HashMap;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use ash::vk;
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use parking_lot::Mutex;
+
+use crate::{Adapter, Capabilities, Result, SamplerDesc};
+
+/// Memory is taken from Vulkan in blocks that start small, so that a small program stays small, and then grow.
+const FIRST_BLOCK_BYTES: u64 = 16 << 20;
+const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
+
+pub struct Device {
+    pub(crate) adapter: &'static Adapter,
+    pub(crate) raw: ash::Device,
+    pub(crate) allocator: ManuallyDrop<Mutex<Allocator>>,
+    pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
+}
+
+impl Device {
+    pub(crate) fn new(adapter: &'static Adapter) -> Result<Arc<Self>> {
+        let features = &adapter.features;
+        let (mut v11, mut v12, mut local_layout) = (features.v11, features.v12, features.local_layout);
+        let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(adapter.capabilities().queue_family)
+            .queue_priorities(&[1.0])];
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions)
+            .enabled_features(&features.core)
+            .push_next(&mut v11)
+            .push_next(&mut v12);
+        if local_layout.workgroup_memory_explicit_layout == vk::TRUE {
+            info = info.push_next(&mut local_layout);
+        }
+        // SAFETY: everything that is enabled was reported by this physical device.
+        let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
+
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: adapter.instance.clone(),
+            device: raw.clone(),
+            physical_device: adapter.physical,
+            debug_settings: Default::default(),
+            buffer_device_address: true,
+            allocation_sizes: AllocationSizes::new(FIRST_BLOCK_BYTES, FIRST_BLOCK_BYTES)
+                .with_max_device_memblock_size(LARGEST_BLOCK_BYTES)
+                .with_max_host_memblock_size(LARGEST_BLOCK_BYTES),
+        })
+        // SAFETY: nothing has been created from the device.
+        .inspect_err(|_| unsafe { raw.destroy_device(None) })?;
+        let allocator = ManuallyDrop::new(Mutex::new(allocator));
+        Ok(Arc::new(Self { adapter, raw, allocator, samplers: Mutex::default() }))
+    }
+
+    pub fn adapter(&self) -> &'static Adapter {
+        self.adapter
+    }
+
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.adapter.capabilities()
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: every other object of the device holds a reference to it, so none is left.
+        unsafe {
+            for &sampler in self.samplers.get_mut().values() {
+                self.raw.destroy_sampler(sampler, None);
+            }
+            ManuallyDrop::drop(&mut self.allocator);
+            self.raw.destroy_device(None);
+        }
+    }
+}
+
+/// A kind of Vulkan handle that its device destroys.
+pub(crate) trait Destroy: Copy {
+    /// # Safety
+    /// The handle must belong to `device`, and nothing may use it any more.
+    unsafe fn destroy(self, device: &ash::Device);
+}
+
+macro_rules! destroyed_by {
+    ($($handle:ident => $function:ident,)*) => {$(
+        impl Destroy for vk::$handle {
+            unsafe fn destroy(self, device: &ash::Device) {
+                // SAFETY: the caller's contract is Vulkan's.
+                unsafe { device.$function(self, None) }
+            }
+        }
+    )*};
+}
+
+destroyed_by! {
+    Buffer => destroy_buffer,
+    BufferView => destroy_buffer_view,
+    CommandPool => destroy_command_pool,
+    DescriptorPool => destroy_descriptor_pool,
+    DescriptorSetLayout => destroy_descriptor_set_layout,
+    DeviceMemory => free_memory,
+    Image => destroy_image,
+    ImageView => destroy_image_view,
+    Pipeline => destroy_pipeline,
+    PipelineLayout => destroy_pipeline_layout,
+    QueryPool => destroy_query_pool,
+    Semaphore => destroy_semaphore,
+    ShaderModule => destroy_shader_module,
+}
+
+/// A Vulkan handle that is destroyed on drop.
+pub(crate) struct Owned<T: Destroy> {
+    pub raw: T,
+    pub device: Arc<Device>,
+}
+
+impl Device {
+    /// Takes ownership of a handle that was just created from this device.
+    pub(crate) fn own<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
+        Owned { raw, device: self.clone() }
+    }
+}
+
+impl<T: Destroy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this device's, and a batch that uses it holds its owner until the batch is retired.
+        unsafe { self.raw.destroy(&self.device.raw) }
+    }
+}

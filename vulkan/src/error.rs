@@ -1,0 +1,46 @@
+//! What can go wrong in the Vulkan layer.
+
+use ash::vk;
+use gpu_allocator::AllocationError;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no Vulkan loader: install the package libvulkan1")]
+    NoLoader,
+    #[error("no Vulkan driver: install the package mesa-vulkan-drivers, or your GPU vendor's driver")]
+    NoDriver,
+    #[error("the device is out of memory")]
+    OutOfDeviceMemory,
+    #[error("the host is out of memory")]
+    OutOfHostMemory,
+    #[error("the Vulkan device was lost")]
+    DeviceLost,
+    #[error("the Vulkan device lacks {0}")]
+    Unsupported(String),
+    #[error("Vulkan returned VK_{0:?}")]
+    Vulkan(vk::Result),
+}
+
+impl From<vk::Result> for Error {
+    fn from(result: vk::Result) -> Self {
+        match result {
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_TOO_MANY_OBJECTS => Self::OutOfDeviceMemory,
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY => Self::OutOfHostMemory,
+            vk::Result::ERROR_DEVICE_LOST => Self::DeviceLost,
+            vk::Result::ERROR_INCOMPATIBLE_DRIVER => Self::NoDriver,
+            other => Self::Vulkan(other),
+        }
+    }
+}
+
+impl From<AllocationError> for Error {
+    fn from(error: AllocationError) -> Self {
+        match error {
+            AllocationError::OutOfMemory => Self::OutOfDeviceMemory,
+            AllocationError::FailedToMap(_) => Self::OutOfHostMemory,
+            other => Self::Unsupported(format!("suitable memory ({other})")),
+        }
+    }
+}

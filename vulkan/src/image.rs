@@ -1,0 +1,113 @@
+//! Images: one level of colour texels, optimally tiled.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use ash::vk;
+
+use crate::device::Owned;
+use crate::hazard::Tracking;
+use crate::memory::Memory;
+use crate::{Device, Error, ExportedMemory, Extent, Format, Placement, Result, conv};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageKind {
+    D1,
+    D1Array,
+    D2,
+    D2Array,
+    D3,
+}
+
+impl ImageKind {
+    pub fn is_array(self) -> bool {
+        matches!(self, Self::D1Array | Self::D2Array)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ImageDesc {
+    pub kind: ImageKind,
+    pub format: &'static Format,
+    /// Width, height and depth, each at least 1. The layers of an array, a 1D one too, count as its depth.
+    pub size: [u32; 3],
+}
+
+impl ImageDesc {
+    /// The whole image as a transfer sees it.
+    pub fn extent(&self) -> Extent {
+        let [width, height, depth] = self.size.map(u64::from);
+        Extent([width * u64::from(self.format.texel_bytes), height, depth])
+    }
+}
+
+pub struct Image {
+    pub(crate) view: Owned<vk::ImageView>,
+    pub(crate) handle: Owned<vk::Image>,
+    memory: Memory,
+    desc: ImageDesc,
+    pub(crate) tracking: Tracking,
+    /// The image has yet to leave the `UNDEFINED` layout, which it does at its first use.
+    pub(crate) undefined: AtomicBool,
+}
+
+impl Image {
+    pub fn new(device: &Arc<Device>, desc: ImageDesc, placement: Placement) -> Result<Arc<Self>> {
+        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(placement.handle_types(device)?);
+        let (extent, layers) = conv::image_extent(desc.kind, desc.size);
+        let mut shader_usage = vk::ImageUsageFlags::SAMPLED;
+        if device.adapter.can_write(desc.format, Some(desc.kind)) {
+            shader_usage |= vk::ImageUsageFlags::STORAGE;
+        }
+        let mut info = vk::ImageCreateInfo::default()
+            .image_type(conv::image_type(desc.kind))
+            .format(desc.format.vulkan)
+            .extent(extent)
+            .mip_levels(1)
+            .array_layers(layers)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(shader_usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST);
+        if placement == Placement::Exportable {
+            // GL lays out imported memory as for an image with every supported usage (EXT_external_objects).
+            let features = device.adapter.format_properties(desc.format.vulkan).optimal_tiling_features;
+            if features.contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT) {
+                info.usage |= vk::ImageUsageFlags::COLOR_ATTACHMENT | vk::ImageUsageFlags::INPUT_ATTACHMENT;
+            }
+            info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT).push_next(&mut external);
+        }
+        if device.adapter.image_properties(&info).is_none() {
+            return Err(Error::Unsupported(format!("images like {desc:?}")));
+        }
+
+        // SAFETY: the device supports such images, and the caller has checked the size.
+        let handle = device.own(unsafe { device.raw.create_image(&info, None) }?);
+        // SAFETY: the image is this device's.
+        let requirements = unsafe { device.raw.get_image_memory_requirements(handle.raw) };
+        let owner = vk::MemoryDedicatedAllocateInfo::default().image(handle.raw);
+        let memory = Memory::new(device, requirements, placement, owner)?;
+        let (raw_memory, offset) = memory.binding();
+        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(shader_usage);
+        let view_info = vk::ImageViewCreateInfo::default()
+            .image(handle.raw)
+            .view_type(conv::view_type(desc.kind))
+            .format(desc.format.vulkan)
+            .components(conv::components(desc.format))
+            .subresource_range(conv::WHOLE_IMAGE)
+            .push_next(&mut view_usage);
+        // SAFETY: the memory meets the image's requirements, and the view has the image's own format and kind.
+        let view = device.own(unsafe {
+            device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
+            device.raw.create_image_view(&view_info, None)?
+        });
+        Ok(Arc::new(Self { view, handle, memory, desc, tracking: Tracking::default(), undefined: true.into() }))
+    }
+
+    pub fn desc(&self) -> &ImageDesc {
+        &self.desc
+    }
+
+    /// A new descriptor for the memory of a [`Placement::Exportable`] image, which lies at its start.
+    pub fn export(&self) -> Result<ExportedMemory> {
+        self.memory.export()
+    }
+}

@@ -1,0 +1,84 @@
+//! Compute pipelines and the descriptors that they read.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use crate::device::Owned;
+use crate::{Device, Image, Result, SamplerDesc, TexelView, conv};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DescriptorKind {
+    SampledImage,
+    StorageImage,
+    SampledTexels,
+    StorageTexels,
+    Sampler,
+}
+
+/// The value of one binding.
+#[derive(Clone)]
+pub enum Descriptor {
+    Image(Arc<Image>),
+    Texels(Arc<TexelView>),
+    Sampler(SamplerDesc),
+}
+
+pub struct Pipeline {
+    pub(crate) handle: Owned<vk::Pipeline>,
+    pub(crate) layout: Owned<vk::PipelineLayout>,
+    pub(crate) set_layout: Owned<vk::DescriptorSetLayout>,
+    pub(crate) bindings: Vec<DescriptorKind>,
+}
+
+impl Pipeline {
+    /// Builds a pipeline from the entry point `main` of valid SPIR-V. `constants` are its specialization constants and
+    /// `bindings` its descriptor set 0, both by index.
+    pub fn new(
+        device: &Arc<Device>,
+        spirv: &[u32],
+        constants: &[u32],
+        bindings: Vec<DescriptorKind>,
+    ) -> Result<Arc<Self>> {
+        let stage = vk::ShaderStageFlags::COMPUTE;
+        let entries: Vec<_> = (0..)
+            .zip(&bindings)
+            .map(|(binding, &kind)| {
+                vk::DescriptorSetLayoutBinding::default()
+                    .binding(binding)
+                    .descriptor_type(conv::descriptor_type(kind))
+                    .descriptor_count(1)
+                    .stage_flags(stage)
+            })
+            .collect();
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&entries);
+        // SAFETY: `info` is complete, and the caller keeps within the device's descriptor limits.
+        let set_layout = device.own(unsafe { device.raw.create_descriptor_set_layout(&info, None) }?);
+
+        let push_bytes = device.capabilities().limits.max_push_constants_size;
+        let ranges = [vk::PushConstantRange::default().stage_flags(stage).size(push_bytes)];
+        let sets = [set_layout.raw];
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&ranges);
+        // SAFETY: `info` is complete and within the device's limits.
+        let layout = device.own(unsafe { device.raw.create_pipeline_layout(&info, None) }?);
+
+        let info = vk::ShaderModuleCreateInfo::default().code(spirv);
+        // SAFETY: the caller passes valid SPIR-V.
+        let module = device.own(unsafe { device.raw.create_shader_module(&info, None) }?);
+        let map: Vec<_> = (0..constants.len() as u32)
+            .map(|constant_id| vk::SpecializationMapEntry { constant_id, offset: constant_id * 4, size: 4 })
+            .collect();
+        let data: Vec<_> = constants.iter().flat_map(|constant| constant.to_ne_bytes()).collect();
+        let specialization = vk::SpecializationInfo::default().map_entries(&map).data(&data);
+        let shader = vk::PipelineShaderStageCreateInfo::default()
+            .stage(stage)
+            .module(module.raw)
+            .name(c"main")
+            .specialization_info(&specialization);
+        let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
+        // SAFETY: the layout matches the shader, as the caller promises.
+        let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &infos, None) };
+        let handle = device.own(created.map_err(|(_, error)| error)?[0]);
+        Ok(Arc::new(Self { handle, layout, set_layout, bindings }))
+    }
+}

@@ -1,0 +1,302 @@
+//! A device's queue: records commands into batches, submits them and retires them, all in order.
+//!
+//! The thread that needs something done does it: it records, submits, waits and retires. The stream's own thread
+//! covers the rest, so that flushed or lingering work completes while no caller is looking.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use ash::vk;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use crate::batch::Batch;
+use crate::clock::Clock;
+use crate::device::Owned;
+use crate::staging::StagingPool;
+use crate::{Device, Error, Recorder, Result, Staging, exit, policy};
+
+/// Blocking waits end this often, to notice a device that another thread found lost.
+const WAIT_SLICE: Duration = Duration::from_millis(100);
+
+/// A point in a stream. It is reached when all that was recorded before it is complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+/// Something that waits for a point in a stream.
+pub trait Observer: Send + Sync {
+    /// The point was reached, or never will be. Observers hear this in the order in which they were added, one at a
+    /// time, so this must not call [`Stream::retire`].
+    fn reached(&self, result: Result<()>);
+
+    /// Follows [`Observer::reached`], with no lock held.
+    fn follow_up(self: Arc<Self>);
+}
+
+pub struct Stream {
+    device: Arc<Device>,
+    queue: vk::Queue,
+    timeline: Owned<vk::Semaphore>,
+    state: Mutex<State>,
+    wake: Condvar,
+    /// Held while observers hear that their points were reached.
+    retiring: Mutex<()>,
+    /// The threads that are within [`Stream::retire`].
+    retirers: AtomicUsize,
+    lost: AtomicBool,
+    staging: Mutex<StagingPool>,
+    pub(crate) clock: Mutex<Clock>,
+}
+
+#[derive(Default)]
+#[expect(clippy::vec_box, reason = "batches are large, and move between these lists")]
+struct State {
+    open: Option<Box<Batch>>,
+    in_flight: VecDeque<Box<Batch>>,
+    spare: Vec<Box<Batch>>,
+    /// The serial of the last batch that was submitted.
+    submitted: u64,
+    /// The number of barriers so far, plus 1.
+    epoch: u64,
+    /// The stream's thread sleeps with no timeout.
+    asleep: bool,
+}
+
+impl Stream {
+    pub(crate) fn start(device: Arc<Device>) -> Result<Arc<Self>> {
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        // SAFETY: the device was opened with timeline semaphores and one queue of this family.
+        let (timeline, queue) = unsafe {
+            (
+                device.raw.create_semaphore(&info, None)?,
+                device.raw.get_device_queue(device.capabilities().queue_family, 0),
+            )
+        };
+        let stream = Arc::new(Self {
+            timeline: device.own(timeline),
+            clock: Mutex::new(Clock::new(&device)),
+            device,
+            queue,
+            state: Mutex::new(State { epoch: 1, ..State::default() }),
+            wake: Condvar::new(),
+            retiring: Mutex::new(()),
+            retirers: AtomicUsize::new(0),
+            lost: AtomicBool::new(false),
+            staging: Mutex::default(),
+        });
+        let served = stream.clone();
+        let thread = std::thread::Builder::new().name("clutch-stream".into());
+        thread.spawn(move || served.serve()).map_err(|_| Error::OutOfHostMemory)?;
+        exit::register(&stream);
+        Ok(stream)
+    }
+
+    pub fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.open.is_none() && state.in_flight.is_empty() && self.retirers.load(Ordering::Acquire) == 0
+    }
+
+    /// Host memory for the commands of the near future, with undefined contents. At most 4 MiB.
+    pub fn staging(&self, bytes: u64) -> Result<Staging> {
+        self.staging.lock().take(&self.device, bytes)
+    }
+
+    /// Records commands, and returns the point after them. A batch that signals a semaphore is submitted at once.
+    pub fn record(&self, commands: impl FnOnce(&mut Recorder<'_>) -> Result<()>) -> Result<Ticket> {
+        let mut state = self.state.lock();
+        self.open(&mut state)?;
+        let State { open: Some(batch), epoch, in_flight, .. } = &mut *state else { unreachable!("just opened") };
+        commands(&mut Recorder::new(self, batch, epoch))?;
+        batch.commands += 1;
+        let serial = batch.serial;
+        if !batch.signals.is_empty() || policy::is_full(batch.commands, batch.copied_bytes, in_flight.len()) {
+            self.submit(&mut state)?;
+            drop(state);
+            self.block(serial.saturating_sub(policy::MAX_BATCHES_AHEAD))?;
+        }
+        Ok(Ticket(serial))
+    }
+
+    /// Has `observer` told when all that is recorded so far is complete.
+    pub fn observe(&self, observer: Arc<dyn Observer>) -> Result<Ticket> {
+        let mut state = self.state.lock();
+        if state.in_flight.is_empty() {
+            self.open(&mut state)?;
+        }
+        let State { open, in_flight, .. } = &mut *state;
+        let batch = open.as_mut().or(in_flight.back_mut()).ok_or(Error::DeviceLost)?;
+        batch.observers.push(observer);
+        Ok(Ticket(batch.serial))
+    }
+
+    /// Submits what is recorded, and sees to it that observers hear of its completion without delay.
+    pub fn flush(&self) {
+        let mut state = self.state.lock();
+        // A failure reaches the batch's observers.
+        let _ = self.submit(&mut state);
+        if !state.in_flight.is_empty() {
+            self.wake.notify_one();
+        }
+    }
+
+    /// Waits until the device has reached `ticket`. Observers may not have heard of it yet.
+    pub fn wait(&self, Ticket(serial): Ticket) -> Result<()> {
+        let mut state = self.state.lock();
+        if serial > state.submitted {
+            self.submit(&mut state)?;
+        }
+        drop(state);
+        let deadline = Instant::now() + policy::polling_time(self.device.capabilities());
+        while Instant::now() < deadline {
+            if self.completed()? >= serial {
+                return Ok(());
+            }
+            std::hint::spin_loop();
+        }
+        self.block(serial)
+    }
+
+    /// Tells the observers of every point that has been reached. On return, all of those have heard.
+    pub fn retire(&self) {
+        self.retirers.fetch_add(1, Ordering::AcqRel);
+        let mut retired = SmallVec::<[_; 4]>::new();
+        let in_order = self.retiring.lock();
+        let completed = self.completed();
+        while let Some(mut batch) = self.take_if_complete(&completed) {
+            batch.release();
+            for observer in &batch.observers {
+                contain(|| observer.reached(completed.clone().map(drop)));
+            }
+            retired.push(batch);
+        }
+        drop(in_order);
+        for mut batch in retired {
+            batch.observers.drain(..).for_each(|observer| contain(|| observer.follow_up()));
+            self.state.lock().spare.push(batch);
+        }
+        self.retirers.fetch_sub(1, Ordering::AcqRel);
+    }
+
+    fn take_if_complete(&self, completed: &Result<u64>) -> Option<Box<Batch>> {
+        let mut state = self.state.lock();
+        match *completed {
+            Ok(serial) => state.in_flight.pop_front_if(|batch| batch.serial <= serial),
+            Err(_) => {
+                // Objects may be destroyed only after a wait, which on a lost device ends in finite time.
+                // SAFETY: the state's lock gives exclusive use of the queue.
+                let _ = unsafe { self.device.raw.queue_wait_idle(self.queue) };
+                state.in_flight.pop_front().or_else(|| state.open.take())
+            }
+        }
+    }
+
+    fn open(&self, state: &mut State) -> Result<()> {
+        self.check_alive()?;
+        if state.open.is_none() {
+            let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.device), Ok)?;
+            batch.begin(state.submitted + 1)?;
+            state.open = Some(batch);
+            exit::watch_this_thread();
+            if std::mem::take(&mut state.asleep) {
+                self.wake.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(&self, state: &mut State) -> Result<()> {
+        self.check_alive()?;
+        let Some(mut batch) = state.open.take() else { return Ok(()) };
+        Recorder::new(self, &mut batch, &mut state.epoch).publish_to_host();
+        // SAFETY: the state's lock gives exclusive use of the queue.
+        let result = unsafe { batch.submit(self.queue, self.timeline.raw) };
+        state.submitted = batch.serial;
+        state.in_flight.push_back(batch);
+        result.map_err(|error| self.lose(&error))
+    }
+
+    /// The serial of the last complete batch.
+    fn completed(&self) -> Result<u64> {
+        self.check_alive()?;
+        // SAFETY: the timeline is this device's.
+        unsafe { self.device.raw.get_semaphore_counter_value(self.timeline.raw) }.map_err(|e| self.lose(&e.into()))
+    }
+
+    fn block(&self, serial: u64) -> Result<()> {
+        while !self.block_for(serial, WAIT_SLICE)? {}
+        Ok(())
+    }
+
+    /// Returns whether the batch completed in time.
+    fn block_for(&self, serial: u64, timeout: Duration) -> Result<bool> {
+        self.check_alive()?;
+        let (semaphores, values) = ([self.timeline.raw], [serial]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: the timeline is this device's.
+        match unsafe { self.device.raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
+            Ok(()) => Ok(true),
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            Err(error) => Err(self.lose(&error.into())),
+        }
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        if self.is_lost() { Err(Error::DeviceLost) } else { Ok(()) }
+    }
+
+    /// Gives the stream up. After any failure to submit or wait, it is unknown which commands ran.
+    fn lose(&self, cause: &Error) -> Error {
+        if !self.lost.swap(true, Ordering::AcqRel) {
+            tracing::error!("giving up on {}: {cause}", self.device.capabilities().name);
+            self.wake.notify_one();
+        }
+        Error::DeviceLost
+    }
+
+    /// The stream's thread.
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        let (mut last_seen, mut last_activity) = (0, Instant::now());
+        while !self.is_lost() {
+            if state.open.as_ref().is_some_and(|batch| batch.opened.elapsed() >= policy::LINGER) {
+                let _ = self.submit(&mut state);
+            }
+            if state.open.is_some() || last_seen != state.submitted {
+                (last_seen, last_activity) = (state.submitted, Instant::now());
+            }
+            if let Some(oldest) = state.in_flight.front().map(|batch| batch.serial) {
+                MutexGuard::unlocked(&mut state, || {
+                    if self.block_for(oldest, WAIT_SLICE).is_ok_and(|complete| complete) {
+                        self.retire();
+                    }
+                });
+            } else if last_activity.elapsed() < policy::VIGIL {
+                self.wake.wait_for(&mut state, policy::LINGER);
+            } else {
+                state.asleep = true;
+                self.wake.wait(&mut state);
+            }
+        }
+        drop(state);
+        self.retire();
+    }
+}
+
+/// Keeps one observer's panic from stranding the others.
+fn contain(notify: impl FnOnce()) {
+    if catch_unwind(AssertUnwindSafe(notify)).is_err() {
+        tracing::error!("a stream observer panicked");
+    }
+}
