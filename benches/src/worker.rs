@@ -1,0 +1,95 @@
+//! The process that runs one job on one driver.
+//!
+//! It answers on standard output, a line at a time: `ready` once the job is set up, a figure for each line that it
+//! reads, and `done` once its input has ended and the result has been checked. `refused` or `failed`, with a reason,
+//! may take the place of any of these.
+
+use std::fmt;
+use std::io::stdin;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use gl_sharing::Cl;
+use opencl3::device::CL_DEVICE_TYPE_CPU;
+use opencl3::platform::Platform;
+
+use crate::jobs::JOBS;
+
+/// Starts each answer, to tell it from what a driver prints.
+pub const ANSWER: &str = "@bench ";
+
+/// The task that answers with the platform's name, whether the device is a CPU, and the device's name.
+pub const DESCRIBE: &str = "describe";
+
+/// Marks an error as the driver or the machine declining the job, which is no failure.
+#[derive(Debug)]
+pub struct Refused;
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("refused")
+    }
+}
+
+/// Runs `task`, which is [`DESCRIBE`] or the name of a job.
+pub fn main(task: &str, small: bool, round_time: Duration) -> ExitCode {
+    let result = match JOBS.iter().copied().flatten().find(|job| job.name == task) {
+        Some(job) => (job.run)(&Meter { round_time }, job.size(small)),
+        None => describe(),
+    };
+    match result {
+        Ok(()) => answer("done"),
+        Err(error) if error.is::<Refused>() => answer(format!("refused {}", error.root_cause())),
+        Err(error) => answer(format!("failed {error:#}").replace('\n', " ")),
+    }
+    ExitCode::SUCCESS
+}
+
+fn describe() -> Result<()> {
+    let device = Cl::first()?.device;
+    answer(Platform::new(device.platform()?).name()?);
+    answer(device.dev_type()? & CL_DEVICE_TYPE_CPU != 0);
+    answer(format!("{}, driver {}", device.name()?, device.driver_version()?));
+    Ok(())
+}
+
+fn answer(text: impl fmt::Display) {
+    println!("{ANSWER}{text}");
+}
+
+/// Takes a job's measurements.
+pub struct Meter {
+    round_time: Duration,
+}
+
+impl Meter {
+    /// Times `step`, which must wait for its work, in as many rounds as are asked for.
+    pub fn time(&self, step: impl FnMut() -> Result<()>) -> Result<()> {
+        self.time_each(1, step)
+    }
+
+    /// Like [`Self::time`], for a step that does `count` things. The figure is the time for one.
+    pub fn time_each(&self, count: usize, mut step: impl FnMut() -> Result<()>) -> Result<()> {
+        // The first step builds pipelines and allocates.
+        step()?;
+        answer("ready");
+        for request in stdin().lines() {
+            request.context("no request")?;
+            // The device has been idle, or at another driver's work.
+            step()?;
+            let (start, mut steps) = (Instant::now(), 0);
+            while steps == 0 || start.elapsed() < self.round_time {
+                step()?;
+                steps += 1;
+            }
+            answer(start.elapsed().as_secs_f64() / (steps * count) as f64);
+        }
+        Ok(())
+    }
+
+    /// Reports the one figure of a job that gets a new process for each round.
+    pub fn report(&self, figure: f64) {
+        answer(figure);
+    }
+}
