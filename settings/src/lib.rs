@@ -73,6 +73,15 @@ settings! {
     /// `1` turns on the Vulkan validation layer and `sync` adds its synchronization checks. Findings are printed.
     VALIDATE;
 
+    /// The route for sharing with GL: `bridge` (the default, where it works), `bridge-host-waits` or `host`.
+    GL_ROUTE;
+
+    /// How to copy a shared GL image, where its format allows: `compute`, `copy-image`, `blit` or `pixels`.
+    GL_COPY;
+
+    /// `own` makes every copy in Clutch's GL context, and none in the application's.
+    GL_CONTEXT;
+
     /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16` and `fp64`.
     DISABLE;
 

@@ -13,6 +13,7 @@ pub mod order {
     pub const INTENSITY: u32 = 0x10B8;
     pub const LUMINANCE: u32 = 0x10B9;
     pub const DEPTH: u32 = 0x10BD;
+    pub const DEPTH_STENCIL: u32 = 0x10BE;
     pub const SRGBA: u32 = 0x10C1;
     pub const SBGRA: u32 = 0x10C2;
 }
@@ -34,6 +35,7 @@ pub mod channel {
     pub const UNSIGNED_INT32: u32 = 0x10DC;
     pub const HALF_FLOAT: u32 = 0x10DD;
     pub const FLOAT: u32 = 0x10DE;
+    pub const UNORM_INT24: u32 = 0x10DF;
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -129,6 +131,9 @@ pub static ALL: &[Format] = formats! {
     SBGRA UNORM_INT8 => B8G8R8A8_SRGB, 4, None;
     DEPTH UNORM_INT16 => R16_UNORM, 2, None;
     DEPTH FLOAT => R32_SFLOAT, 4, None;
+    // These two come only from GL and are only read by kernels, which cannot see the stencil.
+    DEPTH_STENCIL UNORM_INT24 => R32_SFLOAT, 4, None;
+    DEPTH_STENCIL FLOAT => R32_SFLOAT, 4, None;
     RGB UNORM_SHORT_565 => R5G6B5_UNORM_PACK16, 2, Some(0x8D62); // GL_RGB565
     RGB UNORM_SHORT_555 => A1R5G5B5_UNORM_PACK16, 2, None;
     RGB UNORM_INT_101010 => A2R10G10B10_UNORM_PACK32, 4, None;

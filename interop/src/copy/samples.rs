@@ -1,0 +1,81 @@
+//! Multisample textures, which OpenCL only reads.
+//!
+//! The twin is a plain image that holds each texel's samples side by side. That works on the host route too, and for
+//! sample counts that GL has and Vulkan lacks.
+
+use std::sync::Arc;
+
+use super::Programs;
+use crate::Result;
+use crate::describe::Image;
+use crate::gl::{Current, Name};
+use crate::surface::{Framebuffer, Surface};
+use crate::worker::Own;
+
+/// The width and height of the block that holds the samples of one texel, row by row. Kernels assume the same.
+pub fn sample_block(samples: u32) -> [u32; 2] {
+    let width = 1 << samples.ilog2().div_ceil(2);
+    [width, samples / width]
+}
+
+pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<Name>> {
+    let surface = &image.surface;
+    let version = match own.features.es {
+        true => format!("#version 3{}0 es", own.features.version.1),
+        false => "#version 150".into(),
+    };
+    // Layer n is drawn as triangle n, which covers the viewport.
+    let vertex = format!(
+        "{version}
+        flat out int layer;
+        void main() {{
+            layer = gl_VertexID / 3;
+            int corner = gl_VertexID % 3;
+            gl_Position = vec4(corner == 1 ? 3.0 : -1.0, corner == 2 ? 3.0 : -1.0, 0.0, 1.0);
+        }}"
+    );
+    let prefix = match surface.packing.scalar {
+        _ if !surface.is_integer() => "",
+        glow::BYTE | glow::SHORT | glow::INT => "i",
+        _ => "u",
+    };
+    let (array, texel) = if surface.is_layered() { ("Array", "ivec3(at / block, layer)") } else { ("", "at / block") };
+    let [width, height] = sample_block(image.samples.unwrap_or(1));
+    let fragment = format!(
+        "{version}
+        precision highp int;
+        uniform highp {prefix}sampler2DMS{array} source;
+        flat in int layer;
+        out highp {prefix}vec4 color;
+        void main() {{
+            ivec2 at = ivec2(gl_FragCoord.xy), block = ivec2({width}, {height}), within = at % block;
+            color = texelFetch(source, {texel}, within.y * block.x + within.x);
+        }}"
+    );
+    programs.get(own, &[(glow::VERTEX_SHADER, &vertex), (glow::FRAGMENT_SHADER, &fragment)])
+}
+
+pub fn spread(gl: &Current<'_>, program: &Name, from: &Surface, to: &Surface) {
+    let framebuffer = Framebuffer::new(gl, glow::DRAW_FRAMEBUFFER);
+    let _bound = from.bind(gl);
+    let mut vertices = 0;
+    // SAFETY: the call writes one name.
+    unsafe { gl.gen_vertex_arrays(1, &mut vertices) };
+    gl.bind_vertex_array(vertices);
+    gl.use_program(program.id);
+    gl.viewport(0, 0, to.width, to.height);
+    // Fetching decodes sRGB, so storing must encode it, as OpenGL ES always does.
+    if !gl.features.es {
+        gl.enable(glow::FRAMEBUFFER_SRGB);
+    }
+    for layer in 0..to.layers {
+        framebuffer.attach(to, layer);
+        gl.draw_arrays(glow::TRIANGLES, 3 * layer, 3);
+    }
+    if !gl.features.es {
+        gl.disable(glow::FRAMEBUFFER_SRGB);
+    }
+    gl.use_program(0);
+    // SAFETY: the call reads one name.
+    unsafe { gl.delete_vertex_arrays(1, &vertices) };
+}

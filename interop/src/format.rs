@@ -1,0 +1,95 @@
+//! From GL's internal formats to the format table's.
+
+use clutch_vulkan::Format;
+use clutch_vulkan::format::{channel, order};
+
+use crate::gl::ext;
+use crate::surface::Packing;
+
+/// How an application's texels relate to those of its twin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    /// The internal formats are the same.
+    Same,
+    /// GL converts between them without loss: an unsized format, or one with no alpha.
+    Convertible,
+    /// The twin holds the same bytes under another name: depth as red, or BGRA as RGBA.
+    SameBytes,
+}
+
+/// The size and type of a texture's first component, which decide what an unsized format is.
+pub struct Component {
+    pub bits: i32,
+    pub is_float: bool,
+}
+
+/// The format under which OpenCL sees a GL internal format, if there is one.
+pub fn resolve(internal_format: u32, first: Component) -> Option<(&'static Format, Likeness)> {
+    let plain = Format::from_gl(internal_format).filter(|format| format.order != order::RGB);
+    if let Some(format) = plain {
+        return Some((format, Likeness::Same));
+    }
+    let color = match first {
+        Component { is_float: true, bits: ..=16 } => channel::HALF_FLOAT,
+        Component { is_float: true, .. } => channel::FLOAT,
+        Component { bits: ..=8, .. } => channel::UNORM_INT8,
+        Component { .. } => channel::UNORM_INT16,
+    };
+    let depth = if first.bits <= 16 { channel::UNORM_INT16 } else { channel::FLOAT };
+    let (order, channel_type, likeness) = match internal_format {
+        glow::RED => (order::R, color, Likeness::Convertible),
+        glow::RG => (order::RG, color, Likeness::Convertible),
+        // OpenGL 1.0 took the number of components for a format.
+        glow::RGBA | glow::RGB | 3 | 4 | glow::RGB8 | glow::RGB16 | glow::RGB16F | glow::RGB32F => {
+            (order::RGBA, color, Likeness::Convertible)
+        }
+        glow::SRGB_ALPHA | glow::SRGB | glow::SRGB8 => (order::SRGBA, channel::UNORM_INT8, Likeness::Convertible),
+        glow::BGRA | ext::BGRA8 => (order::BGRA, channel::UNORM_INT8, Likeness::SameBytes),
+        glow::DEPTH_COMPONENT | glow::DEPTH_COMPONENT16 | glow::DEPTH_COMPONENT24 | glow::DEPTH_COMPONENT32F => {
+            (order::DEPTH, depth, Likeness::SameBytes)
+        }
+        glow::DEPTH_STENCIL | glow::DEPTH24_STENCIL8 => {
+            (order::DEPTH_STENCIL, channel::UNORM_INT24, Likeness::SameBytes)
+        }
+        glow::DEPTH32F_STENCIL8 => (order::DEPTH_STENCIL, channel::FLOAT, Likeness::SameBytes),
+        _ => return None,
+    };
+    Some((Format::find(order, channel_type)?, likeness))
+}
+
+/// The packing that gives the bytes of `format` from a GL image that [`resolve`]s to it.
+pub fn packing(format: &Format) -> Packing {
+    let layout = match (format.order, format.is_integer()) {
+        (order::R, false) => glow::RED,
+        (order::R, true) => glow::RED_INTEGER,
+        (order::RG, false) => glow::RG,
+        (order::RG, true) => glow::RG_INTEGER,
+        (order::BGRA, _) => glow::BGRA,
+        (order::DEPTH | order::DEPTH_STENCIL, _) => glow::DEPTH_COMPONENT,
+        (_, false) => glow::RGBA,
+        (_, true) => glow::RGBA_INTEGER,
+    };
+    let scalar = match format.channel_type {
+        channel::UNORM_INT8 | channel::UNSIGNED_INT8 => glow::UNSIGNED_BYTE,
+        channel::SNORM_INT8 | channel::SIGNED_INT8 => glow::BYTE,
+        channel::UNORM_INT16 | channel::UNSIGNED_INT16 => glow::UNSIGNED_SHORT,
+        channel::SNORM_INT16 | channel::SIGNED_INT16 => glow::SHORT,
+        channel::UNSIGNED_INT32 => glow::UNSIGNED_INT,
+        channel::SIGNED_INT32 => glow::INT,
+        channel::HALF_FLOAT => glow::HALF_FLOAT,
+        // That includes 24-bit depth, which is held as a float.
+        _ => glow::FLOAT,
+    };
+    Packing { layout, scalar, bytes: format.texel_bytes }
+}
+
+/// The internal format and the packing of the GL texture that holds the bytes of `format`.
+pub fn twin(format: &Format) -> (u32, Packing) {
+    let internal_format = match (format.gl, format.order, format.channel_type) {
+        (Some(plain), ..) => plain,
+        (None, order::BGRA, _) => glow::RGBA8,
+        (None, _, channel::UNORM_INT16) => glow::R16,
+        (None, ..) => glow::R32F,
+    };
+    (internal_format, packing(Format::from_gl(internal_format).unwrap_or(format)))
+}

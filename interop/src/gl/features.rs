@@ -1,0 +1,97 @@
+//! What a context can do, worked out once from its version and extensions.
+
+use std::collections::HashSet;
+
+use super::{Current, Functions, text};
+
+#[derive(Clone, Debug)]
+pub struct Features {
+    pub es: bool,
+    pub version: (u32, u32),
+    /// Fences, buffer copies and 64-bit queries: what Clutch needs to do any work in a context.
+    pub fences: bool,
+    pub copy_image: bool,
+    pub image_load_store: bool,
+    /// Compute shaders that can view any texture as another format of the same size, which OpenGL ES cannot.
+    pub compute_copy: bool,
+    pub direct_state_access: bool,
+    pub texture_buffer_range: bool,
+    pub egl_images: bool,
+    pub memory_objects: bool,
+    pub semaphores: bool,
+    /// NVIDIA's `glCopyImageSubData` takes over twice as long as a compute shader on large images (driver 580).
+    pub slow_copy_image: bool,
+}
+
+impl Features {
+    /// A context that promises nothing beyond `glFinish`.
+    pub const NONE: Self = Self {
+        es: false,
+        version: (0, 0),
+        fences: false,
+        copy_image: false,
+        image_load_store: false,
+        compute_copy: false,
+        direct_state_access: false,
+        texture_buffer_range: false,
+        egl_images: false,
+        memory_objects: false,
+        semaphores: false,
+        slow_copy_image: false,
+    };
+
+    /// # Safety
+    /// A context must be current on this thread.
+    pub unsafe fn query(functions: &Functions) -> Self {
+        // SAFETY: the caller's promise.
+        let gl = unsafe { Current::new(functions, &Self::NONE) };
+        let (es, version) = parse_version(&gl.string(glow::VERSION));
+        if version < (3, 0) {
+            return Self { es, version, ..Self::NONE };
+        }
+        let extensions: HashSet<String> = (0..gl.integer(glow::NUM_EXTENSIONS) as u32)
+            // SAFETY: this is what `glGetStringi` returned.
+            .map(|index| unsafe { text(gl.get_string_indexed(glow::EXTENSIONS, index)) })
+            .collect();
+        let has = |name: &str| extensions.contains(name);
+        let desktop = |since: (u32, u32), name: &str| !es && (version >= since || has(name));
+        let embedded = |since: (u32, u32)| es && version >= since;
+        let image_load_store = desktop((4, 2), "GL_ARB_shader_image_load_store") || embedded((3, 1));
+        Self {
+            es,
+            version,
+            fences: es || version >= (3, 2),
+            copy_image: desktop((4, 3), "GL_ARB_copy_image") || embedded((3, 2)),
+            image_load_store,
+            compute_copy: image_load_store
+                && desktop((4, 3), "GL_ARB_compute_shader")
+                && desktop((4, 3), "GL_ARB_program_interface_query"),
+            direct_state_access: !es && version >= (4, 5),
+            texture_buffer_range: desktop((4, 3), "GL_ARB_texture_buffer_range") || embedded((3, 2)),
+            egl_images: has("GL_OES_EGL_image"),
+            memory_objects: has("GL_EXT_memory_object_fd"),
+            semaphores: has("GL_EXT_semaphore_fd"),
+            slow_copy_image: gl.string(glow::VENDOR).starts_with("NVIDIA"),
+        }
+    }
+}
+
+/// Whether a `GL_VERSION` string is that of OpenGL ES, and its major and minor numbers.
+fn parse_version(text: &str) -> (bool, (u32, u32)) {
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    (text.starts_with("OpenGL ES"), (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_version;
+
+    #[test]
+    fn versions_are_read_as_drivers_write_them() {
+        assert_eq!(parse_version("4.6.0 NVIDIA 580.65.06"), (false, (4, 6)));
+        assert_eq!(parse_version("3.3 (Core Profile) Mesa 22.3.6"), (false, (3, 3)));
+        assert_eq!(parse_version("OpenGL ES 3.2 Mesa 22.3.6"), (true, (3, 2)));
+        assert_eq!(parse_version("OpenGL ES-CM 1.1"), (true, (1, 1)));
+        assert_eq!(parse_version(""), (false, (0, 0)));
+    }
+}

@@ -1,0 +1,116 @@
+//! Ownership of the GL objects that Clutch makes in a share group.
+
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+
+use clutch_vulkan::ExportedMemory;
+
+use super::ext;
+use crate::worker::{Mailbox, Own};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Buffer,
+    Texture,
+    Memory,
+    Semaphore,
+    Program,
+}
+
+/// A GL object. It may be dropped on any thread: Clutch's GL thread then deletes it, in the order of the drops.
+pub struct Name {
+    pub id: u32,
+    kind: Kind,
+    mailbox: Mailbox,
+}
+
+impl Name {
+    pub fn new(own: &Own<'_>, kind: Kind) -> Self {
+        let mut id = 0;
+        // SAFETY: each call writes one name.
+        unsafe {
+            match kind {
+                Kind::Buffer => own.gen_buffers(1, &mut id),
+                Kind::Texture => own.gen_textures(1, &mut id),
+                Kind::Memory => own.create_memory_objects(1, &mut id),
+                Kind::Semaphore => own.gen_semaphores(1, &mut id),
+                Kind::Program => id = own.create_program(),
+            }
+        }
+        Self { id, kind, mailbox: own.mailbox.clone() }
+    }
+
+    /// The memory object for a dedicated allocation that Vulkan exported.
+    pub fn import_memory(own: &Own<'_>, ExportedMemory { fd, bytes }: ExportedMemory) -> Result<Self> {
+        let memory = Self::new(own, Kind::Memory);
+        // SAFETY: the parameter is one integer, and GL takes over the descriptor only if the import succeeds.
+        unsafe {
+            own.memory_object_parameters(memory.id, ext::DEDICATED_MEMORY_OBJECT, &1);
+            own.import_memory_fd(memory.id, bytes, ext::HANDLE_TYPE_OPAQUE_FD, fd.as_raw_fd());
+        }
+        hand_over(own, fd, "glImportMemoryFdEXT").map(|()| memory)
+    }
+
+    /// The semaphore object for a binary semaphore that Vulkan exported.
+    pub fn import_semaphore(own: &Own<'_>, fd: OwnedFd) -> Result<Self> {
+        let semaphore = Self::new(own, Kind::Semaphore);
+        // SAFETY: GL takes over the descriptor only if the import succeeds.
+        unsafe { own.import_semaphore_fd(semaphore.id, ext::HANDLE_TYPE_OPAQUE_FD, fd.as_raw_fd()) };
+        hand_over(own, fd, "glImportSemaphoreFdEXT").map(|()| semaphore)
+    }
+
+    /// Compiles and links a program from the source of each stage.
+    pub fn program(own: &Own<'_>, stages: &[(u32, &str)]) -> Result<Self> {
+        let program = Self::new(own, Kind::Program);
+        let mut log = String::new();
+        for &(stage, source) in stages {
+            let shader = own.create_shader(stage);
+            let (mut message, mut length) = ([0u8; 1024], 0);
+            // SAFETY: both texts are given with their lengths.
+            unsafe {
+                own.shader_source(shader, 1, &source.as_ptr().cast(), &(source.len() as i32));
+                own.compile_shader(shader);
+                own.get_shader_info_log(shader, message.len() as i32, &mut length, message.as_mut_ptr().cast());
+            }
+            log += &String::from_utf8_lossy(&message[..length as usize]);
+            own.attach_shader(program.id, shader);
+            own.delete_shader(shader);
+        }
+        own.link_program(program.id);
+        own.check("building a copy shader")?;
+        match own.program_parameter(program.id, glow::LINK_STATUS) {
+            0 => Err(Error::Gl(format!("the copy shader does not build: {}", log.trim()))),
+            _ => Ok(program),
+        }
+    }
+}
+
+/// Gives up the descriptor if the import that was just made has succeeded, and closes it otherwise.
+fn hand_over(own: &Own<'_>, fd: OwnedFd, call: &str) -> Result<()> {
+    own.check(call)?;
+    let _ = fd.into_raw_fd();
+    Ok(())
+}
+
+impl Drop for Name {
+    fn drop(&mut self) {
+        let (id, kind) = (self.id, self.kind);
+        self.mailbox.post(move |own| {
+            // SAFETY: each call reads one name.
+            unsafe {
+                match kind {
+                    Kind::Buffer => own.delete_buffers(1, &id),
+                    Kind::Texture => own.delete_textures(1, &id),
+                    Kind::Memory => {
+                        // llvmpipe unmaps the memory at once, whatever is still drawing to it.
+                        own.finish();
+                        own.delete_memory_objects(1, &id);
+                    }
+                    Kind::Semaphore => own.delete_semaphores(1, &id),
+                    Kind::Program => own.delete_program(id),
+                }
+            }
+            own.flush();
+        });
+    }
+}

@@ -1,0 +1,210 @@
+//! Acquiring and releasing. Each has a GL half and a Vulkan half, joined by a semaphore or by a wait on the host.
+//!
+//! The GL half runs in the application's context if that is current and can be left as it was, and in Clutch's own
+//! otherwise. All the objects of a call move together, since each switch of the GPU between the APIs is costly.
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use clutch_vulkan::Recorder;
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::copy::{Direction, may_dispatch};
+use crate::gl::{Current, RawSync, ext};
+use crate::group::{Caller, ShareGroup, Shared, State};
+use crate::pair::{Pair, Plan};
+use crate::timeline::{Semaphore, Side};
+use crate::twin::Route;
+
+/// One acquire or release of objects of one share group.
+pub struct Transfer {
+    job: Arc<Job>,
+    _objects: Vec<Arc<Shared>>,
+    group: Arc<ShareGroup>,
+}
+
+/// The part that either GL context can run.
+struct Job {
+    direction: Direction,
+    state: Arc<State>,
+    /// Each with whether its contents move.
+    pairs: Mutex<Vec<(Arc<Pair>, bool)>>,
+    /// Taken by whichever half waits for it. One that is left here may be signalled, and is destroyed.
+    semaphore: Mutex<Option<Semaphore>>,
+    /// The application's GL work that the GL half must follow.
+    after: Mutex<Option<RawSync>>,
+}
+
+impl Transfer {
+    pub fn new(group: &Arc<ShareGroup>, objects: Vec<Arc<Shared>>, direction: Direction) -> Result<Self> {
+        let state = group.state.clone();
+        let pairs: Vec<_> = objects.iter().map(|object| (object.pair.clone(), true)).collect();
+        let semaphore = match state.verdict.semaphores && pairs.iter().any(|(pair, _)| is_bridged(pair)) {
+            true => Some(group.semaphore()?),
+            false => None,
+        };
+        let job = Job { direction, state, pairs: pairs.into(), semaphore: semaphore.into(), after: Mutex::default() };
+        Ok(Self { job: Arc::new(job), _objects: objects, group: group.clone() })
+    }
+
+    /// Says for each object, in order, whether its contents have to move. By default all do.
+    pub fn set_copies(&self, copies: impl IntoIterator<Item = bool>) {
+        self.job.pairs.lock().iter_mut().zip(copies).for_each(|((_, slot), copies)| *slot = copies);
+    }
+
+    /// Whether the GL half of a release needs the Vulkan half to be complete, and not merely submitted.
+    pub fn waits_on_host(&self) -> bool {
+        self.job.semaphore.lock().is_none() || self.job.pairs.lock().iter().any(|(pair, _)| !is_bridged(pair))
+    }
+
+    /// The Vulkan half. That of an acquire follows its GL half, and that of a release precedes it.
+    pub fn record(&self, recorder: &mut Recorder<'_>) -> clutch_vulkan::Result<()> {
+        let Job { direction, state, pairs, semaphore, .. } = &*self.job;
+        let mut semaphore = semaphore.lock();
+        match direction {
+            Direction::In => semaphore.take().into_iter().for_each(|semaphore| {
+                recorder.wait(&semaphore.vulkan);
+                state.timeline.return_semaphore(semaphore);
+            }),
+            Direction::Out => semaphore.iter().for_each(|semaphore| recorder.signal(&semaphore.vulkan)),
+        }
+        pairs.lock().iter().try_for_each(|(pair, copies)| pair.twin.record(recorder, *direction, *copies))
+    }
+
+    /// Does the GL half now, in order with the GL work of the calling thread.
+    pub fn run_in_order(&self) -> Result<()> {
+        if self.group.workplace().is_some_and(|gl| self.job.try_in_application(&gl)) {
+            return Ok(());
+        }
+        self.follow_caller();
+        self.run_in_own_context()?;
+        match (self.job.direction, self.group.caller()) {
+            (Direction::In, _) => {}
+            (Direction::Out, Caller::Application(gl)) => self.job.state.timeline.catch_up(&gl, Side::Application),
+            (Direction::Out, _) => self.group.settle()?,
+        }
+        Ok(())
+    }
+
+    /// Has a later [`Self::run_deferred`] follow the GL work that the calling thread has issued so far.
+    pub fn follow_caller(&self) {
+        *self.job.after.lock() = self.group.mark_caller();
+    }
+
+    /// Does the GL half from any thread. A release has taken effect when this returns.
+    pub fn run_deferred(&self) -> Result<()> {
+        self.run_in_own_context()?;
+        if self.job.direction == Direction::Out { self.group.settle() } else { Ok(()) }
+    }
+
+    fn run_in_own_context(&self) -> Result<()> {
+        let job = self.job.clone();
+        self.group.worker.call(move |own| {
+            if let Some(fence) = job.after.lock().take() {
+                own.follow(fence);
+                own.delete_sync(fence);
+            }
+            let pairs = job.pairs.lock();
+            job.run(own, Side::Own, &pairs, &plans(own, &pairs))?;
+            own.check("a copy of shared objects")
+        })
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if let Some(fence) = self.job.after.lock().take() {
+            self.group.worker.post(move |own| own.delete_sync(fence));
+        }
+    }
+}
+
+impl ShareGroup {
+    /// A semaphore that neither API is using.
+    fn semaphore(&self) -> Result<Semaphore> {
+        let state = self.state.clone();
+        let create =
+            || self.worker.call(move |own| Semaphore::new(own, state.stream.device()).inspect(|_| own.flush()));
+        self.state.timeline.take_semaphore().map_or_else(create, Ok)
+    }
+}
+
+fn is_bridged(pair: &Pair) -> bool {
+    pair.twin.route() == Route::Bridge
+}
+
+fn plans<'a>(gl: &Current<'_>, pairs: &'a [(Arc<Pair>, bool)]) -> Vec<Plan<'a>> {
+    pairs.iter().map(|(pair, copies)| if *copies { pair.plan(gl) } else { Plan::Nothing }).collect()
+}
+
+impl Job {
+    /// Runs in the application's context, unless that could fail or leave a trace.
+    fn try_in_application(&self, gl: &Current<'_>) -> bool {
+        let pairs = self.pairs.lock();
+        if !pairs.iter().all(|(pair, _)| is_bridged(pair)) || self.state.verdict.semaphores && !gl.features.semaphores {
+            return false;
+        }
+        let (plans, may_dispatch) = (plans(gl, &pairs), LazyCell::new(|| may_dispatch(gl)));
+        let suits = |plan: &Plan<'_>| match plan {
+            Plan::Image(copier) => copier.suits_application(gl, || *may_dispatch),
+            Plan::Nothing | Plan::Buffer => true,
+        };
+        // Only the host route can fail.
+        plans.iter().all(suits) && self.run(gl, Side::Application, &pairs, &plans).is_ok()
+    }
+
+    fn run(&self, gl: &Current<'_>, side: Side, pairs: &[(Arc<Pair>, bool)], plans: &[Plan<'_>]) -> Result<()> {
+        let (direction, timeline) = (self.direction, &self.state.timeline);
+        let stage =
+            || pairs.iter().filter(|(_, copies)| *copies).try_for_each(|(pair, _)| pair.twin.stage(gl, direction));
+        let copy = || {
+            if plans.iter().any(|plan| !matches!(plan, Plan::Nothing)) {
+                gl.barrier();
+                pairs.iter().zip(plans).for_each(|((pair, _), plan)| pair.copy(gl, plan, direction));
+            }
+            gl.barrier();
+        };
+        timeline.catch_up(gl, side);
+        let mut semaphore = self.semaphore.lock();
+        match direction {
+            Direction::In => {
+                copy();
+                stage()?;
+                match &*semaphore {
+                    Some(semaphore) => use_semaphore(gl, semaphore, pairs, direction),
+                    None => gl.finish(),
+                }
+            }
+            Direction::Out => {
+                if let Some(semaphore) = &*semaphore {
+                    use_semaphore(gl, semaphore, pairs, direction);
+                }
+                stage()?;
+                copy();
+                timeline.add_release(gl, side, semaphore.take());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Signals to Vulkan, or waits for it, naming the twins whose memory changes hands.
+fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, bool)], direction: Direction) {
+    let names = |textures: bool| -> Vec<u32> {
+        let bridged = pairs.iter().map(|(pair, _)| pair).filter(|pair| is_bridged(pair));
+        bridged.filter(|pair| pair.twin.surface.is_some() == textures).map(|pair| pair.twin.name.id).collect()
+    };
+    let (buffers, textures) = (names(false), names(true));
+    let layouts = vec![ext::LAYOUT_GENERAL; textures.len()];
+    let call = direction.order(Current::signal_semaphore as unsafe fn(_, _, _, _, _, _, _), Current::wait_semaphore).0;
+    // SAFETY: each list is given with its length.
+    unsafe {
+        let (buffer_count, texture_count) = (buffers.len() as u32, textures.len() as u32);
+        call(gl, semaphore.gl.id, buffer_count, buffers.as_ptr(), texture_count, textures.as_ptr(), layouts.as_ptr());
+    }
+    if direction == Direction::In {
+        // Vulkan may wait only for a signal that has been submitted.
+        gl.flush();
+    }
+}

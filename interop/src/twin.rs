@@ -1,0 +1,160 @@
+//! The GL object that stands for a Vulkan buffer or image, and the route by which the two meet.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::ptr;
+use std::sync::Arc;
+
+use clutch_vulkan::{Buffer, Image, ImageDesc, ImageKind, Layout, Place, Placement, Recorder, Resource, Stream};
+
+use crate::copy::Direction;
+use crate::describe::Shape;
+use crate::gl::{Current, Kind, Name};
+use crate::surface::Surface;
+use crate::worker::Own;
+use crate::{Error, Result, format};
+
+/// How bytes get between GL and Vulkan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The twin lives in the Vulkan object's memory.
+    Bridge,
+    /// The twin is GL's alone, and its bytes travel through host memory.
+    Host,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Bridge => "bridge",
+            Self::Host => "host",
+        })
+    }
+}
+
+pub struct Twin {
+    pub name: Name,
+    /// Absent for a buffer.
+    pub surface: Option<Surface>,
+    link: Link,
+    pub resource: Resource,
+}
+
+enum Link {
+    /// The memory object that the twin lives in.
+    Imported(Name),
+    Staged(Arc<Buffer>),
+}
+
+impl Twin {
+    pub fn new(own: &Own<'_>, stream: &Stream, shape: &Shape, route: Route) -> Result<Self> {
+        let device = stream.device();
+        let placement = if route == Route::Bridge { Placement::Exportable } else { Placement::Device };
+        let resource = match shape.storage() {
+            Ok(desc) => Resource::Image(Image::new(device, desc, placement)?),
+            Err(bytes) => Resource::Buffer(Buffer::new(device, bytes, placement)?),
+        };
+        let link = match route {
+            Route::Bridge => Link::Imported(import(own, &resource)?),
+            Route::Host => Link::Staged(Buffer::new(device, resource.whole().1.bytes(), Placement::Host)?),
+        };
+        let memory = match &link {
+            Link::Imported(memory) => Some(memory),
+            Link::Staged(_) => None,
+        };
+        let (name, surface) = match &resource {
+            Resource::Buffer(buffer) => (allocate_buffer(own, buffer.bytes() as isize, memory)?, None),
+            Resource::Image(image) => {
+                let mut surface = surface_of(image.desc());
+                (surface.allocate(own, memory)?, Some(surface))
+            }
+        };
+        Ok(Self { name, surface, link, resource })
+    }
+
+    pub fn route(&self) -> Route {
+        match self.link {
+            Link::Imported(_) => Route::Bridge,
+            Link::Staged(_) => Route::Host,
+        }
+    }
+
+    /// The Vulkan half of a transfer: takes the memory over or hands it back, or copies from or to host memory.
+    pub fn record(&self, recorder: &mut Recorder<'_>, direction: Direction, copies: bool) -> clutch_vulkan::Result<()> {
+        let resources = std::slice::from_ref(&self.resource);
+        match (&self.link, direction) {
+            (Link::Imported(_), Direction::In) => recorder.acquire_external(resources),
+            (Link::Imported(_), Direction::Out) => recorder.release_external(resources),
+            (Link::Staged(staging), _) if copies => {
+                let (place, extent) = self.resource.whole();
+                let (from, to) = direction.order(Place::Buffer(staging.clone(), Layout::packed(0, extent)), place);
+                recorder.copy(&from, &to, extent)?;
+            }
+            (Link::Staged(_), _) => {}
+        }
+        Ok(())
+    }
+
+    /// On the host route, moves the bytes between the twin and host memory. This needs Clutch's own context, and the
+    /// device must not be using that memory.
+    pub fn stage(&self, gl: &Current<'_>, direction: Direction) -> Result<()> {
+        let Link::Staged(staging) = &self.link else { return Ok(()) };
+        let memory = staging.mapped().ok_or_else(|| Error::Gl("staging memory is not mapped".into()))?;
+        let (host, bytes) = (memory.as_ptr().cast::<c_void>(), memory.bytes() as isize);
+        let target = glow::COPY_READ_BUFFER;
+        // SAFETY: the staging buffer has the twin's size, and no pixel buffer is bound between copies.
+        unsafe {
+            match (&self.surface, direction) {
+                (Some(surface), Direction::In) => surface.read(gl, host),
+                (Some(surface), Direction::Out) => surface.write(gl, host),
+                (None, Direction::In) => {
+                    let _bound = gl.bind(target, self.name.id);
+                    let mapped = gl.map_buffer_range(target, 0, bytes, glow::MAP_READ_BIT);
+                    if mapped.is_null() {
+                        return Err(Error::Gl("GL cannot map a buffer of Clutch's".into()));
+                    }
+                    host.copy_from_nonoverlapping(mapped, bytes as usize);
+                    gl.unmap_buffer(target);
+                }
+                (None, Direction::Out) => {
+                    let _bound = gl.bind(target, self.name.id);
+                    gl.buffer_sub_data(target, 0, bytes, host);
+                }
+            }
+        }
+        gl.check("a transfer through host memory")
+    }
+}
+
+fn import(own: &Own<'_>, resource: &Resource) -> Result<Name> {
+    let exported = match resource {
+        Resource::Buffer(buffer) => buffer.export(),
+        Resource::Image(image) => image.export(),
+    }?;
+    Name::import_memory(own, exported)
+}
+
+fn allocate_buffer(own: &Own<'_>, bytes: isize, memory: Option<&Name>) -> Result<Name> {
+    let (buffer, target) = (Name::new(own, Kind::Buffer), glow::COPY_WRITE_BUFFER);
+    let _bound = own.bind(target, buffer.id);
+    match memory {
+        Some(memory) => own.buffer_storage_mem(target, bytes, memory.id, 0),
+        // SAFETY: null leaves the contents unset.
+        None => unsafe { own.buffer_data(target, bytes, ptr::null(), glow::DYNAMIC_READ) },
+    }
+    own.check(if memory.is_some() { "glBufferStorageMemEXT" } else { "glBufferData" }).map(|()| buffer)
+}
+
+/// The texture for an image, as yet with no name.
+fn surface_of(desc: &ImageDesc) -> Surface {
+    let target = match desc.kind {
+        ImageKind::D1 => glow::TEXTURE_1D,
+        ImageKind::D1Array => glow::TEXTURE_1D_ARRAY,
+        ImageKind::D2 => glow::TEXTURE_2D,
+        ImageKind::D2Array => glow::TEXTURE_2D_ARRAY,
+        ImageKind::D3 => glow::TEXTURE_3D,
+    };
+    let ([width, height, layers], (internal_format, packing)) =
+        (desc.size.map(|size| size as i32), format::twin(desc.format));
+    Surface { name: 0, target, level: 0, width, height, layers, internal_format, packing }
+}
