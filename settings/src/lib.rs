@@ -70,6 +70,12 @@ settings! {
     /// The clang to run, as a path or a name in `PATH`. The default is the newest one found.
     CLANG;
 
+    /// The folder of the compile cache. The default is `clutch` in `XDG_CACHE_HOME`, or else in `~/.cache`.
+    CACHE_DIR;
+
+    /// The most MiB that the compile cache may take: 512 by default. `0` turns the cache off.
+    CACHE_SIZE;
+
     /// `1` turns on the Vulkan validation layer and `sync` adds its synchronization checks. Findings are printed.
     VALIDATE;
 

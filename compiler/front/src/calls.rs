@@ -1,0 +1,56 @@
+//! Checks that every call in a program can be inlined: there is no recursion, and the result has a sane size.
+
+use crate::Failure;
+
+/// The most instructions that a function may have once all its calls are inlined.
+const MAX_INLINED_INSTRUCTIONS: u64 = 2_000_000;
+
+/// A function, as far as inlining cares.
+pub struct Caller {
+    pub name: String,
+    pub instructions: u64,
+    /// The index of the callee of each call.
+    pub callees: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Visit {
+    New,
+    Open,
+    Inlined(u64),
+}
+
+pub fn check(functions: &[Caller]) -> Result<(), Failure> {
+    let mut visits = vec![Visit::New; functions.len()];
+    for root in 0..functions.len() {
+        // Each frame is a function, the calls that are already counted, and its size with them.
+        let mut path = vec![(root, 0, functions[root].instructions)];
+        while let Some((function, next, size)) = path.last_mut() {
+            if *size > MAX_INLINED_INSTRUCTIONS {
+                return Err(Failure::error(format_args!(
+                    "'{}' has more than {MAX_INLINED_INSTRUCTIONS} instructions once its calls are inlined",
+                    functions[*function].name
+                )));
+            }
+            let Some(&callee) = functions[*function].callees.get(*next) else {
+                visits[*function] = Visit::Inlined(*size);
+                path.pop();
+                continue;
+            };
+            visits[*function] = Visit::Open;
+            match visits[callee] {
+                Visit::New => path.push((callee, 0, functions[callee].instructions)),
+                Visit::Inlined(more) => (*next, *size) = (*next + 1, *size + more),
+                Visit::Open => {
+                    let cycle = path.iter().map(|frame| frame.0).skip_while(|&function| function != callee);
+                    let names: Vec<_> = cycle.chain([callee]).map(|function| &*functions[function].name).collect();
+                    return Err(Failure::error(format_args!(
+                        "OpenCL does not allow recursion: {}",
+                        names.join(" -> ")
+                    )));
+                }
+            }
+        }
+    }
+    Ok(())
+}

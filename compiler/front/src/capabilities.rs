@@ -1,0 +1,96 @@
+//! What the compiler offers on a device. The runtime advertises these lists, and clang is told the same.
+
+use clutch_ir::Target;
+
+/// What a device needs for an extension or a feature.
+#[derive(Clone, Copy)]
+enum Needs {
+    Nothing,
+    Half,
+    Double,
+    LongAtomics,
+    SubGroups,
+}
+
+const EXTENSIONS: &[(&str, Needs)] = &[
+    ("cl_khr_byte_addressable_store", Needs::Nothing),
+    ("cl_khr_global_int32_base_atomics", Needs::Nothing),
+    ("cl_khr_global_int32_extended_atomics", Needs::Nothing),
+    ("cl_khr_local_int32_base_atomics", Needs::Nothing),
+    ("cl_khr_local_int32_extended_atomics", Needs::Nothing),
+    ("cl_khr_int64_base_atomics", Needs::LongAtomics),
+    ("cl_khr_int64_extended_atomics", Needs::LongAtomics),
+    ("cl_khr_3d_image_writes", Needs::Nothing),
+    ("cl_khr_fp16", Needs::Half),
+    ("cl_khr_fp64", Needs::Double),
+];
+
+const FEATURES: &[(&str, Needs)] = &[
+    ("__opencl_c_int64", Needs::Nothing),
+    ("__opencl_c_fp64", Needs::Double),
+    ("__opencl_c_images", Needs::Nothing),
+    ("__opencl_c_3d_image_writes", Needs::Nothing),
+    ("__opencl_c_read_write_images", Needs::Nothing),
+    ("__opencl_c_generic_address_space", Needs::Nothing),
+    ("__opencl_c_program_scope_global_variables", Needs::Nothing),
+    ("__opencl_c_atomic_order_acq_rel", Needs::Nothing),
+    ("__opencl_c_atomic_order_seq_cst", Needs::Nothing),
+    ("__opencl_c_atomic_scope_device", Needs::Nothing),
+    ("__opencl_c_work_group_collective_functions", Needs::Nothing),
+    ("__opencl_c_subgroups", Needs::SubGroups),
+];
+
+/// What the built-in library is compiled with beyond the lists above, since it defines functions for these too.
+const LIBRARY_EXTENSIONS: &[&str] = &["cl_khr_depth_images", "cl_khr_gl_msaa_sharing", "cl_khr_subgroups"];
+const LIBRARY_FEATURES: &[&str] = &["__opencl_c_atomic_scope_all_devices", "__opencl_c_pipes"];
+
+/// The extensions of the language that work on `target`.
+pub fn extensions(target: &Target) -> Vec<&'static str> {
+    offered(EXTENSIONS, target)
+}
+
+/// The optional features of OpenCL C 3.0 that work on `target`.
+pub fn features(target: &Target) -> Vec<&'static str> {
+    offered(FEATURES, target)
+}
+
+/// The versions of SPIR-V that programs may come in.
+pub fn il_versions() -> &'static [(u32, u32)] {
+    &[]
+}
+
+fn offered(list: &[(&'static str, Needs)], target: &Target) -> Vec<&'static str> {
+    let is_met = |needs| match needs {
+        Needs::Nothing => true,
+        Needs::Half => target.fp16,
+        Needs::Double => target.fp64,
+        Needs::LongAtomics => target.int64_atomics,
+        Needs::SubGroups => target.sub_groups.is_some(),
+    };
+    list.iter().filter(|(_, needs)| is_met(*needs)).map(|(name, _)| *name).collect()
+}
+
+/// What a device adds to the language.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Dialect {
+    pub extensions: Vec<&'static str>,
+    pub features: Vec<&'static str>,
+    pub fast_fma: bool,
+}
+
+impl Dialect {
+    pub fn of(target: &Target) -> Dialect {
+        Dialect { extensions: extensions(target), features: features(target), fast_fma: target.fused_fma }
+    }
+
+    pub fn of_library() -> Dialect {
+        let all = |list: &[(&'static str, Needs)], more: &[&'static str]| {
+            list.iter().map(|(name, _)| name).chain(more).copied().collect()
+        };
+        Dialect {
+            extensions: all(EXTENSIONS, LIBRARY_EXTENSIONS),
+            features: all(FEATURES, LIBRARY_FEATURES),
+            fast_fma: false,
+        }
+    }
+}

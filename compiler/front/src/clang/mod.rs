@@ -1,0 +1,130 @@
+//! Runs clang on a program's source.
+//!
+//! Clang's compiler proper (`-cc1`) is started directly: the driver in front of it would only search the system for
+//! tool chains, and add whatever its configuration files say.
+
+mod find;
+mod headers;
+mod process;
+
+use std::ffi::OsString;
+
+pub use self::find::Clang;
+pub use self::headers::Header;
+use self::headers::Overlay;
+use self::process::Process;
+use crate::capabilities::Dialect;
+use crate::{Failure, MAX_VARIABLE_BYTES, Options};
+
+const ALWAYS: &[&str] = &[
+    "-cc1",
+    "-triple",
+    "spir64",
+    // At -O0 clang forbids inlining and drops the bodies of `inline` functions.
+    "-O2",
+    "-disable-llvm-passes",
+    "-disable-llvm-verifier",
+    "-disable-free",
+    "-discard-value-names",
+    "-relaxed-aliasing",
+    "-ffp-contract=on",
+    "-fgnuc-version=4.2.1",
+    "-fno-threadsafe-statics",
+    "-ferror-limit",
+    "20",
+    "-cl-kernel-arg-info",
+    // Clang's own table of the built-ins is several times faster than parsing `opencl-c.h`.
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    // With this macro the default header defines extensions whether the device has them or not.
+    "-U__SPIR__",
+    "-D__OPENCL_VERSION__=300",
+    // C99 only warns of these, and programs written for other drivers have them.
+    "-Wno-error=int-conversion",
+    "-Wno-error=implicit-int",
+    "-Wno-error=incompatible-pointer-types",
+];
+
+/// One translation unit, ready for clang.
+pub(crate) struct Job<'a> {
+    clang: &'a Clang,
+    arguments: Vec<OsString>,
+    input: &'a [u8],
+    /// Holds the files that the arguments name.
+    _overlay: Option<Overlay>,
+}
+
+/// Clang at work.
+pub(crate) struct Running(Process);
+
+/// What a successful run gave.
+#[derive(Hash)]
+pub(crate) struct Output {
+    pub bytes: Vec<u8>,
+    pub log: String,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        clang: &'a Clang,
+        source: &'a [u8],
+        headers: &[Header<'_>],
+        options: &Options,
+        dialect: &Dialect,
+    ) -> Result<Job<'a>, Failure> {
+        let mut arguments: Vec<OsString> = ALWAYS.iter().map(OsString::from).collect();
+        arguments.extend(language_arguments(options, dialect).map(OsString::from));
+        let overlay = (!headers.is_empty()).then(|| Overlay::new(source, headers)).transpose();
+        let overlay = overlay.map_err(|error| Failure::error(format_args!("cannot store the headers: {error}")))?;
+        arguments.extend(overlay.iter().flat_map(Overlay::arguments));
+        arguments.extend(options.clang_arguments());
+        let (main, input) = if overlay.is_some() { (headers::MAIN_FILE, &[][..]) } else { ("-", source) };
+        arguments.extend(["-I", ".", "-o", "-", main].map(OsString::from));
+        Ok(Job { clang, arguments, input, _overlay: overlay })
+    }
+
+    pub fn preprocess(&self) -> Result<Running, Failure> {
+        self.start("-E")
+    }
+
+    pub fn emit_bitcode(&self) -> Result<Running, Failure> {
+        self.start("-emit-llvm-bc")
+    }
+
+    fn start(&self, action: &str) -> Result<Running, Failure> {
+        let (path, arguments) = (self.clang.path(), [&self.arguments[..], &[action.into()]].concat());
+        tracing::debug!("running {} with {arguments:?}", path.display());
+        let started = Process::start(path, &arguments, self.input);
+        started.map(Running).map_err(|error| Failure::error(format_args!("cannot run {}: {error}", path.display())))
+    }
+}
+
+impl Running {
+    /// Waits for clang. Its exit status may be lost, but it writes no bitcode after an error.
+    pub fn finish(self) -> Result<Output, Failure> {
+        let finished = self.0.finish().map_err(|error| Failure::error(format_args!("lost clang's output: {error}")))?;
+        let mut log = finished.errors.replace("<stdin>", "<source>").replace(headers::FOLDER, "");
+        if !finished.output.is_empty() && finished.status.is_none_or(|status| status.success()) {
+            return Ok(Output { bytes: finished.output, log });
+        }
+        if !log.contains("error: ") {
+            let status = finished.status.map(|status| format!(" ({status})")).unwrap_or_default();
+            log += &format!("error: clang ended with no result{status}\n");
+        }
+        Err(Failure::new(log))
+    }
+}
+
+fn language_arguments(options: &Options, dialect: &Dialect) -> impl Iterator<Item = String> {
+    let language = options.language;
+    let features = if language.version >= 300 { &dialect.features[..] } else { &[] };
+    let names = || dialect.extensions.iter().chain(features);
+    let enabled: String = names().map(|name| format!(",+{name}")).collect();
+    let kind = if language.name.contains("++") { "-xclcpp" } else { "-xcl" };
+    // Clang defines only the names that it knows, and which those are depends on its version.
+    [kind.to_owned(), format!("-cl-std={}", language.name), format!("-cl-ext=-all{enabled}")]
+        .into_iter()
+        .chain(names().map(|name| format!("-D{name}=1")).collect::<Vec<_>>())
+        .chain((language.version >= 200).then(|| format!("-DCL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE={MAX_VARIABLE_BYTES}")))
+        .chain(dialect.fast_fma.then(|| "-DFP_FAST_FMAF=1".to_owned()))
+}

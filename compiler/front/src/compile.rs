@@ -1,0 +1,135 @@
+//! Source to IR: clang, LLVM and the reader in turn, behind the cache.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use clutch_ir::{Module, Target};
+
+use crate::cache::{self, Key};
+use crate::capabilities::Dialect;
+use crate::clang::Job;
+use crate::llvm::{self, Exports};
+use crate::{Binary, BinaryKind, Built, Clang, Failure, Header, Options, Stage, link};
+
+/// LLVM and the reader recurse over types and expressions, and the application's thread may have little stack. Only
+/// the pages that are touched cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Compiles one translation unit to an object. With the options of [`Stage::Build`], only its kernels are exported.
+pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target: &Target) -> Result<Built, Failure> {
+    let attempt = |options: &Options| {
+        let (module, log) = compile_cached(source, headers, options, &Dialect::of(target))?;
+        Ok(Built { binary: Binary::new(BinaryKind::Object, module)?, log: options.notes.clone() + &log })
+    };
+    attempt(options).or_else(|failure: Failure| {
+        let second = options.with_definitions_unquoted().and_then(|options| attempt(&options).ok());
+        second.ok_or_else(|| failure.after(&options.notes))
+    })
+}
+
+/// Compiles and links the files of the built-in library as OpenCL C 3.0, with every extension on and warnings as
+/// errors. All external definitions stay, and a `noinline` function is not copied into its callers.
+pub fn compile_library(files: &[impl AsRef<Path>], include_folders: &[impl AsRef<Path>]) -> Result<Module, Failure> {
+    let mut options = Options::parse(b"-cl-std=CL3.0 -Werror", Stage::Compile)?;
+    for folder in include_folders {
+        options.include(folder.as_ref().as_os_str().as_bytes().to_vec());
+    }
+    let compile = |file: &Path| {
+        // Through an #include, diagnostics name the file and its neighbours can be included.
+        let source = [b"#include \"", file.as_os_str().as_bytes(), b"\"\n"].concat();
+        let job = Job::new(Clang::find()?, &source, &[], &options, &Dialect::of_library())?;
+        translate(&job, &options, Exports::Library).map(|(module, _)| module)
+    };
+    let module = link::merge(files.iter().map(|file| compile(file.as_ref())).collect::<Result<Vec<_>, _>>()?)?;
+    module.verify().map_err(Failure::error)?;
+    Ok(module)
+}
+
+/// A form that a program takes on its way to the IR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Preprocessed,
+    /// LLVM IR as clang emits it.
+    Clang,
+    /// LLVM IR after inlining and cleaning up.
+    Llvm,
+}
+
+/// The text of a program after `step`.
+pub fn show(source: &[u8], options: &Options, target: &Target, step: Step) -> Result<String, Failure> {
+    let job = Job::new(Clang::find()?, source, &[], options, &Dialect::of(target))?;
+    if step == Step::Preprocessed {
+        return Ok(String::from_utf8_lossy(&job.preprocess()?.finish()?.bytes).into_owned());
+    }
+    let text = with_llvm_module(&job, |module| {
+        if step == Step::Llvm {
+            llvm::optimize(module, exports(options))?;
+        }
+        Ok(module.text())
+    });
+    text.map(|(text, _)| text)
+}
+
+fn exports(options: &Options) -> Exports {
+    if options.stage == Stage::Build { Exports::Kernels } else { Exports::All }
+}
+
+fn compile_cached(
+    source: &[u8],
+    headers: &[Header<'_>],
+    options: &Options,
+    dialect: &Dialect,
+) -> Result<(Module, String), Failure> {
+    let clang = Clang::find()?;
+    let job = Job::new(clang, source, headers, options, dialect)?;
+    let make = || translate(&job, options, exports(options));
+    if !cache::is_enabled() {
+        return make();
+    }
+    // Only the preprocessor knows which files a program includes, and a new file may hide one that it found before.
+    let arguments = options.clang_arguments();
+    let is_open = arguments.iter().map(|argument| argument.as_bytes()).chain([source]).any(reaches_outside);
+    let preprocessed = if is_open { Some(job.preprocess()?.finish()?) } else { None };
+    let inputs = (cache::file_identity(clang.path()), source, headers, options, dialect, preprocessed);
+    cache::get_or_make(Key::new("object", &inputs), make)
+}
+
+/// Whether `text` may depend on a file or on the clock.
+fn reaches_outside(text: &[u8]) -> bool {
+    let spliced = String::from_utf8_lossy(text).replace("\\\r\n", "").replace("\\\n", "");
+    // Licence comments speak of what is "included", and would otherwise cost their programs a run of clang.
+    let mentions = |word: &str| spliced.split(word).skip(1).any(|rest| !rest.starts_with(char::is_alphabetic));
+    ["include", "import", "embed", "__DATE__", "__TIME__", "__TIMESTAMP__"].into_iter().any(mentions)
+}
+
+fn translate(job: &Job<'_>, options: &Options, exports: Exports) -> Result<(Module, String), Failure> {
+    with_llvm_module(job, |module| {
+        llvm::optimize(module, exports)?;
+        llvm::read(module, options)
+    })
+}
+
+/// Runs clang and then `work` on its module. Returns the result and clang's warnings.
+fn with_llvm_module<T: Send>(
+    job: &Job<'_>,
+    work: impl FnOnce(&mut llvm::Module) -> Result<T, Failure> + Send,
+) -> Result<(T, String), Failure> {
+    let clang = job.emit_bitcode()?;
+    // The first load takes about as long as clang does, so they overlap.
+    let api = Clang::find().and_then(llvm::load);
+    let output = clang.finish()?;
+    let run = || {
+        let module = llvm::Module::parse(api?, &output.bytes);
+        work(&mut module.ok_or_else(|| Failure::error("clang ended before its output was complete"))?)
+    };
+    let result = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("clutch-compile".into()).stack_size(STACK_BYTES);
+        let thread = thread.spawn_scoped(scope, run);
+        let thread = thread.map_err(|error| Failure::error(format_args!("cannot start a thread: {error}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    match result {
+        Ok(value) => Ok((value, output.log)),
+        Err(failure) => Err(failure.after(&output.log)),
+    }
+}

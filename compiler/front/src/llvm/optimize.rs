@@ -1,0 +1,65 @@
+//! The LLVM passes that run before a module is read.
+//!
+//! The list is short on purpose. Vulkan drivers optimize again, and LLVM's full pipeline would bring integer widths,
+//! vector shapes and intrinsics that they do not have.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+
+use super::codes::{Linkage, ValueKind};
+use super::handles::{Module, Value};
+use crate::Failure;
+use crate::calls::{self, Caller};
+
+/// Shrinks each function before it is copied into its callers.
+const BEFORE_INLINING: &CStr = c"globaldce,function(sroa,early-cse,simplifycfg),globaldce";
+
+/// Unrolling turns the indices of small private arrays into constants, so the second SROA keeps them in registers.
+const INLINE_AND_CLEAN: &CStr = c"always-inline,globaldce,function(sroa,early-cse,instsimplify,simplifycfg,\
+    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
+    sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
+
+/// Which definitions other modules may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exports {
+    /// The module is a whole program.
+    Kernels,
+    /// The module will be linked with others.
+    All,
+    /// The module is the built-in library, where `noinline` keeps one copy of a large function.
+    Library,
+}
+
+pub fn optimize(module: &mut Module, exports: Exports) -> Result<(), Failure> {
+    for symbol in module.functions().chain(module.globals()).filter(|symbol| !symbol.is_declaration()) {
+        let is_function = symbol.kind() == ValueKind::Function;
+        let is_private = match symbol.linkage() {
+            Linkage::AvailableExternally | Linkage::LinkOnce if is_function => !symbol.is_kernel(),
+            Linkage::Appending => false,
+            // Variables stay, used or not, since the program's size is reported.
+            _ => exports == Exports::Kernels && is_function && !symbol.is_kernel(),
+        };
+        if is_private {
+            symbol.internalize();
+        }
+        if is_function && !(exports == Exports::Library && symbol.is_noinline()) {
+            module.inline_always(symbol);
+        }
+    }
+    module.run(BEFORE_INLINING)?;
+    check_calls(module)?;
+    module.run(INLINE_AND_CLEAN)
+}
+
+fn check_calls(module: &Module) -> Result<(), Failure> {
+    let numbers: HashMap<Value<'_>, usize> = module.functions().zip(0..).collect();
+    let describe = |function: Value<'_>| {
+        let mut caller = Caller { name: function.name(), instructions: 0, callees: Vec::new() };
+        for instruction in function.blocks().flat_map(|block| block.instructions()) {
+            caller.instructions += 1;
+            caller.callees.extend(instruction.callee().and_then(|callee| numbers.get(&callee)));
+        }
+        caller
+    };
+    calls::check(&module.functions().map(describe).collect::<Vec<_>>())
+}
