@@ -1,0 +1,216 @@
+// Image functions. A sampler's flags and an image's format are constants by the time a kernel is lowered, so each
+// read or write folds down to the one path that it needs.
+
+#include "prelude.h"
+
+#define ADDRESSING_BITS 0xe
+
+// The coordinates of an image: so many axes, and then perhaps a layer.
+typedef struct {
+    int axes;
+    bool layered;
+} shape;
+
+HELPER int4 widen(int x) { return (int4)(x, 0, 0, 0); }
+HELPER int4 widen(int2 p) { return (int4)(p, 0, 0); }
+HELPER int4 widen(int4 p) { return (int4)(p.xyz, 0); }
+HELPER float4 widen(float x) { return (float4)(x, 0, 0, 0); }
+HELPER float4 widen(float2 p) { return (float4)(p, 0, 0); }
+HELPER float4 widen(float4 p) { return (float4)(p.xyz, 0); }
+
+// All ones in the lanes that are axes.
+HELPER int4 axis_lanes(shape s) { return (int4)(0, 1, 2, 3) < s.axes; }
+
+// Vulkan has unnormalized samplers only for these shapes.
+HELPER bool samples_unnormalized(shape s) { return s.axes < 3 && !s.layered; }
+
+HELPER bool has_alpha(ulong image) {
+    uint order = __clutch_image_order(image);
+    return order != CLK_R && order != CLK_RG && order != CLK_RGB && order != CLK_LUMINANCE;
+}
+
+// The flags of the Vulkan sampler that stands for an OpenCL one. What OpenCL leaves undefined, Vulkan forbids, so it
+// becomes the nearest valid state.
+HELPER uint valid_flags(sampler_t sampler, bool float_coordinates, bool float_texels) {
+    uint flags = __clutch_handle(sampler), addressing = flags & ADDRESSING_BITS;
+    uint normalized = float_coordinates ? flags & CLK_NORMALIZED_COORDS_TRUE : 0;
+    bool linear = float_coordinates && float_texels && flags & CLK_FILTER_LINEAR;
+    if (!normalized && addressing > CLK_ADDRESS_CLAMP)
+        addressing = CLK_ADDRESS_CLAMP_TO_EDGE;
+    return normalized | addressing | (linear ? CLK_FILTER_LINEAR : CLK_FILTER_NEAREST);
+}
+
+// A multisampled image is a plain one in which each pixel is a block of its samples, as square as can be and no taller
+// than wide. This is the block's extent, and 1 in the other lanes.
+HELPER int4 sample_block(ulong image) {
+    int samples = __clutch_image_samples(image);
+    int width = samples > 16 ? 8 : samples > 4 ? 4 : samples > 1 ? 2 : 1;
+    return (int4)(width, samples / width, 1, 1);
+}
+
+HELPER int4 extent(ulong image) { return as_int4(as_uint4(__clutch_image_size(image)) / as_uint4(sample_block(image))); }
+
+// OpenCL clamps the layer even where it leaves the other coordinates unchecked.
+HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
+    if (s.layered)
+        p[s.axes] = clamp(p[s.axes], 0, __clutch_image_size(image)[s.axes] - 1);
+    return p;
+}
+
+#define TEXELS(T, suffix, float_texels)                                                                           \
+    HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                    \
+        return __clutch_image_read_##suffix(image, clamp_layer(image, s, p));                                     \
+    }                                                                                                             \
+                                                                                                                  \
+    /* The alpha of a border differs among drivers when the format has none. */                                  \
+    HELPER T##4 with_border_alpha(ulong image, uint flags, T##4 texel) {                                          \
+        return (flags & ADDRESSING_BITS) == CLK_ADDRESS_CLAMP && !has_alpha(image) ? (T##4)(texel.xyz, 1) : texel; \
+    }                                                                                                             \
+                                                                                                                  \
+    HELPER T##4 nearest_##suffix(ulong image, shape s, uint flags, int4 p) {                                      \
+        uint addressing = flags & ADDRESSING_BITS;                                                                \
+        if (addressing == CLK_ADDRESS_NONE)                                                                       \
+            return fetch_##suffix(image, s, p);                                                                   \
+        if (samples_unnormalized(s))                                                                              \
+            return __clutch_image_sample_##suffix(image, flags, convert_float4(p));                               \
+        int4 inside = clamp(p, (int4)0, __clutch_image_size(image) - 1);                                          \
+        T##4 texel = __clutch_image_read_##suffix(image, inside);                                                 \
+        return addressing == CLK_ADDRESS_CLAMP && any((inside != p) & axis_lanes(s)) ? (T##4)0 : texel;           \
+    }                                                                                                             \
+                                                                                                                  \
+    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, int4 p) {                                \
+        uint flags = valid_flags(sampler, false, float_texels);                                                   \
+        return with_border_alpha(image, flags, nearest_##suffix(image, s, flags, p));                             \
+    }                                                                                                             \
+                                                                                                                  \
+    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, float4 p) {                              \
+        uint flags = valid_flags(sampler, true, float_texels);                                                    \
+        if (s.layered)                                                                                            \
+            p[s.axes] = rint(p[s.axes]);                                                                          \
+        if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                  \
+            if (flags & CLK_FILTER_NEAREST)                                                                       \
+                return sample_##suffix(image, s, sampler, convert_int4(floor(clamp(p, -1.0f, 0x1p30f))));         \
+            p = axis_lanes(s) ? p / convert_float4(__clutch_image_size(image)) : p;                               \
+            flags |= CLK_NORMALIZED_COORDS_TRUE;                                                                  \
+        }                                                                                                         \
+        return with_border_alpha(image, flags, __clutch_image_sample_##suffix(image, flags, p));                  \
+    }                                                                                                             \
+                                                                                                                  \
+    HELPER T##4 fetch_sample_##suffix(ulong image, shape s, int4 p, uint sample) {                                \
+        int4 block = sample_block(image);                                                                         \
+        return fetch_##suffix(image, s, p * block + (int4)(sample % block.x, sample / block.x, 0, 0));            \
+    }
+TEXELS(float, f, true)
+TEXELS(int, i, false)
+TEXELS(uint, ui, false)
+
+// OpenCL saturates an integer that a channel cannot hold, and Vulkan leaves it undefined.
+HELPER void store(ulong image, shape s, int4 p, int4 texel) {
+    uint type = __clutch_image_channel_type(image);
+    int high = type == CLK_SIGNED_INT8 ? CHAR_MAX : SHRT_MAX;
+    __clutch_image_write_i(image, clamp_layer(image, s, p),
+                           type == CLK_SIGNED_INT32 ? texel : clamp(texel, -high - 1, high));
+}
+
+HELPER void store(ulong image, shape s, int4 p, uint4 texel) {
+    uint type = __clutch_image_channel_type(image);
+    uint high = type == CLK_UNSIGNED_INT8 ? UCHAR_MAX : USHRT_MAX;
+    __clutch_image_write_ui(image, clamp_layer(image, s, p), type == CLK_UNSIGNED_INT32 ? texel : min(texel, high));
+}
+
+HELPER void store(ulong image, shape s, int4 p, float4 texel) {
+    __clutch_image_write_f(image, clamp_layer(image, s, p), texel);
+}
+HELPER void store(ulong image, shape s, int4 p, half4 texel) { store(image, s, p, convert_float4(texel)); }
+HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p, (float4)(depth, 0, 0, 1)); }
+
+// The kinds of texel: M gets the built-in's suffix and type, the suffix of the primitive, and how to finish its result.
+#define COLOUR(M, ...)                                                        \
+    M(f, float4, f, , __VA_ARGS__) M(h, half4, f, convert_half4, __VA_ARGS__) \
+    M(i, int4, i, , __VA_ARGS__) M(ui, uint4, ui, , __VA_ARGS__)
+#define RED(texel) (texel).x
+#define DEPTH(M, ...) M(f, float, f, RED, __VA_ARGS__)
+
+#define SHAPE(axes, layered) ((shape){axes, layered})
+
+#define READ(suffix, T, raw, finish, Image, Coordinates, s) \
+    BUILTIN T read_image##suffix(Image image, Coordinates p) { return finish(fetch_##raw(__clutch_handle(image), s, widen(p))); }
+
+#define SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                            \
+    BUILTIN T read_image##suffix(Image image, sampler_t sampler, Coordinates p) {        \
+        return finish(sample_##raw(__clutch_handle(image), s, sampler, widen(p)));       \
+    }
+
+#define READ_SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                       \
+    BUILTIN T read_image##suffix(Image image, Coordinates p, int sample) {               \
+        return finish(fetch_sample_##raw(__clutch_handle(image), s, widen(p), sample));  \
+    }
+
+#define WRITE(suffix, T, raw, finish, Image, Coordinates, s) \
+    BUILTIN void write_image##suffix(Image image, Coordinates p, T texel) { store(__clutch_handle(image), s, widen(p), texel); }
+
+#define UNSAMPLED(Image, KINDS, lanes, s)         \
+    KINDS(READ, read_only Image, int##lanes, s)   \
+    KINDS(READ, read_write Image, int##lanes, s)  \
+    KINDS(WRITE, write_only Image, int##lanes, s) \
+    KINDS(WRITE, read_write Image, int##lanes, s)
+
+#define SAMPLED(Image, KINDS, lanes, s)            \
+    UNSAMPLED(Image, KINDS, lanes, s)              \
+    KINDS(SAMPLE, read_only Image, int##lanes, s)  \
+    KINDS(SAMPLE, read_only Image, float##lanes, s)
+
+#define MULTISAMPLED(Image, KINDS, lanes, s)            \
+    CLUTCH_HANDLES(Image)                               \
+    KINDS(READ_SAMPLE, read_only Image, int##lanes, s)  \
+    KINDS(READ_SAMPLE, read_write Image, int##lanes, s) \
+    QUERY(Image, int, get_image_num_samples, __clutch_image_samples(handle))
+
+#define QUERY_WITH(Image, T, name, answer)      \
+    BUILTIN T name(Image image) {               \
+        ulong handle = __clutch_handle(image);  \
+        return answer;                          \
+    }
+#define QUERY(Image, ...) \
+    QUERY_WITH(read_only Image, __VA_ARGS__) QUERY_WITH(write_only Image, __VA_ARGS__) QUERY_WITH(read_write Image, __VA_ARGS__)
+
+UNSAMPLED(image1d_buffer_t, COLOUR, , SHAPE(1, false))
+SAMPLED(image1d_t, COLOUR, , SHAPE(1, false))
+SAMPLED(image1d_array_t, COLOUR, 2, SHAPE(1, true))
+SAMPLED(image2d_t, COLOUR, 2, SHAPE(2, false))
+SAMPLED(image2d_array_t, COLOUR, 4, SHAPE(2, true))
+SAMPLED(image2d_depth_t, DEPTH, 2, SHAPE(2, false))
+SAMPLED(image2d_array_depth_t, DEPTH, 4, SHAPE(2, true))
+SAMPLED(image3d_t, COLOUR, 4, SHAPE(3, false))
+MULTISAMPLED(image2d_msaa_t, COLOUR, 2, SHAPE(2, false))
+MULTISAMPLED(image2d_array_msaa_t, COLOUR, 4, SHAPE(2, true))
+MULTISAMPLED(image2d_msaa_depth_t, DEPTH, 2, SHAPE(2, false))
+MULTISAMPLED(image2d_array_msaa_depth_t, DEPTH, 4, SHAPE(2, true))
+
+#define LINE_QUERIES(Image)                                                              \
+    QUERY(Image, int, get_image_channel_order, __clutch_image_order(handle))             \
+    QUERY(Image, int, get_image_channel_data_type, __clutch_image_channel_type(handle))  \
+    QUERY(Image, int, get_image_width, extent(handle).x)
+
+#define PLANE_QUERIES(Image)                              \
+    LINE_QUERIES(Image)                                   \
+    QUERY(Image, int, get_image_height, extent(handle).y) \
+    QUERY(Image, int2, get_image_dim, extent(handle).xy)
+
+#define PLANE_AND_ARRAY_QUERIES(kind)        \
+    PLANE_QUERIES(image2d_##kind)            \
+    PLANE_QUERIES(image2d_array_##kind)      \
+    QUERY(image2d_array_##kind, size_t, get_image_array_size, extent(handle).z)
+
+LINE_QUERIES(image1d_t)
+LINE_QUERIES(image1d_buffer_t)
+LINE_QUERIES(image1d_array_t)
+QUERY(image1d_array_t, size_t, get_image_array_size, extent(handle).y)
+PLANE_AND_ARRAY_QUERIES(t)
+PLANE_AND_ARRAY_QUERIES(depth_t)
+PLANE_AND_ARRAY_QUERIES(msaa_t)
+PLANE_AND_ARRAY_QUERIES(msaa_depth_t)
+LINE_QUERIES(image3d_t)
+QUERY(image3d_t, int, get_image_height, extent(handle).y)
+QUERY(image3d_t, int, get_image_depth, extent(handle).z)
+QUERY(image3d_t, int4, get_image_dim, (int4)(extent(handle).xyz, 0))
