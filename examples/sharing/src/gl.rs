@@ -96,6 +96,11 @@ impl Gl {
         Self { functions, surface, context }
     }
 
+    /// Tells GL the window's new size, which Wayland needs.
+    pub fn resize_window(&self, [width, height]: [NonZeroU32; 2]) {
+        self.surface.iter().for_each(|surface| surface.resize(&self.context, width, height));
+    }
+
     /// Shows what was drawn to the window, if there is one.
     pub fn swap_buffers(&self) -> Result<()> {
         Ok(self.surface.iter().try_for_each(|surface| surface.swap_buffers(&self.context))?)
@@ -162,6 +167,17 @@ impl RenderTarget {
         unsafe {
             gl.bind_framebuffer(glow::FRAMEBUFFER, Some(self.framebuffer));
             gl.viewport(0, 0, self.size[0] as i32, self.size[1] as i32);
+        }
+    }
+
+    /// Stretches the texture over another, or else copies it to the window.
+    pub fn copy_to(&self, gl: &Gl, other: Option<&Self>) {
+        let [[width, height], [right, top]] = [self, other.unwrap_or(self)].map(|end| end.size.map(|side| side as i32));
+        // SAFETY: the context is current.
+        unsafe {
+            gl.bind_framebuffer(glow::READ_FRAMEBUFFER, Some(self.framebuffer));
+            gl.bind_framebuffer(glow::DRAW_FRAMEBUFFER, other.map(|other| other.framebuffer));
+            gl.blit_framebuffer(0, 0, width, height, 0, 0, right, top, glow::COLOR_BUFFER_BIT, glow::LINEAR);
         }
     }
 

@@ -1,0 +1,149 @@
+//! Runs the examples on Clutch, off screen and in a window, and checks what they draw.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use std::process::Command;
+
+use clutch_test_support::{Picture, Running, Xvfb, command, run, scratch_dir};
+
+const PARTICLES: &str = env!("CARGO_BIN_EXE_particles");
+const FILTER: &str = env!("CARGO_BIN_EXE_filter");
+const WIDTH: usize = 320;
+const HEIGHT: usize = 200;
+
+fn example(program: &str, folder: &Path) -> Command {
+    let mut example = command(program, folder);
+    example.current_dir(folder).args(["--size", &WIDTH.to_string(), &HEIGHT.to_string()]);
+    example
+}
+
+fn load(file: &Path) -> Picture {
+    let mut reader = png::Decoder::new(BufReader::new(File::open(file).unwrap())).read_info().unwrap();
+    let (width, height) = (reader.info().width as usize, reader.info().height as usize);
+    let mut pixels = vec![[0; 3]; width * height];
+    reader.next_frame(pixels.as_flattened_mut()).unwrap();
+    Picture { width, height, pixels }
+}
+
+/// The last frame of an example that is given `args`.
+fn last_frame(example: &mut Command, args: &str) -> Picture {
+    let output = run(example.args(args.split(' ')).args(["--screenshot", "last.png"])).success();
+    assert!(output.stdout.contains("ms a frame"), "{output}");
+    load(&example.get_current_dir().unwrap().join("last.png"))
+}
+
+/// The mean level of the 9 x 9 pixels around a point.
+fn brightness(picture: &Picture, x: usize, y: usize) -> usize {
+    let square = (y - 4..=y + 4).flat_map(|y| (x - 4..=x + 4).flat_map(move |x| picture.at(x, y)));
+    square.map(usize::from).sum::<usize>() / (3 * 81)
+}
+
+/// Counts the pixels that are much brighter than their left neighbours, as stars are and the smooth glow is not.
+fn stars(picture: &Picture, [left, top, right, bottom]: [usize; 4]) -> usize {
+    let is_star = |&(x, y): &(usize, usize)| picture.at(x, y)[2].saturating_sub(picture.at(x - 1, y)[2]) > 12;
+    (top..bottom).flat_map(|y| (left + 1..right).map(move |x| (x, y))).filter(is_star).count()
+}
+
+fn shows_a_galaxy(picture: &Picture, width: usize, height: usize) -> bool {
+    brightness(picture, width / 2, height / 2) > 200
+        && brightness(picture, 4, 4) < 30
+        && stars(picture, [0, 0, width, height]) > width * height / 30
+}
+
+/// The sky is bright left of the middle, and the filter has darkened it to the right.
+fn shows_a_half_filtered_scene(picture: &Picture, width: usize) -> bool {
+    brightness(picture, width / 2 - 5, 8) > 100 && (8..40).contains(&brightness(picture, width / 2 + 5, 8))
+}
+
+#[test]
+fn particles_without_a_display_saves_a_galaxy() {
+    let folder = scratch_dir();
+    let output = run(example(PARTICLES, folder.path()).args(["--frames", "2"])).success();
+    assert!(output.stdout.contains("Saved particles.png"), "{output}");
+    assert!(shows_a_galaxy(&load(&folder.path().join("particles.png")), WIDTH, HEIGHT));
+}
+
+#[test]
+fn particles_move_and_flee_the_pointer() {
+    let folder = scratch_dir();
+    let early = last_frame(&mut example(PARTICLES, folder.path()), "--frames 2");
+    let late = last_frame(&mut example(PARTICLES, folder.path()), "--frames 20 --pointer 0.7 0.5");
+    let around_pointer = [WIDTH * 7 / 10 - 6, HEIGHT / 2 - 6, WIDTH * 7 / 10 + 6, HEIGHT / 2 + 6];
+    assert!(stars(&early, around_pointer) > 20);
+    assert!(stars(&late, around_pointer) < 5);
+
+    let far_from_pointer = (0..HEIGHT).flat_map(|y| (0..WIDTH / 3).map(move |x| (x, y)));
+    assert!(far_from_pointer.filter(|&(x, y)| early.at(x, y) != late.at(x, y)).count() > WIDTH * HEIGHT / 30);
+}
+
+#[test]
+fn filter_matches_the_sobel_operator_on_the_host() {
+    let (folder, xvfb) = (scratch_dir(), Xvfb::start());
+    let scene = last_frame(&mut example(FILTER, folder.path()), "--frames 3 --pointer 1 0");
+    let off_screen = last_frame(&mut example(FILTER, folder.path()), "--frames 3 --pointer 0 0");
+    let windowed =
+        last_frame(example(FILTER, folder.path()).env("DISPLAY", xvfb.display()), "--frames 3 --pointer 0 0");
+    assert!(scene.count(|[red, green, _]| green > 200 && red < 120) > 500, "the green ball is missing");
+
+    for (x, y) in (1..HEIGHT - 1).flat_map(|y| (1..WIDTH - 1).map(move |x| (x, y))) {
+        for (channel, gain) in [1.3, 1.1, 1.5].into_iter().enumerate() {
+            let level = |x, y| f64::from(scene.at(x, y)[channel]);
+            let column = |x| level(x, y - 1) + 2.0 * level(x, y) + level(x, y + 1);
+            let row = |y| level(x - 1, y) + 2.0 * level(x, y) + level(x + 1, y);
+            let edge = (column(x + 1) - column(x - 1)).hypot(row(y + 1) - row(y - 1));
+            let expected = (0.12 * level(x, y) + gain * edge).min(255.0);
+            for picture in [&off_screen, &windowed] {
+                let found = picture.at(x, y)[channel];
+                assert!((f64::from(found) - expected).abs() <= 1.0, "({x}, {y}) is {found}, not {expected}");
+            }
+        }
+    }
+}
+
+/// Watches the screen itself, through a resize, until Escape ends the example.
+fn watch(program: &str, shows: impl Fn(&Picture, usize, usize) -> bool) {
+    let (folder, xvfb) = (scratch_dir(), Xvfb::start());
+    let xdotool = |args: &str| run(Command::new("xdotool").env("DISPLAY", xvfb.display()).args(args.split(' ')));
+    // Out of the window's way.
+    xdotool("mousemove 1200 700").success();
+    let mut running = Running::start(example(program, folder.path()).env("DISPLAY", xvfb.display()));
+    running.until("the picture", || shows(&xvfb.screenshot(), WIDTH, HEIGHT).then_some(()));
+    running.until("the frame time", || xdotool("search --name ms.a.frame").status.success().then_some(()));
+
+    xdotool("search --name ms.a.frame windowsize 500 260").success();
+    running.until("the larger picture", || shows(&xvfb.screenshot(), 500, 260).then_some(()));
+
+    xdotool("search --name ms.a.frame windowfocus --sync").success();
+    xdotool("key Escape").success();
+    running.wait(clutch_test_support::TIME_LIMIT).success();
+}
+
+#[test]
+fn particles_fills_its_window_at_any_size() {
+    watch(PARTICLES, shows_a_galaxy);
+}
+
+#[test]
+fn filter_fills_its_window_at_any_size() {
+    watch(FILTER, |picture, width, _| shows_a_half_filtered_scene(picture, width));
+}
+
+#[test]
+fn both_run_on_wayland() {
+    let folder = scratch_dir();
+    let socket = folder.path().join("wayland");
+    let mut weston = command("weston", folder.path());
+    weston.args(["--backend=headless-backend.so", "--socket=wayland", "--no-config"]);
+    let mut weston = Running::start(weston.env("XDG_RUNTIME_DIR", folder.path()));
+    weston.until("the socket", || socket.exists().then_some(()));
+
+    let frame_of = |program| {
+        let mut example = example(program, folder.path());
+        let output = run(example.env("WAYLAND_DISPLAY", &socket).args(["--frames", "3", "--screenshot", "last.png"]));
+        assert!(!output.success().stderr.contains("off screen"));
+        load(&folder.path().join("last.png"))
+    };
+    assert!(shows_a_galaxy(&frame_of(PARTICLES), WIDTH, HEIGHT));
+    assert!(shows_a_half_filtered_scene(&frame_of(FILTER), WIDTH));
+}
