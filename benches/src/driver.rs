@@ -14,8 +14,8 @@ use crate::jobs::{Job, Kind};
 use crate::worker::{ANSWER, DESCRIBE};
 
 /// Where drivers keep compiled code. Each driver gets an empty folder, so that no earlier run counts.
-const CACHE_VARIABLES: [&str; 4] =
-    ["XDG_CACHE_HOME", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH", "POCL_CACHE_DIR"];
+const CACHE_VARIABLES: [&str; 5] =
+    ["XDG_CACHE_HOME", "CLUTCH_CACHE_DIR", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH", "POCL_CACHE_DIR"];
 
 /// How to measure.
 pub struct Plan {

@@ -36,6 +36,7 @@ pub fn command(program: impl AsRef<OsStr>, scratch: &Path) -> Command {
         .env("OCL_ICD_VENDORS", env::var_os("TEST_ICD").unwrap_or_else(|| library().into()))
         .env("CLUTCH_VALIDATE", env::var_os("CLUTCH_VALIDATE").unwrap_or_else(|| "sync".into()))
         .env("XDG_CACHE_HOME", scratch.join("cache"))
+        .env_remove("CLUTCH_CACHE_DIR")
         .env_remove("OCL_ICD_FILENAMES")
         .env_remove("DISPLAY")
         .env_remove("WAYLAND_DISPLAY");
