@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use clutch_ir::{
-    Block, Body, Cast, Edge, FloatOp, FuncId, Function, IntOp, IntTest, Linkage, Math, Memory, Module, Op, SlotData,
-    Space, Terminator, Type, Value,
+    Block, Body, Cast, Edge, FloatOp, FuncId, Function, GlobalId, Initializer, IntOp, IntTest, Linkage, Math, Memory,
+    Module, Op, Relocation, SlotData, Space, Terminator, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -23,7 +23,8 @@ pub const MAX_PARTS: usize = 4096;
 pub struct Unit {
     pub module: Module,
     pub math: Math,
-    fuses: bool,
+    /// A product may be fused with any sum that uses it.
+    pub fuses: bool,
     built_ins: HashMap<(String, Vec<Type>, Type), FuncId>,
 }
 
@@ -232,8 +233,40 @@ impl<'u> Builder<'u> {
         self.end(Terminator::Jump(after.into()));
         self.block = after;
     }
+
+    /// The result of what `arm` emits for true or for false, as `condition` chooses.
+    pub fn either(&mut self, condition: Value, mut arm: impl FnMut(&mut Self, bool) -> Value) -> Value {
+        let [if_true, if_false, after] = std::array::from_fn(|_| self.body.add_block());
+        self.end(Terminator::Branch { condition, edges: [if_true, if_false].map(Edge::from) });
+        let [result, _] = [if_true, if_false].map(|block| {
+            self.block = block;
+            let value = arm(self, block == if_true);
+            let args = (self.ty(value) != Type::VOID).then_some(value).into_iter().collect();
+            self.end(Terminator::Jump(Edge { block: after, args }));
+            value
+        });
+        self.block = after;
+        if self.ty(result) == Type::VOID { result } else { self.body.add_param(after, self.ty(result)) }
+    }
 }
 
 fn in_memory(ty: Type) -> Type {
     if ty.lane() == Type::BOOL { Type::I8.with_lanes(ty.lanes) } else { ty }
+}
+
+/// A number, added to the address of a variable if there is one.
+pub type Scalar = (Option<GlobalId>, u64);
+
+/// Puts a scalar of type `ty` into an initializer, past all that it holds so far.
+pub fn initialize(out: &mut Initializer, offset: u64, ty: Type, (target, bits): Scalar) -> Result<(), String> {
+    let bytes = in_memory(ty).bytes() as usize;
+    match target {
+        Some(target) if bytes == 8 => out.relocations.push(Relocation { offset, target, addend: bits as i64 }),
+        Some(_) => return Err("an initializer cuts an address short".into()),
+        None => {
+            out.bytes.resize(offset as usize, 0);
+            out.bytes.extend(bits.to_le_bytes().iter().take(bytes));
+        }
+    }
+    Ok(())
 }

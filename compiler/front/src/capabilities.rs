@@ -56,7 +56,7 @@ pub fn features(target: &Target) -> Vec<&'static str> {
 
 /// The versions of SPIR-V that programs may come in.
 pub fn il_versions() -> &'static [(u32, u32)] {
-    &[]
+    &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4)]
 }
 
 fn offered(list: &[(&'static str, Needs)], target: &Target) -> Vec<&'static str> {

@@ -9,11 +9,7 @@ use crate::cache::{self, Key};
 use crate::capabilities::Dialect;
 use crate::clang::Job;
 use crate::llvm::{self, Exports};
-use crate::{Binary, BinaryKind, Built, Clang, Failure, Header, Options, Stage, link};
-
-/// LLVM and the reader recurse over types and expressions, and the application's thread may have little stack. Only
-/// the pages that are touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
+use crate::{Binary, BinaryKind, Built, Clang, Failure, Header, Options, Stage, link, stack};
 
 /// Compiles one translation unit to an object. With the options of [`Stage::Build`], only its kernels are exported.
 pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target: &Target) -> Result<Built, Failure> {
@@ -122,13 +118,7 @@ fn with_llvm_module<T: Send>(
         let module = llvm::Module::parse(api?, &output.bytes);
         work(&mut module.ok_or_else(|| Failure::error("clang ended before its output was complete"))?)
     };
-    let result = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("clutch-compile".into()).stack_size(STACK_BYTES);
-        let thread = thread.spawn_scoped(scope, run);
-        let thread = thread.map_err(|error| Failure::error(format_args!("cannot start a thread: {error}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    match result {
+    match stack::run(run) {
         Ok(value) => Ok((value, output.log)),
         Err(failure) => Err(failure.after(&output.log)),
     }

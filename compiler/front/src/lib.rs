@@ -16,11 +16,15 @@ mod compile;
 mod link;
 mod llvm;
 mod mangle;
+mod opaque;
 mod options;
 mod printf;
+mod spirv;
+mod stack;
 
 use std::fmt::{self, Display};
 
+pub use self::spirv::Il;
 pub use binary::{Binary, BinaryKind, MAX_VARIABLE_BYTES};
 pub use capabilities::{extensions, features, il_versions};
 pub use clang::{Clang, Header};

@@ -1,6 +1,6 @@
 //! The names of overloaded built-in functions, in the subset of the Itanium scheme that the back end reads.
 
-use clutch_ir::{Scalar, Type};
+use clutch_ir::{Scalar, Space, Type};
 
 /// Which of OpenCL C's two types an integer stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,18 @@ pub fn value(ty: Type, sign: Sign) -> String {
         Scalar::Ptr(_) => "Pv",
     };
     if ty.is_vector() { format!("Dv{}_{lane}", ty.lanes) } else { lane.to_owned() }
+}
+
+/// A parameter that points to a scalar or vector.
+pub fn pointer(space: Space, pointee: Type, sign: Sign) -> String {
+    let qualifier = match space {
+        Space::Private => "",
+        Space::Global => "U3AS1",
+        Space::Constant => "U3AS2",
+        Space::Local => "U3AS3",
+        Space::Generic => "U3AS4",
+    };
+    format!("P{qualifier}{}", value(pointee, sign))
 }
 
 /// The name of a type in OpenCL C, such as `uchar4`.

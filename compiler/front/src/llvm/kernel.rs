@@ -1,12 +1,12 @@
 //! Describes a kernel's arguments and attributes, from its signature and the metadata that clang gives it.
 
-use clutch_ir::abi::{Access, Arg, ArgInfo, ArgKind, ImageShape};
+use clutch_ir::abi::{Arg, ArgInfo, ArgKind};
 use clutch_ir::{KernelInfo, Space};
 
 use super::handles::{Module, Shape, Type, Value};
 use super::{Result, types, unsupported};
-use crate::Options;
 use crate::mangle::{self, Sign};
+use crate::{Options, opaque};
 
 pub fn describe(module: &Module, kernel: Value<'_>, options: &Options) -> Result<KernelInfo> {
     let [names, type_names, qualifiers] = ["kernel_arg_name", "kernel_arg_type", "kernel_arg_type_qual"]
@@ -67,27 +67,8 @@ fn opaque_kind(text: &str) -> Option<ArgKind> {
     let numbers: Vec<u32> = text.trim_end_matches(')').split(", ").filter_map(|word| word.parse().ok()).collect();
     match (name, &numbers[..]) {
         ("spirv.Sampler", _) => Some(ArgKind::Sampler),
-        ("spirv.Pipe", &[code]) => Some(ArgKind::Pipe { access: access(code)? }),
-        ("spirv.Image", _) => image_kind(&numbers),
+        ("spirv.Pipe", &[code]) => opaque::pipe(code),
+        ("spirv.Image", _) => opaque::image(&numbers),
         _ => None,
     }
-}
-
-/// An image, from the operands of `OpTypeImage` that follow the sampled type.
-pub fn image_kind(operands: &[u32]) -> Option<ArgKind> {
-    let &[dimensions, depth, arrayed, multisampled, _, _, qualifier] = operands else { return None };
-    let shape = match (dimensions, arrayed) {
-        (0, 0) => ImageShape::D1,
-        (0, 1) => ImageShape::D1Array,
-        (1, 0) => ImageShape::D2,
-        (1, 1) => ImageShape::D2Array,
-        (2, 0) => ImageShape::D3,
-        (5, 0) => ImageShape::D1Buffer,
-        _ => return None,
-    };
-    Some(ArgKind::Image { shape, access: access(qualifier)?, depth: depth == 1, multisampled: multisampled == 1 })
-}
-
-fn access(qualifier: u32) -> Option<Access> {
-    [Access::Read, Access::Write, Access::ReadWrite].get(qualifier as usize).copied()
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use clutch_ir::{self as ir, FuncId, Global, GlobalId, Initializer, Relocation, Space};
+use clutch_ir::{self as ir, FuncId, Global, GlobalId, Initializer, Space};
 
 use super::codes::{Linkage, Opcode, ValueKind};
 use super::handles::{Module, Shape, Value};
 use super::{Result, function, kernel, types, unsupported};
 use crate::binary::check_size;
-use crate::builder::Unit;
+use crate::builder::{Scalar, Unit, initialize};
 use crate::{Failure, Options};
 
 pub fn read(module: &Module, options: &Options) -> std::result::Result<ir::Module, Failure> {
@@ -102,7 +102,7 @@ impl<'m> Symbols<'m> {
     /// Lays out a constant at `offset`, which is past all that is written so far.
     fn write(&mut self, unit: &mut Unit, value: Value<'m>, offset: u64, out: &mut Initializer) -> Result<()> {
         let ty = value.ty();
-        let (target, bits) = match value.kind() {
+        let scalar = match value.kind() {
             ValueKind::Zero | ValueKind::Undefined => return Ok(()),
             _ if matches!(ty.shape(), Shape::Array(..) | Shape::Vector(..) | Shape::Struct(_)) => {
                 for index in 0..types::length(ty) {
@@ -114,20 +114,10 @@ impl<'m> Symbols<'m> {
             }
             _ => self.evaluate(unit, value)?,
         };
-        let bytes = types::single(ty)?.bytes().max(1) as usize;
-        match target {
-            Some(target) if bytes == 8 => out.relocations.push(Relocation { offset, target, addend: bits as i64 }),
-            Some(_) => return unsupported("an initializer that cuts an address short"),
-            None => {
-                out.bytes.resize(offset as usize, 0);
-                out.bytes.extend(&bits.to_le_bytes()[..bytes]);
-            }
-        }
-        Ok(())
+        initialize(out, offset, types::single(ty)?, scalar)
     }
 
-    /// A scalar constant, as a number that is added to the address of a variable, if there is one.
-    fn evaluate(&mut self, unit: &mut Unit, value: Value<'m>) -> Result<(Option<GlobalId>, u64)> {
+    fn evaluate(&mut self, unit: &mut Unit, value: Value<'m>) -> Result<Scalar> {
         Ok(match (value.kind(), value.opcode()) {
             (ValueKind::Zero | ValueKind::Undefined, _) => (None, 0),
             (ValueKind::Int | ValueKind::Float, _) => (None, self.bits(value)?),
