@@ -220,7 +220,12 @@ impl<'u> Builder<'u> {
 
     /// Calls the overload of a built-in function that takes these scalars and vectors.
     pub fn call_overload(&mut self, name: &str, sign: Sign, result: Type, args: &[Value]) -> Value {
-        let symbol = mangle::function(name, args.iter().map(|&arg| mangle::value(self.ty(arg), sign)));
+        self.call_with_signs(name, &vec![sign; args.len()], result, args)
+    }
+
+    pub fn call_with_signs(&mut self, name: &str, signs: &[Sign], result: Type, args: &[Value]) -> Value {
+        let symbol =
+            mangle::function(name, args.iter().zip(signs).map(|(&arg, &sign)| mangle::value(self.ty(arg), sign)));
         self.call(&symbol, result, args)
     }
 

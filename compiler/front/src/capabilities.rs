@@ -23,6 +23,21 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_3d_image_writes", Needs::Nothing),
     ("cl_khr_fp16", Needs::Half),
     ("cl_khr_fp64", Needs::Double),
+    ("cl_khr_depth_images", Needs::Nothing),
+    ("cl_khr_gl_msaa_sharing", Needs::Nothing),
+    ("cl_khr_extended_bit_ops", Needs::Nothing),
+    ("cl_khr_integer_dot_product", Needs::Nothing),
+    ("cl_khr_spirv_linkonce_odr", Needs::Nothing),
+    ("cl_khr_spirv_no_integer_wrap_decoration", Needs::Nothing),
+    ("cl_khr_subgroups", Needs::SubGroups),
+    ("cl_khr_subgroup_extended_types", Needs::SubGroups),
+    ("cl_khr_subgroup_non_uniform_vote", Needs::SubGroups),
+    ("cl_khr_subgroup_ballot", Needs::SubGroups),
+    ("cl_khr_subgroup_non_uniform_arithmetic", Needs::SubGroups),
+    ("cl_khr_subgroup_shuffle", Needs::SubGroups),
+    ("cl_khr_subgroup_shuffle_relative", Needs::SubGroups),
+    ("cl_khr_subgroup_clustered_reduce", Needs::SubGroups),
+    ("cl_khr_subgroup_rotate", Needs::SubGroups),
 ];
 
 const FEATURES: &[(&str, Needs)] = &[
@@ -37,12 +52,11 @@ const FEATURES: &[(&str, Needs)] = &[
     ("__opencl_c_atomic_order_seq_cst", Needs::Nothing),
     ("__opencl_c_atomic_scope_device", Needs::Nothing),
     ("__opencl_c_work_group_collective_functions", Needs::Nothing),
+    ("__opencl_c_pipes", Needs::Nothing),
+    ("__opencl_c_integer_dot_product_input_4x8bit", Needs::Nothing),
+    ("__opencl_c_integer_dot_product_input_4x8bit_packed", Needs::Nothing),
     ("__opencl_c_subgroups", Needs::SubGroups),
 ];
-
-/// What the built-in library is compiled with beyond the lists above, since it defines functions for these too.
-const LIBRARY_EXTENSIONS: &[&str] = &["cl_khr_depth_images", "cl_khr_gl_msaa_sharing", "cl_khr_subgroups"];
-const LIBRARY_FEATURES: &[&str] = &["__opencl_c_atomic_scope_all_devices", "__opencl_c_pipes"];
 
 /// The extensions of the language that work on `target`.
 pub fn extensions(target: &Target) -> Vec<&'static str> {
@@ -83,14 +97,9 @@ impl Dialect {
         Dialect { extensions: extensions(target), features: features(target), fast_fma: target.fused_fma }
     }
 
+    /// Everything, and the widest memory scope, which the library treats as the device's.
     pub fn of_library() -> Dialect {
-        let all = |list: &[(&'static str, Needs)], more: &[&'static str]| {
-            list.iter().map(|(name, _)| name).chain(more).copied().collect()
-        };
-        Dialect {
-            extensions: all(EXTENSIONS, LIBRARY_EXTENSIONS),
-            features: all(FEATURES, LIBRARY_FEATURES),
-            fast_fma: false,
-        }
+        let features = FEATURES.iter().map(|(name, _)| *name).chain(["__opencl_c_atomic_scope_all_devices"]).collect();
+        Dialect { extensions: EXTENSIONS.iter().map(|(name, _)| *name).collect(), features, fast_fma: false }
     }
 }

@@ -148,11 +148,6 @@ impl Reader<'_> {
             Op::Not | Op::LogicalNot => {
                 self.first(expr.args).map(|[value]| self.out.int_with(IntOp::Xor, value, u64::MAX))?
             }
-            Op::BitCount => {
-                let [value] = self.first(expr.args)?;
-                let count = self.out.call_overload("popcount", Sign::Unsigned, self.out.ty(value), &[value]);
-                self.out.resize(count, ty, Sign::Unsigned)
-            }
             Op::Any | Op::All => {
                 let ([vector], op) = (self.first(expr.args)?, if expr.op == Op::Any { IntOp::Or } else { IntOp::And });
                 self.out.lanes(vector).into_iter().reduce(|a, b| self.out.int(op, a, b)).unwrap_or(vector)

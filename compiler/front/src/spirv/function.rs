@@ -220,7 +220,7 @@ impl<'a> Reader<'a> {
         if let Some(parts) = self.composite(expr)? {
             return Ok(parts);
         }
-        let topics = [Self::arithmetic, Self::address, Self::image, Self::atomic, Self::group];
+        let topics = [Self::arithmetic, Self::integer, Self::address, Self::image, Self::atomic, Self::group];
         for topic in topics {
             if let Some(value) = topic(self, expr)? {
                 return Ok(smallvec![value]);

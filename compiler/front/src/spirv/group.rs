@@ -103,6 +103,14 @@ impl Reader<'_> {
                 let name = names.get(kind as usize).ok_or("its group operation is not supported")?;
                 self.group_call(scope, name, Unsigned, ty, operands)?
             }
+            Op::GroupNonUniformRotateKHR => {
+                let mut args = self.singles(take_rest::<1>(expr.args)?.1)?;
+                for count in args.iter_mut().skip(1) {
+                    *count = self.out.resize(*count, Type::I32, Unsigned);
+                }
+                let name = if args.len() > 2 { "sub_group_clustered_rotate" } else { "sub_group_rotate" };
+                self.out.call_with_signs(name, &[Signed, Signed, Unsigned], ty, &args)
+            }
             Op::GroupAsyncCopy => {
                 let ([_, to, from, count, stride, event], size) =
                     (take(expr.args)?, mangle::value(Type::I64, Unsigned));

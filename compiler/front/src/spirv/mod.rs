@@ -11,6 +11,7 @@ mod extended;
 mod function;
 mod group;
 mod image;
+mod integer;
 mod memory;
 mod module;
 mod synchronization;
