@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 
 use crate::copy::{Direction, Programs};
 use crate::describe::{Original, Shape, Source, describe};
-use crate::gl::{Current, Features, Kind, Name, RawSync};
+use crate::gl::{Current, Features, Name, RawSync};
 use crate::identity::{Identity, Verdict};
 use crate::pair::Pair;
 use crate::timeline::{Semaphore, Timeline};
 use crate::twin::{Route, Twin};
 use crate::window::Handles;
 use crate::worker::{Own, Worker};
-use crate::{Error, Result};
+use crate::{Error, Result, dma_buf};
 
 /// The link between one share group and one Vulkan device.
 pub struct ShareGroup {
@@ -48,10 +48,14 @@ pub(crate) enum Caller<'a> {
 
 impl ShareGroup {
     /// Joins the group of the application's context. Given only an EGL display, starts a group there.
-    pub fn join(handles: Handles, stream: Arc<Stream>) -> Result<Arc<Self>> {
+    ///
+    /// Of these streams, it uses that of the device which GL runs on, or else the first.
+    pub fn join(handles: Handles, streams: Arc<[Arc<Stream>]>) -> Result<Arc<Self>> {
         let worker = Worker::start(handles)?;
         let state = worker.call(move |own| {
             let (identity, timeline) = (Identity::query(own), Timeline::default());
+            let same_device = streams.iter().find(|stream| identity.runs_on(stream.device().capabilities()));
+            let stream = same_device.unwrap_or(&streams[0]).clone();
             let mut verdict = identity.verdict(stream.device().capabilities());
             if verdict.semaphores {
                 match Semaphore::new(own, stream.device()) {
@@ -77,6 +81,11 @@ impl ShareGroup {
         self.handles
     }
 
+    /// The stream whose device holds the shared objects.
+    pub fn stream(&self) -> &Arc<Stream> {
+        &self.state.stream
+    }
+
     /// Shares an object of the application's.
     pub fn share(self: &Arc<Self>, source: Source) -> Result<Arc<Shared>> {
         self.make(move |own| describe(own, source).map(|(original, shape)| (Some(original), shape, None)))
@@ -85,20 +94,7 @@ impl ShareGroup {
     /// Shares an `EGLImage` of this group's display, by way of a texture of Clutch's.
     pub fn share_egl_image(self: &Arc<Self>, image: usize) -> Result<Arc<Shared>> {
         self.make(move |own| {
-            if !own.features.egl_images {
-                return Err(Error::Format("this GL lacks GL_OES_EGL_image".into()));
-            }
-            let (texture, target) = (Name::new(own, Kind::Texture), glow::TEXTURE_2D);
-            let _bound = own.bind(target, texture.id);
-            own.tex_parameter(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
-            own.tex_parameter(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
-            // SAFETY: EGL checks the handle.
-            unsafe { own.egl_image_target_texture(target, image as *mut _) };
-            match own.get_error() {
-                glow::NO_ERROR => {}
-                glow::INVALID_VALUE => return Err(Error::Object(format!("{image:#x} is not an EGL image"))),
-                _ => return Err(Error::Format("GL cannot use this EGL image as a 2D texture".into())),
-            }
+            let (texture, target) = (Name::texture_of_egl_image(own, image)?, glow::TEXTURE_2D);
             let (original, shape) = describe(own, Source::Texture { name: texture.id, target, level: 0 })?;
             Ok((Some(original), shape, Some(texture)))
         })
@@ -121,7 +117,11 @@ impl ShareGroup {
                 own.delete_sync(fence);
             }
             let (original, shape, texture) = find(own)?;
-            let pair = Pair::new(own, &state.programs, original, state.twin(own, &shape)?)?;
+            state.check_limits(&shape)?;
+            let pair = match dma_buf::try_twin(own, &state.stream, original.as_ref(), &shape) {
+                Some(twin) => Pair::new(own, &state.programs, None, twin),
+                None => Pair::new(own, &state.programs, original, state.twin(own, &shape)?),
+            }?;
             if own.features.es {
                 // OpenGL ES reads only some formats back, and a trial is the way to learn which.
                 pair.twin.stage(own, Direction::In).map_err(|error| Error::Format(error.to_string()))?;
@@ -194,9 +194,8 @@ impl ShareGroup {
 impl State {
     /// A twin on the best route that works for this shape.
     fn twin(&self, own: &Own<'_>, shape: &Shape) -> Result<Twin> {
-        self.check_limits(shape)?;
         if self.verdict.route == Route::Bridge {
-            match Twin::new(own, &self.stream, shape, Route::Bridge) {
+            match Twin::new(own, &self.stream, shape, true) {
                 Ok(twin) => {
                     let ticket = self.stream.record(|recorder| twin.record(recorder, Direction::Out, false))?;
                     self.stream.wait(ticket)?;
@@ -206,7 +205,7 @@ impl State {
             }
             own.get_error();
         }
-        Twin::new(own, &self.stream, shape, Route::Host)
+        Twin::new(own, &self.stream, shape, false)
     }
 
     /// GL's limits are not Vulkan's.

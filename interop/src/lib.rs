@@ -9,6 +9,7 @@
 
 mod copy;
 mod describe;
+mod dma_buf;
 mod error;
 mod fence;
 mod format;

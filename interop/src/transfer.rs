@@ -4,9 +4,9 @@
 //! otherwise. All the objects of a call move together, since each switch of the GPU between the APIs is costly.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use clutch_vulkan::Recorder;
+use clutch_vulkan::Ticket;
 use parking_lot::Mutex;
 
 use crate::Result;
@@ -18,10 +18,14 @@ use crate::timeline::{Semaphore, Side};
 use crate::twin::Route;
 
 /// One acquire or release of objects of one share group.
+///
+/// An acquire of no objects makes Vulkan wait for GL's work so far.
 pub struct Transfer {
     job: Arc<Job>,
-    _objects: Vec<Arc<Shared>>,
+    objects: Vec<Arc<Shared>>,
     group: Arc<ShareGroup>,
+    /// The point after the Vulkan half.
+    recorded: OnceLock<Ticket>,
 }
 
 /// The part that either GL context can run.
@@ -40,40 +44,60 @@ impl Transfer {
     pub fn new(group: &Arc<ShareGroup>, objects: Vec<Arc<Shared>>, direction: Direction) -> Result<Self> {
         let state = group.state.clone();
         let pairs: Vec<_> = objects.iter().map(|object| (object.pair.clone(), true)).collect();
-        let semaphore = match state.verdict.semaphores && pairs.iter().any(|(pair, _)| is_bridged(pair)) {
-            true => Some(group.semaphore()?),
-            false => None,
-        };
+        let semaphore = state.verdict.semaphores.then(|| group.semaphore()).transpose()?;
         let job = Job { direction, state, pairs: pairs.into(), semaphore: semaphore.into(), after: Mutex::default() };
-        Ok(Self { job: Arc::new(job), _objects: objects, group: group.clone() })
+        Ok(Self { job: Arc::new(job), objects, group: group.clone(), recorded: OnceLock::new() })
     }
 
-    /// Says for each object, in order, whether its contents have to move. By default all do.
-    pub fn set_copies(&self, copies: impl IntoIterator<Item = bool>) {
-        self.job.pairs.lock().iter_mut().zip(copies).for_each(|((_, slot), copies)| *slot = copies);
+    pub fn group(&self) -> &Arc<ShareGroup> {
+        &self.group
     }
 
-    /// Whether the GL half of a release needs the Vulkan half to be complete, and not merely submitted.
-    pub fn waits_on_host(&self) -> bool {
-        self.job.semaphore.lock().is_none() || self.job.pairs.lock().iter().any(|(pair, _)| !is_bridged(pair))
+    /// Has a release leave out the copy of an object that OpenCL did not change.
+    pub fn skip_copy(&self, object: &Arc<Shared>) {
+        let mut pairs = self.job.pairs.lock();
+        let index = self.objects.iter().position(|listed| Arc::ptr_eq(listed, object));
+        index.into_iter().for_each(|index| pairs[index].1 = false);
     }
 
-    /// The Vulkan half. That of an acquire follows its GL half, and that of a release precedes it.
-    pub fn record(&self, recorder: &mut Recorder<'_>) -> clutch_vulkan::Result<()> {
+    /// Records the Vulkan half in the group's stream. That of an acquire follows its GL half, and that of a release
+    /// precedes it.
+    pub fn record(&self) -> Result<()> {
         let Job { direction, state, pairs, semaphore, .. } = &*self.job;
-        let mut semaphore = semaphore.lock();
-        match direction {
-            Direction::In => semaphore.take().into_iter().for_each(|semaphore| {
-                recorder.wait(&semaphore.vulkan);
-                state.timeline.return_semaphore(semaphore);
-            }),
-            Direction::Out => semaphore.iter().for_each(|semaphore| recorder.signal(&semaphore.vulkan)),
+        let (pairs, mut semaphore) = (pairs.lock(), semaphore.lock());
+        let ticket = state.stream.record(|recorder| {
+            pairs.iter().try_for_each(|(pair, copies)| pair.twin.record(recorder, *direction, *copies))?;
+            match (direction, &*semaphore) {
+                (Direction::In, Some(semaphore)) => recorder.wait(&semaphore.vulkan),
+                (Direction::Out, Some(semaphore)) => recorder.signal(&semaphore.vulkan),
+                (_, None) => {}
+            }
+            Ok(())
+        })?;
+        if let Some(semaphore) = semaphore.take_if(|_| *direction == Direction::In) {
+            state.timeline.return_semaphore(semaphore);
         }
-        pairs.lock().iter().try_for_each(|(pair, copies)| pair.twin.record(recorder, *direction, *copies))
+        let _ = self.recorded.set(ticket);
+        Ok(())
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.recorded.get().is_some()
+    }
+
+    /// Waits for the Vulkan half of a release, unless GL can do that.
+    fn wait_for_vulkan(&self) -> Result<()> {
+        let state = &self.job.state;
+        let gl_waits = state.verdict.semaphores && self.objects.iter().all(|object| stays_on_gpu(&object.pair));
+        match self.recorded.get() {
+            Some(&ticket) if !gl_waits => Ok(state.stream.wait(ticket)?),
+            _ => Ok(()),
+        }
     }
 
     /// Does the GL half now, in order with the GL work of the calling thread.
     pub fn run_in_order(&self) -> Result<()> {
+        self.wait_for_vulkan()?;
         if self.group.workplace().is_some_and(|gl| self.job.try_in_application(&gl)) {
             return Ok(());
         }
@@ -94,6 +118,7 @@ impl Transfer {
 
     /// Does the GL half from any thread. A release has taken effect when this returns.
     pub fn run_deferred(&self) -> Result<()> {
+        self.wait_for_vulkan()?;
         self.run_in_own_context()?;
         if self.job.direction == Direction::Out { self.group.settle() } else { Ok(()) }
     }
@@ -130,8 +155,8 @@ impl ShareGroup {
     }
 }
 
-fn is_bridged(pair: &Pair) -> bool {
-    pair.twin.route() == Route::Bridge
+fn stays_on_gpu(pair: &Pair) -> bool {
+    pair.twin.route() != Route::Host
 }
 
 fn plans<'a>(gl: &Current<'_>, pairs: &'a [(Arc<Pair>, bool)]) -> Vec<Plan<'a>> {
@@ -142,7 +167,8 @@ impl Job {
     /// Runs in the application's context, unless that could fail or leave a trace.
     fn try_in_application(&self, gl: &Current<'_>) -> bool {
         let pairs = self.pairs.lock();
-        if !pairs.iter().all(|(pair, _)| is_bridged(pair)) || self.state.verdict.semaphores && !gl.features.semaphores {
+        if !pairs.iter().all(|(pair, _)| stays_on_gpu(pair)) || self.state.verdict.semaphores && !gl.features.semaphores
+        {
             return false;
         }
         let (plans, may_dispatch) = (plans(gl, &pairs), LazyCell::new(|| may_dispatch(gl)));
@@ -192,7 +218,7 @@ impl Job {
 /// Signals to Vulkan, or waits for it, naming the twins whose memory changes hands.
 fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, bool)], direction: Direction) {
     let names = |textures: bool| -> Vec<u32> {
-        let bridged = pairs.iter().map(|(pair, _)| pair).filter(|pair| is_bridged(pair));
+        let bridged = pairs.iter().map(|(pair, _)| pair).filter(|pair| pair.twin.route() == Route::Bridge);
         bridged.filter(|pair| pair.twin.surface.is_some() == textures).map(|pair| pair.twin.name.id).collect()
     };
     let (buffers, textures) = (names(false), names(true));

@@ -17,6 +17,8 @@ use crate::{Error, Result, format};
 /// How bytes get between GL and Vulkan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
+    /// Vulkan imports the application's texture. The twin is another name for that, so nothing is copied.
+    DmaBuf,
     /// The twin lives in the Vulkan object's memory.
     Bridge,
     /// The twin is GL's alone, and its bytes travel through host memory.
@@ -26,6 +28,7 @@ pub enum Route {
 impl fmt::Display for Route {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
+            Self::DmaBuf => "dma-buf",
             Self::Bridge => "bridge",
             Self::Host => "host",
         })
@@ -43,24 +46,26 @@ pub struct Twin {
 enum Link {
     /// The memory object that the twin lives in.
     Imported(Name),
+    Exported,
     Staged(Arc<Buffer>),
 }
 
 impl Twin {
-    pub fn new(own: &Own<'_>, stream: &Stream, shape: &Shape, route: Route) -> Result<Self> {
+    /// A twin on the bridge, or else on the host route.
+    pub fn new(own: &Own<'_>, stream: &Stream, shape: &Shape, is_bridged: bool) -> Result<Self> {
         let device = stream.device();
-        let placement = if route == Route::Bridge { Placement::Exportable } else { Placement::Device };
+        let placement = if is_bridged { Placement::Exportable } else { Placement::Device };
         let resource = match shape.storage() {
             Ok(desc) => Resource::Image(Image::new(device, desc, placement)?),
             Err(bytes) => Resource::Buffer(Buffer::new(device, bytes, placement)?),
         };
-        let link = match route {
-            Route::Bridge => Link::Imported(import(own, &resource)?),
-            Route::Host => Link::Staged(Buffer::new(device, resource.whole().1.bytes(), Placement::Host)?),
+        let link = match is_bridged {
+            true => Link::Imported(import(own, &resource)?),
+            false => Link::Staged(Buffer::new(device, resource.whole().1.bytes(), Placement::Host)?),
         };
         let memory = match &link {
             Link::Imported(memory) => Some(memory),
-            Link::Staged(_) => None,
+            _ => None,
         };
         let (name, surface) = match &resource {
             Resource::Buffer(buffer) => (allocate_buffer(own, buffer.bytes() as isize, memory)?, None),
@@ -72,8 +77,15 @@ impl Twin {
         Ok(Self { name, surface, link, resource })
     }
 
+    /// The twin for an image that lives in the storage of `texture`.
+    pub fn exported(texture: Name, image: Arc<Image>) -> Self {
+        let surface = Surface { name: texture.id, ..surface_of(image.desc()) };
+        Self { name: texture, surface: Some(surface), link: Link::Exported, resource: Resource::Image(image) }
+    }
+
     pub fn route(&self) -> Route {
         match self.link {
+            Link::Exported => Route::DmaBuf,
             Link::Imported(_) => Route::Bridge,
             Link::Staged(_) => Route::Host,
         }
@@ -83,8 +95,8 @@ impl Twin {
     pub fn record(&self, recorder: &mut Recorder<'_>, direction: Direction, copies: bool) -> clutch_vulkan::Result<()> {
         let resources = std::slice::from_ref(&self.resource);
         match (&self.link, direction) {
-            (Link::Imported(_), Direction::In) => recorder.acquire_external(resources),
-            (Link::Imported(_), Direction::Out) => recorder.release_external(resources),
+            (Link::Imported(_) | Link::Exported, Direction::In) => recorder.acquire_external(resources),
+            (Link::Imported(_) | Link::Exported, Direction::Out) => recorder.release_external(resources),
             (Link::Staged(staging), _) if copies => {
                 let (place, extent) = self.resource.whole();
                 let (from, to) = direction.order(Place::Buffer(staging.clone(), Layout::packed(0, extent)), place);

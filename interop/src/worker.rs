@@ -24,6 +24,7 @@ use crate::{Error, Result};
 /// Clutch's own context, where GL's state and errors are ours to use. Jobs leave nothing bound.
 pub struct Own<'a> {
     gl: Current<'a>,
+    pub handles: Handles,
     pub mailbox: &'a Mailbox,
 }
 
@@ -80,7 +81,8 @@ impl Worker {
                 let _ = reply.send(Ok((context.handles(), functions.clone())));
                 // SAFETY: the context stays bound until `serve` has run its last job.
                 let gl = unsafe { Current::new(&functions, &features) };
-                serve(context, &Own { gl, mailbox: &own_mailbox }, messages);
+                let own = Own { gl, handles: context.handles(), mailbox: &own_mailbox };
+                serve(context, &own, messages);
             }
             Err(error) => drop(reply.send(Err(error))),
         };

@@ -79,7 +79,7 @@ settings! {
     /// `1` turns on the Vulkan validation layer and `sync` adds its synchronization checks. Findings are printed.
     VALIDATE;
 
-    /// The route for sharing with GL: `bridge` (the default, where it works), `bridge-host-waits` or `host`.
+    /// The route for sharing with GL: `bridge` (the default, where it works), `bridge-host-waits`, `host` or `dma-buf`.
     GL_ROUTE;
 
     /// How to copy a shared GL image, where its format allows: `compute`, `copy-image`, `blit` or `pixels`.

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use clutch_settings as settings;
 
-use crate::{Error, Result};
+use crate::{Error, Result, dma_buf};
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +60,8 @@ pub struct Capabilities {
     pub exports_memory: bool,
     /// Binary semaphores can be exported as opaque file descriptors.
     pub exports_semaphores: bool,
+    /// Images can be imported from dma-bufs, and the user has asked for that.
+    pub imports_dma_bufs: bool,
     pub(crate) calibrated_timestamps: bool,
     pub(crate) queue_family: u32,
     pub(crate) timestamp_bits: u32,
@@ -132,7 +134,11 @@ impl Features {
                 p_next: std::ptr::null_mut(),
                 ..layout
             },
-            extensions: OPTIONAL_EXTENSIONS.into_iter().filter(|name| has(name)).collect(),
+            extensions: OPTIONAL_EXTENSIONS
+                .into_iter()
+                .filter(|name| has(name))
+                .chain(dma_buf::extensions(&has).iter().copied())
+                .collect(),
         })
     }
 }
@@ -259,6 +265,7 @@ impl Capabilities {
             caps_loops: old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
             exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
+            imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,

@@ -39,6 +39,25 @@ impl ImageDesc {
         let [width, height, depth] = self.size.map(u64::from);
         Extent([width * u64::from(self.format.texel_bytes), height, depth])
     }
+
+    pub(crate) fn shader_usage(&self, device: &Device) -> vk::ImageUsageFlags {
+        match device.adapter.can_write(self.format, Some(self.kind)) {
+            true => vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::STORAGE,
+            false => vk::ImageUsageFlags::SAMPLED,
+        }
+    }
+
+    pub(crate) fn create_info<'a>(&self, shader_usage: vk::ImageUsageFlags) -> vk::ImageCreateInfo<'a> {
+        let (extent, layers) = conv::image_extent(self.kind, self.size);
+        vk::ImageCreateInfo::default()
+            .image_type(conv::image_type(self.kind))
+            .format(self.format.vulkan)
+            .extent(extent)
+            .mip_levels(1)
+            .array_layers(layers)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(shader_usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST)
+    }
 }
 
 pub struct Image {
@@ -54,19 +73,7 @@ pub struct Image {
 impl Image {
     pub fn new(device: &Arc<Device>, desc: ImageDesc, placement: Placement) -> Result<Arc<Self>> {
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(placement.handle_types(device)?);
-        let (extent, layers) = conv::image_extent(desc.kind, desc.size);
-        let mut shader_usage = vk::ImageUsageFlags::SAMPLED;
-        if device.adapter.can_write(desc.format, Some(desc.kind)) {
-            shader_usage |= vk::ImageUsageFlags::STORAGE;
-        }
-        let mut info = vk::ImageCreateInfo::default()
-            .image_type(conv::image_type(desc.kind))
-            .format(desc.format.vulkan)
-            .extent(extent)
-            .mip_levels(1)
-            .array_layers(layers)
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .usage(shader_usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST);
+        let mut info = desc.create_info(desc.shader_usage(device));
         if placement == Placement::Exportable {
             // GL lays out imported memory as for an image with every supported usage (EXT_external_objects).
             let features = device.adapter.format_properties(desc.format.vulkan).optimal_tiling_features;
@@ -85,8 +92,18 @@ impl Image {
         let requirements = unsafe { device.raw.get_image_memory_requirements(handle.raw) };
         let owner = vk::MemoryDedicatedAllocateInfo::default().image(handle.raw);
         let memory = Memory::new(device, requirements, placement, owner)?;
+        Self::assemble(device, desc, handle, memory)
+    }
+
+    /// Binds `memory`, which meets the requirements of the new image `handle`, and adds the view.
+    pub(crate) fn assemble(
+        device: &Arc<Device>,
+        desc: ImageDesc,
+        handle: Owned<vk::Image>,
+        memory: Memory,
+    ) -> Result<Arc<Self>> {
         let (raw_memory, offset) = memory.binding();
-        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(shader_usage);
+        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device));
         let view_info = vk::ImageViewCreateInfo::default()
             .image(handle.raw)
             .view_type(conv::view_type(desc.kind))
@@ -99,7 +116,13 @@ impl Image {
             device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
             device.raw.create_image_view(&view_info, None)?
         });
-        Ok(Arc::new(Self { view, handle, memory, desc, tracking: Tracking::default(), undefined: true.into() }))
+        let undefined = AtomicBool::new(!matches!(memory, Memory::Imported(_)));
+        Ok(Arc::new(Self { view, handle, memory, desc, tracking: Tracking::default(), undefined }))
+    }
+
+    /// Whether its memory is a dma-buf, which may belong to any driver.
+    pub(crate) fn is_foreign(&self) -> bool {
+        matches!(self.memory, Memory::Imported(_))
     }
 
     pub fn desc(&self) -> &ImageDesc {

@@ -34,6 +34,7 @@ pub struct ExportedMemory {
 pub(crate) enum Memory {
     Pooled { allocation: Allocation, device: Arc<Device> },
     Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64 },
+    Imported(Owned<vk::DeviceMemory>),
 }
 
 impl Memory {
@@ -100,14 +101,14 @@ impl Memory {
         match self {
             // SAFETY: the handle is only bound to, never freed or mapped.
             Self::Pooled { allocation, .. } => (unsafe { allocation.memory() }, allocation.offset()),
-            Self::Exportable { memory, .. } => (memory.raw, 0),
+            Self::Exportable { memory, .. } | Self::Imported(memory) => (memory.raw, 0),
         }
     }
 
     pub fn mapped(&self) -> Option<NonNull<u8>> {
         match self {
             Self::Pooled { allocation, .. } => allocation.mapped_ptr().map(NonNull::cast),
-            Self::Exportable { .. } => None,
+            Self::Exportable { .. } | Self::Imported(_) => None,
         }
     }
 

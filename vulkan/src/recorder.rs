@@ -147,7 +147,15 @@ impl<'a> Recorder<'a> {
                     let whole = vk::BufferMemoryBarrier::default().buffer(buffer.handle.raw).size(vk::WHOLE_SIZE);
                     buffers.push(between_families!(whole));
                 }
-                Resource::Image(image) => images.push(between_families!(image_barrier(image))),
+                Resource::Image(image) => {
+                    let mut barrier = between_families!(image_barrier(image));
+                    for family in [&mut barrier.src_queue_family_index, &mut barrier.dst_queue_family_index] {
+                        if *family == vk::QUEUE_FAMILY_EXTERNAL && image.is_foreign() {
+                            *family = vk::QUEUE_FAMILY_FOREIGN_EXT;
+                        }
+                    }
+                    images.push(barrier);
+                }
             }
         }
         self.pipeline_barrier(STAGES, &[], &buffers, &images);

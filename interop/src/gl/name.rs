@@ -59,6 +59,24 @@ impl Name {
         hand_over(own, fd, "glImportSemaphoreFdEXT").map(|()| semaphore)
     }
 
+    /// A 2D texture whose storage is that of an `EGLImage`, which it keeps alive.
+    pub fn texture_of_egl_image(own: &Own<'_>, image: usize) -> Result<Self> {
+        if !own.features.egl_images {
+            return Err(Error::Format("this GL lacks GL_OES_EGL_image".into()));
+        }
+        let (texture, target) = (Self::new(own, Kind::Texture), glow::TEXTURE_2D);
+        let _bound = own.bind(target, texture.id);
+        own.tex_parameter(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
+        own.tex_parameter(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
+        // SAFETY: EGL checks the handle.
+        unsafe { own.egl_image_target_texture(target, image as *mut _) };
+        match own.get_error() {
+            glow::NO_ERROR => Ok(texture),
+            glow::INVALID_VALUE => Err(Error::Object(format!("{image:#x} is not an EGL image"))),
+            _ => Err(Error::Format("GL cannot use this EGL image as a 2D texture".into())),
+        }
+    }
+
     /// Compiles and links a program from the source of each stage.
     pub fn program(own: &Own<'_>, stages: &[(u32, &str)]) -> Result<Self> {
         let program = Self::new(own, Kind::Program);

@@ -1,9 +1,11 @@
 //! EGL, on any of its platforms.
 
 use std::ffi::c_void;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr;
 use std::sync::OnceLock;
 
+use clutch_vulkan::DmaBuf;
 use khronos_egl::{self as egl, DynamicInstance, EGL1_4};
 
 use super::{DESKTOP_VERSIONS, Flavor, Handles, Sibling, WindowSystem, attempts, open_library};
@@ -98,6 +100,65 @@ pub fn has_passed(display: usize, sync: usize, nanoseconds: u64) -> bool {
     unsafe {
         !extension::<unsafe extern "C" fn(usize, usize, i32, u64) -> i32>("eglClientWaitSyncKHR")
             .is_ok_and(|wait| wait(display, sync, 0, nanoseconds) == egl::TIMEOUT_EXPIRED)
+    }
+}
+
+/// An `EGLImageKHR` of Clutch's.
+pub struct Image {
+    display: usize,
+    pub handle: usize,
+}
+
+impl Image {
+    /// The image for a level of a 2D texture in the share group of `context`, with its contents.
+    pub fn of_texture(context: &Handles, texture: u32, level: i32) -> Result<Self> {
+        let attributes = [egl::GL_TEXTURE_LEVEL, level, egl::IMAGE_PRESERVED, 1, egl::NONE];
+        // SAFETY: the type is that in eglext.h, and the list ends in `EGL_NONE`.
+        let handle = unsafe {
+            let create: unsafe extern "C" fn(usize, usize, i32, usize, *const i32) -> usize =
+                extension("eglCreateImageKHR")?;
+            create(context.display, context.context, egl::GL_TEXTURE_2D, texture as usize, attributes.as_ptr())
+        };
+        match handle {
+            0 => Err(Error::Gl("EGL makes no image of this texture".into())),
+            _ => Ok(Self { display: context.display, handle }),
+        }
+    }
+
+    /// The image's DRM format and its memory.
+    pub fn export(&self) -> Result<(u32, DmaBuf)> {
+        type Query = unsafe extern "C" fn(usize, usize, *mut u32, *mut i32, *mut u64) -> u32;
+        type Export = unsafe extern "C" fn(usize, usize, *mut i32, *mut i32, *mut i32) -> u32;
+        const MAX_PLANES: usize = 4;
+        let extensions = api()?.query_string(Some(display(&Handles::egl_display(self.display))), egl::EXTENSIONS);
+        if !extensions.is_ok_and(|list| list.to_string_lossy().contains("EGL_MESA_image_dma_buf_export")) {
+            return Err(Error::Gl("EGL lacks EGL_MESA_image_dma_buf_export".into()));
+        }
+        let (mut fourcc, mut count, mut modifiers) = (0, 0, [0; MAX_PLANES]);
+        let [mut fds, mut pitches, mut offsets] = [[-1; MAX_PLANES]; 3];
+        // SAFETY: the types are those in eglext.h, and each list has room for as many planes as DRM allows.
+        let exported = unsafe {
+            let query: Query = extension("eglExportDMABUFImageQueryMESA")?;
+            let export: Export = extension("eglExportDMABUFImageMESA")?;
+            query(self.display, self.handle, &mut fourcc, &mut count, modifiers.as_mut_ptr()) != 0
+                && export(self.display, self.handle, fds.as_mut_ptr(), pitches.as_mut_ptr(), offsets.as_mut_ptr()) != 0
+        };
+        // SAFETY: each descriptor that EGL gave is new. The planes of a colour image all lie in the first.
+        let fds: Vec<_> = fds.into_iter().filter(|&fd| fd >= 0).map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }).collect();
+        let fd = fds.into_iter().next().filter(|_| exported).ok_or_else(|| Error::Gl("EGL's export failed".into()))?;
+        let planes = offsets.into_iter().zip(pitches).take(count as usize).map(|(at, pitch)| (at as u64, pitch as u64));
+        Ok((fourcc, DmaBuf { fd, modifier: modifiers[0], planes: planes.collect() }))
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        // SAFETY: the type is that in eglext.h, and the image is ours.
+        unsafe {
+            if let Ok(destroy) = extension::<unsafe extern "C" fn(usize, usize) -> u32>("eglDestroyImageKHR") {
+                destroy(self.display, self.handle);
+            }
+        }
     }
 }
 

@@ -41,7 +41,7 @@ impl Handles {
         Self { system, display, context }
     }
 
-    pub fn system(&self) -> WindowSystem {
+    pub(crate) fn system(&self) -> WindowSystem {
         self.system
     }
 

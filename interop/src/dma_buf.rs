@@ -1,0 +1,39 @@
+//! The dma-buf route: EGL exports the application's texture, and Vulkan imports it.
+//!
+//! It has run to its end on no machine, so it is tried only on request.
+
+use clutch_settings as settings;
+use clutch_vulkan::{Image, Stream};
+
+use crate::describe::{Original, Shape};
+use crate::gl::Name;
+use crate::twin::Twin;
+use crate::window::{WindowSystem, egl};
+use crate::worker::Own;
+use crate::{Error, Result};
+
+/// A twin in the object's own memory, if the user asks for that and it can be had.
+pub fn try_twin(own: &Own<'_>, stream: &Stream, original: Option<&Original>, shape: &Shape) -> Option<Twin> {
+    let original = original.filter(|_| settings::GL_ROUTE.text() == Some("dma-buf"))?;
+    twin(own, stream, original, shape).inspect_err(|cause| tracing::info!("not by dma-buf: {cause}")).ok()
+}
+
+fn twin(own: &Own<'_>, stream: &Stream, original: &Original, shape: &Shape) -> Result<Twin> {
+    let (surface, desc) = match (original, shape.storage()) {
+        (Original::Image(image), Ok(desc)) if image.surface.target == glow::TEXTURE_2D && !image.surface.is_depth() => {
+            (image.surface, desc)
+        }
+        _ => return Err(Error::Gl("only 2D colour textures are exported".into())),
+    };
+    if own.handles.system() != WindowSystem::Egl {
+        return Err(Error::Gl("GLX exports none".into()));
+    }
+    let image = egl::Image::of_texture(&own.handles, surface.name, surface.level)?;
+    let texture = Name::texture_of_egl_image(own, image.handle)?;
+    let (fourcc, dma_buf) = image.export()?;
+    if desc.format.drm_fourcc() != Some(fourcc) {
+        let code = fourcc.to_le_bytes().escape_ascii().to_string();
+        return Err(Error::Gl(format!("GL stores the texture as {code}, and not as {:?}", desc.format.vulkan)));
+    }
+    Ok(Twin::exported(texture, Image::import_dma_buf(stream.device(), desc, dma_buf)?))
+}
