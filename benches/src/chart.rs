@@ -18,8 +18,7 @@ pub fn draw(drivers: &[Driver], rows: &[Row]) -> String {
     let bars: Vec<_> = rows.iter().filter_map(|row| Some((&row.title, row.ratio(1)?))).collect();
     let bottom = TOP + ROW_HEIGHT * bars.len() as f64;
     let height = bottom + 12.0;
-    let heading =
-        format!("{} divided by {}, on {}: left is better", drivers[0].name, drivers[1].name, drivers[1].device);
+    let heading = format!("{} divided by {}: left is better", drivers[0].name, drivers[1].name);
     let mut parts = vec![
         format!(r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}">"#),
         format!(r#"<rect width="{WIDTH}" height="{height}" fill="white"/>"#),
