@@ -23,25 +23,25 @@ HELPER int rescue_exponent(real square) {
     return square > two_to(MAX_EXPONENT - 27) ? down : square < two_to(27 - MAX_EXPONENT) ? up : 0;
 }
 
-#define GEOMETRIC(V)                                                       \
-    BUILTIN real length(V v) {                                             \
-        real square = dot(v, v);                                           \
-        if (in_seed_range(square))                                         \
-            return root(square);                                           \
-        int n = rescue_exponent(square);                                   \
-        v *= two_to(n);                                                    \
-        return sqrt(dot(v, v)) * two_to(-n);                               \
-    }                                                                      \
-    BUILTIN real distance(V a, V b) { return length(a - b); }              \
-    BUILTIN V normalize(V v) {                                             \
-        real square = dot(v, v);                                           \
-        if (in_seed_range(square))                                         \
-            return v * reciprocal_root(square);                            \
-        V near = v * two_to(rescue_exponent(square));                      \
-        if (isinf(dot(near, near)))                                        \
-            near = copysign(fabs(v) == REAL_INFINITY ? (V)1 : (V)0, v);    \
-        square = dot(near, near);                                          \
-        return square == 0 ? v : near * rsqrt(square);                     \
+#define GEOMETRIC(V)                                                    \
+    BUILTIN real length(V v) {                                          \
+        real square = dot(v, v);                                        \
+        if (in_seed_range(square))                                      \
+            return root(square);                                        \
+        int n = rescue_exponent(square);                                \
+        v *= two_to(n);                                                 \
+        return sqrt(dot(v, v)) * two_to(-n);                            \
+    }                                                                   \
+    BUILTIN real distance(V a, V b) { return length(a - b); }           \
+    BUILTIN V normalize(V v) {                                          \
+        real square = dot(v, v);                                        \
+        if (in_seed_range(square))                                      \
+            return v * reciprocal_root(square);                         \
+        V near = v * two_to(rescue_exponent(square));                   \
+        if (isinf(dot(near, near)))                                     \
+            near = copysign(fabs(v) == REAL_INFINITY ? (V)1 : (V)0, v); \
+        square = dot(near, near);                                       \
+        return square == 0 ? v : near * rsqrt(square);                  \
     }
 GEOMETRIC(real2)
 GEOMETRIC(real3)

@@ -93,9 +93,9 @@ BUILTIN half fma(half a, half b, half c) {
     return as_float((as_uint(sum) - (error * sum < 0)) | (fabs(error) > 0));
 }
 
-#define GEOMETRIC(V, widen, narrow)                                            \
-    BUILTIN half dot(V a, V b) { return dot(widen(a), widen(b)); }             \
-    BUILTIN half length(V v) { return sqrt(dot(widen(v), widen(v))); }         \
+#define GEOMETRIC(V, widen, narrow)                                              \
+    BUILTIN half dot(V a, V b) { return dot(widen(a), widen(b)); }               \
+    BUILTIN half length(V v) { return sqrt(dot(widen(v), widen(v))); }           \
     BUILTIN half distance(V a, V b) { return fast_length(widen(a) - widen(b)); } \
     BUILTIN V normalize(V v) { return narrow(normalize(widen(v))); }
 GEOMETRIC(half, convert_float, convert_half)

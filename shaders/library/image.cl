@@ -48,7 +48,9 @@ HELPER int4 sample_block(ulong image) {
     return (int4)(width, samples / width, 1, 1);
 }
 
-HELPER int4 extent(ulong image) { return as_int4(as_uint4(__clutch_image_size(image)) / as_uint4(sample_block(image))); }
+HELPER int4 extent(ulong image) {
+    return as_int4(as_uint4(__clutch_image_size(image)) / as_uint4(sample_block(image)));
+}
 
 // OpenCL clamps the layer even where it leaves the other coordinates unchecked.
 HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
@@ -57,48 +59,48 @@ HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
     return p;
 }
 
-#define TEXELS(T, suffix, float_texels)                                                                           \
-    HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                    \
-        return __clutch_image_read_##suffix(image, clamp_layer(image, s, p));                                     \
-    }                                                                                                             \
-                                                                                                                  \
-    /* The alpha of a border differs among drivers when the format has none. */                                  \
-    HELPER T##4 with_border_alpha(ulong image, uint flags, T##4 texel) {                                          \
+#define TEXELS(T, suffix, float_texels)                                                                            \
+    HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                     \
+        return __clutch_image_read_##suffix(image, clamp_layer(image, s, p));                                      \
+    }                                                                                                              \
+                                                                                                                   \
+    /* The alpha of a border differs among drivers when the format has none. */                                    \
+    HELPER T##4 with_border_alpha(ulong image, uint flags, T##4 texel) {                                           \
         return (flags & ADDRESSING_BITS) == CLK_ADDRESS_CLAMP && !has_alpha(image) ? (T##4)(texel.xyz, 1) : texel; \
-    }                                                                                                             \
-                                                                                                                  \
-    HELPER T##4 nearest_##suffix(ulong image, shape s, uint flags, int4 p) {                                      \
-        uint addressing = flags & ADDRESSING_BITS;                                                                \
-        if (addressing == CLK_ADDRESS_NONE)                                                                       \
-            return fetch_##suffix(image, s, p);                                                                   \
-        if (samples_unnormalized(s))                                                                              \
-            return __clutch_image_sample_##suffix(image, flags, convert_float4(p));                               \
-        int4 inside = clamp(p, (int4)0, __clutch_image_size(image) - 1);                                          \
-        T##4 texel = __clutch_image_read_##suffix(image, inside);                                                 \
-        return addressing == CLK_ADDRESS_CLAMP && any((inside != p) & axis_lanes(s)) ? (T##4)0 : texel;           \
-    }                                                                                                             \
-                                                                                                                  \
-    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, int4 p) {                                \
-        uint flags = valid_flags(sampler, false, float_texels);                                                   \
-        return with_border_alpha(image, flags, nearest_##suffix(image, s, flags, p));                             \
-    }                                                                                                             \
-                                                                                                                  \
-    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, float4 p) {                              \
-        uint flags = valid_flags(sampler, true, float_texels);                                                    \
-        if (s.layered)                                                                                            \
-            p[s.axes] = rint(p[s.axes]);                                                                          \
-        if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                  \
-            if (flags & CLK_FILTER_NEAREST)                                                                       \
-                return sample_##suffix(image, s, sampler, convert_int4(floor(clamp(p, -1.0f, 0x1p30f))));         \
-            p = axis_lanes(s) ? p / convert_float4(__clutch_image_size(image)) : p;                               \
-            flags |= CLK_NORMALIZED_COORDS_TRUE;                                                                  \
-        }                                                                                                         \
-        return with_border_alpha(image, flags, __clutch_image_sample_##suffix(image, flags, p));                  \
-    }                                                                                                             \
-                                                                                                                  \
-    HELPER T##4 fetch_sample_##suffix(ulong image, shape s, int4 p, uint sample) {                                \
-        int4 block = sample_block(image);                                                                         \
-        return fetch_##suffix(image, s, p * block + (int4)(sample % block.x, sample / block.x, 0, 0));            \
+    }                                                                                                              \
+                                                                                                                   \
+    HELPER T##4 nearest_##suffix(ulong image, shape s, uint flags, int4 p) {                                       \
+        uint addressing = flags & ADDRESSING_BITS;                                                                 \
+        if (addressing == CLK_ADDRESS_NONE)                                                                        \
+            return fetch_##suffix(image, s, p);                                                                    \
+        if (samples_unnormalized(s))                                                                               \
+            return __clutch_image_sample_##suffix(image, flags, convert_float4(p));                                \
+        int4 inside = clamp(p, (int4)0, __clutch_image_size(image) - 1);                                           \
+        T##4 texel = __clutch_image_read_##suffix(image, inside);                                                  \
+        return addressing == CLK_ADDRESS_CLAMP && any((inside != p) & axis_lanes(s)) ? (T##4)0 : texel;            \
+    }                                                                                                              \
+                                                                                                                   \
+    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, int4 p) {                                 \
+        uint flags = valid_flags(sampler, false, float_texels);                                                    \
+        return with_border_alpha(image, flags, nearest_##suffix(image, s, flags, p));                              \
+    }                                                                                                              \
+                                                                                                                   \
+    HELPER T##4 sample_##suffix(ulong image, shape s, sampler_t sampler, float4 p) {                               \
+        uint flags = valid_flags(sampler, true, float_texels);                                                     \
+        if (s.layered)                                                                                             \
+            p[s.axes] = rint(p[s.axes]);                                                                           \
+        if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                   \
+            if (flags & CLK_FILTER_NEAREST)                                                                        \
+                return sample_##suffix(image, s, sampler, convert_int4(floor(clamp(p, -1.0f, 0x1p30f))));          \
+            p = axis_lanes(s) ? p / convert_float4(__clutch_image_size(image)) : p;                                \
+            flags |= CLK_NORMALIZED_COORDS_TRUE;                                                                   \
+        }                                                                                                          \
+        return with_border_alpha(image, flags, __clutch_image_sample_##suffix(image, flags, p));                   \
+    }                                                                                                              \
+                                                                                                                   \
+    HELPER T##4 fetch_sample_##suffix(ulong image, shape s, int4 p, uint sample) {                                 \
+        int4 block = sample_block(image);                                                                          \
+        return fetch_##suffix(image, s, p * block + (int4)(sample % block.x, sample / block.x, 0, 0));             \
     }
 TEXELS(float, f, true)
 TEXELS(int, i, false)
@@ -133,21 +135,25 @@ HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p
 
 #define SHAPE(axes, layered) ((shape){axes, layered})
 
-#define READ(suffix, T, raw, finish, Image, Coordinates, s) \
-    BUILTIN T read_image##suffix(Image image, Coordinates p) { return finish(fetch_##raw(__clutch_handle(image), s, widen(p))); }
-
-#define SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                            \
-    BUILTIN T read_image##suffix(Image image, sampler_t sampler, Coordinates p) {        \
-        return finish(sample_##raw(__clutch_handle(image), s, sampler, widen(p)));       \
+#define READ(suffix, T, raw, finish, Image, Coordinates, s)              \
+    BUILTIN T read_image##suffix(Image image, Coordinates p) {           \
+        return finish(fetch_##raw(__clutch_handle(image), s, widen(p))); \
     }
 
-#define READ_SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                       \
-    BUILTIN T read_image##suffix(Image image, Coordinates p, int sample) {               \
-        return finish(fetch_sample_##raw(__clutch_handle(image), s, widen(p), sample));  \
+#define SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                      \
+    BUILTIN T read_image##suffix(Image image, sampler_t sampler, Coordinates p) {  \
+        return finish(sample_##raw(__clutch_handle(image), s, sampler, widen(p))); \
     }
 
-#define WRITE(suffix, T, raw, finish, Image, Coordinates, s) \
-    BUILTIN void write_image##suffix(Image image, Coordinates p, T texel) { store(__clutch_handle(image), s, widen(p), texel); }
+#define READ_SAMPLE(suffix, T, raw, finish, Image, Coordinates, s)                      \
+    BUILTIN T read_image##suffix(Image image, Coordinates p, int sample) {              \
+        return finish(fetch_sample_##raw(__clutch_handle(image), s, widen(p), sample)); \
+    }
+
+#define WRITE(suffix, T, raw, finish, Image, Coordinates, s)                \
+    BUILTIN void write_image##suffix(Image image, Coordinates p, T texel) { \
+        store(__clutch_handle(image), s, widen(p), texel);                  \
+    }
 
 #define UNSAMPLED(Image, KINDS, lanes, s)         \
     KINDS(READ, read_only Image, int##lanes, s)   \
@@ -155,9 +161,9 @@ HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p
     KINDS(WRITE, write_only Image, int##lanes, s) \
     KINDS(WRITE, read_write Image, int##lanes, s)
 
-#define SAMPLED(Image, KINDS, lanes, s)            \
-    UNSAMPLED(Image, KINDS, lanes, s)              \
-    KINDS(SAMPLE, read_only Image, int##lanes, s)  \
+#define SAMPLED(Image, KINDS, lanes, s)           \
+    UNSAMPLED(Image, KINDS, lanes, s)             \
+    KINDS(SAMPLE, read_only Image, int##lanes, s) \
     KINDS(SAMPLE, read_only Image, float##lanes, s)
 
 #define MULTISAMPLED(Image, KINDS, lanes, s)            \
@@ -166,13 +172,14 @@ HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p
     KINDS(READ_SAMPLE, read_write Image, int##lanes, s) \
     QUERY(Image, int, get_image_num_samples, __clutch_image_samples(handle))
 
-#define QUERY_WITH(Image, T, name, answer)      \
-    BUILTIN T name(Image image) {               \
-        ulong handle = __clutch_handle(image);  \
-        return answer;                          \
+#define QUERY_WITH(Image, T, name, answer)     \
+    BUILTIN T name(Image image) {              \
+        ulong handle = __clutch_handle(image); \
+        return answer;                         \
     }
 #define QUERY(Image, ...) \
-    QUERY_WITH(read_only Image, __VA_ARGS__) QUERY_WITH(write_only Image, __VA_ARGS__) QUERY_WITH(read_write Image, __VA_ARGS__)
+    QUERY_WITH(read_only Image, __VA_ARGS__) QUERY_WITH(write_only Image, __VA_ARGS__) \
+    QUERY_WITH(read_write Image, __VA_ARGS__)
 
 UNSAMPLED(image1d_buffer_t, COLOUR, , SHAPE(1, false))
 SAMPLED(image1d_t, COLOUR, , SHAPE(1, false))
@@ -187,9 +194,9 @@ MULTISAMPLED(image2d_array_msaa_t, COLOUR, 4, SHAPE(2, true))
 MULTISAMPLED(image2d_msaa_depth_t, DEPTH, 2, SHAPE(2, false))
 MULTISAMPLED(image2d_array_msaa_depth_t, DEPTH, 4, SHAPE(2, true))
 
-#define LINE_QUERIES(Image)                                                              \
-    QUERY(Image, int, get_image_channel_order, __clutch_image_order(handle))             \
-    QUERY(Image, int, get_image_channel_data_type, __clutch_image_channel_type(handle))  \
+#define LINE_QUERIES(Image)                                                             \
+    QUERY(Image, int, get_image_channel_order, __clutch_image_order(handle))            \
+    QUERY(Image, int, get_image_channel_data_type, __clutch_image_channel_type(handle)) \
     QUERY(Image, int, get_image_width, extent(handle).x)
 
 #define PLANE_QUERIES(Image)                              \
@@ -197,9 +204,9 @@ MULTISAMPLED(image2d_array_msaa_depth_t, DEPTH, 4, SHAPE(2, true))
     QUERY(Image, int, get_image_height, extent(handle).y) \
     QUERY(Image, int2, get_image_dim, extent(handle).xy)
 
-#define PLANE_AND_ARRAY_QUERIES(kind)        \
-    PLANE_QUERIES(image2d_##kind)            \
-    PLANE_QUERIES(image2d_array_##kind)      \
+#define PLANE_AND_ARRAY_QUERIES(kind)   \
+    PLANE_QUERIES(image2d_##kind)       \
+    PLANE_QUERIES(image2d_array_##kind) \
     QUERY(image2d_array_##kind, size_t, get_image_array_size, extent(handle).z)
 
 LINE_QUERIES(image1d_t)

@@ -62,25 +62,25 @@ HELPER int transfer(ulong handle, direction way, ulong reservation, uint index, 
     return 0;
 }
 
-#define PIPE_END(verb, access, way)                                                                            \
-    int __##verb##_pipe_2(ulong handle, void *packet, uint size, uint align) {                                 \
-        return transfer(handle, way, reserve(handle, way, 1), 0, packet, size, align);                         \
-    }                                                                                                          \
-    int __##verb##_pipe_4(ulong handle, ulong reservation, uint index, void *packet, uint size, uint align) {  \
-        return transfer(handle, way, reservation, index, packet, size, align);                                 \
-    }                                                                                                          \
-    ulong __reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                           \
-        return reserve(handle, way, count);                                                                    \
-    }                                                                                                          \
-    ulong __work_group_reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                \
-        return work_group_broadcast(group_rank() == 0 ? reserve(handle, way, count) : 0, 0);                   \
-    }                                                                                                          \
-    ulong __sub_group_reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                 \
-        return sub_group_broadcast(get_sub_group_local_id() == 0 ? reserve(handle, way, count) : 0, 0);        \
-    }                                                                                                          \
-    void __commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}                     \
-    void __work_group_commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}          \
-    void __sub_group_commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}           \
+#define PIPE_END(verb, access, way)                                                                              \
+    int __##verb##_pipe_2(ulong handle, void *packet, uint size, uint align) {                                   \
+        return transfer(handle, way, reserve(handle, way, 1), 0, packet, size, align);                           \
+    }                                                                                                            \
+    int __##verb##_pipe_4(ulong handle, ulong reservation, uint index, void *packet, uint size, uint align) {    \
+        return transfer(handle, way, reservation, index, packet, size, align);                                   \
+    }                                                                                                            \
+    ulong __reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                             \
+        return reserve(handle, way, count);                                                                      \
+    }                                                                                                            \
+    ulong __work_group_reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                  \
+        return work_group_broadcast(group_rank() == 0 ? reserve(handle, way, count) : 0, 0);                     \
+    }                                                                                                            \
+    ulong __sub_group_reserve_##verb##_pipe(ulong handle, uint count, uint size, uint align) {                   \
+        return sub_group_broadcast(get_sub_group_local_id() == 0 ? reserve(handle, way, count) : 0, 0);          \
+    }                                                                                                            \
+    void __commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}                       \
+    void __work_group_commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}            \
+    void __sub_group_commit_##verb##_pipe(ulong handle, ulong reservation, uint size, uint align) {}             \
     uint __get_pipe_num_packets_##access(ulong handle, uint size, uint align) { return stored_packets(handle); } \
     uint __get_pipe_max_packets_##access(ulong handle, uint size, uint align) { return memory_of(handle)->capacity; }
 PIPE_END(read, ro, READING)

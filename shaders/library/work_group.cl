@@ -6,16 +6,16 @@
 
 HELPER void meet(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 
-#define BROADCAST(T)                                                                                         \
-    BUILTIN T work_group_broadcast(T value, size_t x, size_t y, size_t z) {                                  \
-        local T *slot = __clutch_scratch();                                                                  \
-        if (group_rank() == (uint)((z * get_local_size(1) + y) * get_local_size(0) + x))                     \
-            *slot = value;                                                                                   \
-        meet();                                                                                              \
-        value = *slot;                                                                                       \
-        meet();                                                                                              \
-        return value;                                                                                        \
-    }                                                                                                        \
+#define BROADCAST(T)                                                                                             \
+    BUILTIN T work_group_broadcast(T value, size_t x, size_t y, size_t z) {                                      \
+        local T *slot = __clutch_scratch();                                                                      \
+        if (group_rank() == (uint)((z * get_local_size(1) + y) * get_local_size(0) + x))                         \
+            *slot = value;                                                                                       \
+        meet();                                                                                                  \
+        value = *slot;                                                                                           \
+        meet();                                                                                                  \
+        return value;                                                                                            \
+    }                                                                                                            \
     BUILTIN T work_group_broadcast(T value, size_t x, size_t y) { return work_group_broadcast(value, x, y, 0); } \
     BUILTIN T work_group_broadcast(T value, size_t x) { return work_group_broadcast(value, x, 0, 0); }
 

@@ -53,8 +53,8 @@ HELPER angle reduce_half_turns(real x) {
 
 HELPER real sine(angle a) {
     real square = a.rest * a.rest;
-    real value = a.quarters & 1 ? mad(square, cos_tail(square), (real)1) : mad(a.rest * square, sin_tail(square), a.rest);
-    return times_sign(value, from_bits((ureal)a.quarters << (REAL_BITS - 2)));
+    real sin_rest = mad(a.rest * square, sin_tail(square), a.rest), cos_rest = mad(square, cos_tail(square), (real)1);
+    return times_sign(a.quarters & 1 ? cos_rest : sin_rest, from_bits((ureal)a.quarters << (REAL_BITS - 2)));
 }
 
 HELPER real cosine(angle a) { return sine((angle){a.quarters + 1, a.rest}); }
