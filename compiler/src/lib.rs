@@ -1,7 +1,10 @@
 //! OpenCL C, C++ for OpenCL and SPIR-V in; Vulkan SPIR-V and a description of each kernel out.
 
+mod executable;
+
 pub use clutch_front::{
     Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, compile,
     extensions, features, il_versions, link, show,
 };
 pub use clutch_ir::{SubGroups, Target, abi};
+pub use executable::Executable;

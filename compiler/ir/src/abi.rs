@@ -142,7 +142,7 @@ pub struct Shader {
 }
 
 /// One value in a shader's input block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
     /// The bytes of a value argument, or the 8-byte address of a global, constant or pipe argument.
     Arg(u32),

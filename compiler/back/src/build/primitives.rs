@@ -1,0 +1,189 @@
+//! Expands the primitives whose answers the target or the launch gives.
+
+use clutch_ir::abi::{ArgKind, ImageFormat, Input};
+use clutch_ir::{Cast, IntOp, IntTest, Space, Type, Value};
+use rspirv::spirv::{self, BuiltIn};
+
+use super::{Builder, Launch};
+use crate::code::{Primitive, memory_order, memory_scope};
+
+/// No device has work-groups this large.
+const WORK_GROUP_LIMIT: u64 = 1 << 16;
+
+/// The work-item queries that take a dimension, in the order of their numbers in `primitives.h`.
+#[derive(Clone, Copy, PartialEq)]
+enum Query {
+    GlobalId,
+    LocalId,
+    GroupId,
+    GlobalOffset,
+    GlobalSize,
+    LocalSize,
+    EnqueuedLocalSize,
+    GroupCount,
+}
+
+const QUERIES: [Query; 8] = {
+    use Query::*;
+    [GlobalId, LocalId, GroupId, GlobalOffset, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount]
+};
+
+impl Launch<'_> {
+    /// The format of the image that is the kernel's argument number `arg`.
+    pub fn image_format(self, arg: u64) -> Option<ImageFormat> {
+        let images = (0..).zip(&self.kernel.args).filter(|(_, arg)| matches!(arg.kind, ArgKind::Image { .. }));
+        images.zip(&self.variant.images).find(|((index, _), _)| *index == arg).map(|(_, format)| *format)
+    }
+
+    /// The size of every work-group in the dispatch, where the source fixes it.
+    fn fixed_size(self) -> Option<[u32; 3]> {
+        self.kernel.required_work_group_size.filter(|_| self.kernel.uniform_work_groups || self.variant.plain_range)
+    }
+}
+
+/// The value of `__clutch_space`.
+pub fn space_number(space: Space) -> u64 {
+    match space {
+        Space::Private => 0,
+        Space::Local => 3,
+        Space::Global | Space::Constant | Space::Generic => 1,
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn expand(&mut self, primitive: Primitive, ty: Type, args: &[Value]) -> Option<Value> {
+        let first = args.first().and_then(|&arg| self.code.bits(arg));
+        let format = || self.context.launch?.image_format(first?);
+        let bits = match primitive {
+            Primitive::Handle => return Some(args[0]),
+            Primitive::PrintfBuffer => return Some(self.global_input(Input::PrintfBuffer, ty)),
+            Primitive::ProgramData => return Some(self.global_input(Input::ProgramData, ty)),
+            Primitive::WorkItem => return self.work_item(self.context.launch?, first?, args[1]),
+            Primitive::Fact => self.fact(first?)?,
+            Primitive::Space => {
+                let space = self.ty(self.before_generic(args[0]).unwrap_or(args[0])).space();
+                space_number(space.filter(|&space| space != Space::Generic)?)
+            }
+            Primitive::ImageOrder => format()?.order.into(),
+            Primitive::ImageChannelType => format()?.channel_type.into(),
+            Primitive::ImageSamples => format()?.samples.into(),
+            _ => return None,
+        };
+        Some(self.constant(ty, bits))
+    }
+
+    /// An `Atomic` or `AtomicElement` that orders nothing else, and whose result is not needed.
+    pub fn relaxed_atomic(&mut self, primitive: Primitive, place: Value, opcode: spirv::Op, value: Value) {
+        let [opcode, order, scope] =
+            [opcode as u64, memory_order::RELAXED, memory_scope::DEVICE].map(|bits| self.constant(Type::I32, bits));
+        self.call(primitive, self.ty(value), &[place, opcode, value, value, order, scope]);
+    }
+
+    fn global_input(&mut self, input: Input, ty: Type) -> Value {
+        let address = self.call(Primitive::Input(input, 0), Type::pointer(Space::Global), &[]);
+        self.cast(Cast::Bits, address, ty)
+    }
+
+    fn fact(&self, fact: u64) -> Option<u64> {
+        let target = self.context.target;
+        let holds = match fact as usize {
+            0 => target.fp16,
+            1 => target.fp64,
+            2 => target.fused_fma,
+            3 => target.software,
+            4 => return Some(target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into())),
+            5 => target.int64_atomics,
+            fact @ 8..=10 => target.preserves_denormals[fact - 8],
+            fact @ 12..=14 => target.preserves_special_floats[fact - 12],
+            fact @ 16..=18 => target.rounds_to_even[fact - 16],
+            _ => return None,
+        };
+        Some(holds.into())
+    }
+
+    /// No value of a built-in variable is above this.
+    pub(super) fn built_in_limit(&self, built_in: BuiltIn, lane: u8) -> u64 {
+        let required = self.context.launch.and_then(|launch| launch.kernel.required_work_group_size);
+        match (built_in, required) {
+            (BuiltIn::LocalInvocationId, Some(size)) => size[usize::from(lane)].saturating_sub(1).into(),
+            // Only a plain range uses this one.
+            (BuiltIn::GlobalInvocationId, _) => i32::MAX as u64,
+            (BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups, _) => u32::MAX.into(),
+            _ => WORK_GROUP_LIMIT - 1,
+        }
+    }
+
+    fn work_item(&mut self, launch: Launch<'_>, query: u64, dimension: Value) -> Option<Value> {
+        let Some(&query) = QUERIES.get(query as usize) else {
+            let primitive = match query {
+                8 => Primitive::Input(Input::WorkDim, 0),
+                9 => Primitive::BuiltIn(BuiltIn::LocalInvocationIndex, 0),
+                10 => Primitive::BuiltIn(BuiltIn::SubgroupId, 0),
+                11 => Primitive::BuiltIn(BuiltIn::SubgroupLocalInvocationId, 0),
+                12 => Primitive::BuiltIn(BuiltIn::NumSubgroups, 0),
+                _ => return None,
+            };
+            return Some(self.widened(primitive));
+        };
+        let is_size =
+            matches!(query, Query::GlobalSize | Query::LocalSize | Query::EnqueuedLocalSize | Query::GroupCount);
+        let mut result = self.constant(Type::I64, is_size.into());
+        for lane in 0..3 {
+            let is_chosen = self.test_by(IntTest::Eq, dimension, lane.into());
+            if self.code.bits(is_chosen) != Some(0) {
+                let value = self.along(launch, query, lane);
+                result = self.select(is_chosen, value, result);
+            }
+        }
+        Some(result)
+    }
+
+    fn widened(&mut self, primitive: Primitive) -> Value {
+        let value = self.call(primitive, Type::I32, &[]);
+        self.cast(Cast::ZExt, value, Type::I64)
+    }
+
+    fn along(&mut self, launch: Launch<'_>, query: Query, lane: u8) -> Value {
+        let built_in = |built_in| Primitive::BuiltIn(built_in, lane);
+        let input =
+            |builder: &mut Self, input| builder.call(Primitive::Input(input, 8 * u32::from(lane)), Type::I64, &[]);
+        match (query, launch.variant.plain_range) {
+            (Query::LocalId, _) => self.widened(built_in(BuiltIn::LocalInvocationId)),
+            (Query::LocalSize, _) => match launch.fixed_size() {
+                Some(size) => self.constant(Type::I64, size[usize::from(lane)].into()),
+                None => self.widened(built_in(BuiltIn::WorkgroupSize)),
+            },
+            (Query::EnqueuedLocalSize, false) => {
+                self.widened(Primitive::Input(Input::EnqueuedLocalSize, 4 * u32::from(lane)))
+            }
+            (Query::EnqueuedLocalSize, true) => self.along(launch, Query::LocalSize, lane),
+            (Query::GlobalId, true) => self.widened(built_in(BuiltIn::GlobalInvocationId)),
+            (Query::GroupId, true) => self.widened(built_in(BuiltIn::WorkgroupId)),
+            (Query::GroupCount, true) => self.widened(built_in(BuiltIn::NumWorkgroups)),
+            (Query::GlobalOffset, true) => self.constant(Type::I64, 0),
+            (Query::GlobalSize, true) => {
+                let [count, size] = [Query::GroupCount, Query::LocalSize].map(|query| {
+                    let value = self.along(launch, query, lane);
+                    self.cast(Cast::Trunc, value, Type::I32)
+                });
+                let product = self.int(IntOp::Mul, count, size);
+                self.cast(Cast::ZExt, product, Type::I64)
+            }
+            (Query::GlobalId, false) => {
+                let [group, size, local, offset] =
+                    [Query::GroupId, Query::EnqueuedLocalSize, Query::LocalId, Query::GlobalOffset]
+                        .map(|query| self.along(launch, query, lane));
+                let first = self.int(IntOp::Mul, group, size);
+                let id = self.int(IntOp::Add, first, local);
+                self.int(IntOp::Add, id, offset)
+            }
+            (Query::GroupId, false) => {
+                let (first, id) = (input(self, Input::FirstGroup), self.widened(built_in(BuiltIn::WorkgroupId)));
+                self.int(IntOp::Add, first, id)
+            }
+            (Query::GroupCount, false) => input(self, Input::GroupCount),
+            (Query::GlobalOffset, false) => input(self, Input::GlobalOffset),
+            (Query::GlobalSize, false) => input(self, Input::GlobalSize),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Finds the definition of a built-in function.
+//!
+//! The library defines a pointer overload once for all address spaces, and an element-wise function for scalars alone.
+
+use clutch_ir::{Archive, FuncId, Function, Linkage, Math, Type};
+use rustc_hash::FxHashMap;
+
+use super::mangling::{self, Param};
+use crate::Error;
+use crate::code::Primitive;
+
+const PREFIX: &str = "__clutch_";
+
+/// The built-in library, indexed by name.
+pub struct Library {
+    pub(super) archive: Archive<'static>,
+    overloads: FxHashMap<String, Vec<FuncId>>,
+}
+
+/// How a call to a built-in is carried out.
+#[derive(Clone)]
+pub enum Builtin {
+    Primitive(Primitive),
+    Whole(FuncId),
+    /// A call for each lane of the result. A pointer argument advances by its stride.
+    Lanes {
+        function: FuncId,
+        strides: Vec<u64>,
+    },
+}
+
+impl Library {
+    /// Opens what [`Archive::encode`] wrote.
+    pub fn new(archive: &'static [u8]) -> Result<Library, Error> {
+        let archive = Archive::decode(archive).map_err(Library::damaged)?;
+        let mut overloads = FxHashMap::<String, Vec<FuncId>>::default();
+        for (id, function) in archive.module.functions.iter() {
+            if archive.defines(id) && function.linkage != Linkage::Internal {
+                overloads.entry(mangling::split(&function.name).0.to_owned()).or_default().push(id);
+            }
+        }
+        Ok(Library { archive, overloads })
+    }
+
+    pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
+        Error(format!("the built-in library is damaged: {cause}"))
+    }
+
+    pub(super) fn resolve(&self, declaration: &Function, math: Math) -> Option<Builtin> {
+        let (name, mangled) = mangling::split(&declaration.name);
+        let Function { params: types, result, .. } = declaration;
+        if let Some(primitive) = name.strip_prefix(PREFIX).and_then(|rest| Primitive::named(rest.split('.').next()?)) {
+            return primitive.accepts(types, *result).then_some(Builtin::Primitive(primitive));
+        }
+        let Some(mangled) = mangled else {
+            return self
+                .overloads
+                .get(name)?
+                .iter()
+                .copied()
+                .find(|&id| self.fits(id, types, *result))
+                .map(Builtin::Whole);
+        };
+        let params = mangling::params(mangled).filter(|params| params.len() == types.len())?;
+        if let Some(function) = self.best(name, &[name], math, &params) {
+            return self.fits(function, types, *result).then_some(Builtin::Whole(function));
+        }
+        if !result.is_vector() || types.iter().any(|ty| ty.is_vector() && ty.lanes != result.lanes) {
+            return None;
+        }
+        let name = without_lane_count(name);
+        let scalars: Vec<Param<'_>> = params.iter().map(|&param| Param { lanes: 1, ..param }).collect();
+        let function = self.best(&name, &[&format!("{PREFIX}lane_{name}"), &name], math, &scalars)?;
+        let strides = params.iter().map(|p| if p.is_pointer && p.lanes > 1 { p.element_bytes() } else { 0 }).collect();
+        let lanes: Vec<Type> = types.iter().map(|ty| ty.lane()).collect();
+        self.fits(function, &lanes, result.lane()).then_some(Builtin::Lanes { function, strides })
+    }
+
+    /// The function that stands in for a program's `/` on this type, if the device's own division is too loose.
+    pub(super) fn divide(&self, ty: Type, math: Math) -> Option<FuncId> {
+        let element = match ty {
+            Type::F16 => "Dh",
+            Type::F32 => "f",
+            _ => "d",
+        };
+        let param = Param { element, lanes: 1, is_pointer: false, space: 0 };
+        self.best("divide", &[&format!("{PREFIX}divide")], math, &[param, param])
+    }
+
+    /// The first overload among the forms of `name` that `math` asks for, and then `plain`.
+    fn best(&self, name: &str, plain: &[&str], math: Math, params: &[Param<'_>]) -> Option<FuncId> {
+        let forms = [(math.rounded_divide_sqrt, "rounded"), (math.relaxed, "relaxed")];
+        let mut special = forms.iter().filter(|(is_on, _)| *is_on).map(|(_, form)| format!("{PREFIX}{form}_{name}"));
+        let found = special.find_map(|name| self.overload(&name, params));
+        found.or_else(|| plain.iter().find_map(|name| self.overload(name, params)))
+    }
+
+    /// Of the overloads that differ from `wanted` in address spaces at most, the one that differs least.
+    fn overload(&self, name: &str, wanted: &[Param<'_>]) -> Option<FuncId> {
+        const GENERIC: u8 = 4;
+        let candidates = self.overloads.get(name)?.iter().filter_map(|&id| {
+            let params = mangling::params(mangling::split(&self.archive.module.functions[id].name).1?)?;
+            let pairs = || params.iter().zip(wanted);
+            let distance =
+                pairs().filter(|(a, b)| a.space != b.space).map(|(a, _)| 1 + 16 * u32::from(a.space != GENERIC));
+            let matches = params.len() == wanted.len() && pairs().all(|(a, b)| a.matches_but_for_space(b));
+            matches.then(|| (distance.sum::<u32>(), id))
+        });
+        candidates.min().map(|(_, id)| id)
+    }
+
+    /// Whether values of these types can be passed to and from a function, if need be by a cast.
+    fn fits(&self, id: FuncId, params: &[Type], result: Type) -> bool {
+        let function = &self.archive.module.functions[id];
+        let converts = |a: Type, b: Type| {
+            a == b || (a.is_int() && b.is_int() && a.lanes == b.lanes) || (a.bytes() > 0 && a.bytes() == b.bytes())
+        };
+        params.len() == function.params.len()
+            && params.iter().zip(&function.params).all(|(&a, &b)| converts(a, b))
+            && converts(function.result, result)
+    }
+}
+
+/// `convert_int4_sat` is `convert_int_sat` for each lane.
+fn without_lane_count(name: &str) -> String {
+    name.chars().filter(|c| !(name.starts_with("convert_") && c.is_ascii_digit())).collect()
+}

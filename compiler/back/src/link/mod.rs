@@ -1,0 +1,183 @@
+//! Joins a program to the built-in library: finds what each call calls, and reports what cannot be compiled.
+
+mod library;
+mod mangling;
+mod usage;
+mod variables;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clutch_ir::{Body, FloatOp, FuncId, Function, GlobalId, Module, Op, Target, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use library::{Builtin, Library};
+pub use usage::describe_kernels;
+pub use variables::Variables;
+
+use crate::Error;
+use crate::code::Primitive;
+
+/// Which module an id belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unit {
+    Program,
+    Library,
+}
+
+pub type Symbol = (Unit, FuncId);
+
+/// A function that some kernel or constructor reaches.
+#[derive(Default)]
+pub struct Node {
+    /// The body, if it had to be decoded from the library.
+    decoded: Option<Body>,
+    /// What each declaration that it calls stands for.
+    pub builtins: FxHashMap<FuncId, Builtin>,
+    /// The library function that divides each type.
+    pub dividers: FxHashMap<Type, FuncId>,
+    callees: BTreeSet<Symbol>,
+    variables: BTreeSet<(Unit, GlobalId)>,
+    uses_scratch: bool,
+}
+
+pub struct Linked {
+    program: Arc<Module>,
+    library: &'static Library,
+    nodes: FxHashMap<Symbol, Node>,
+}
+
+impl Linked {
+    pub fn new(program: Arc<Module>, library: &'static Library, target: &Target) -> Result<(Self, Variables), Error> {
+        let mut linked = Linked { program, library, nodes: FxHashMap::default() };
+        let mut errors = BTreeSet::new();
+        let mut pending = linked.roots();
+        while let Some(symbol) = pending.pop() {
+            if !linked.nodes.contains_key(&symbol) {
+                let node = linked.visit(symbol, target, &mut errors)?;
+                pending.extend(&node.callees);
+                linked.nodes.insert(symbol, node);
+            }
+        }
+        errors.extend(linked.callees_first(&linked.roots(), |_| false).err().map(|error| error.0));
+        if !errors.is_empty() {
+            return Err(Error(Vec::from_iter(errors).join("\n")));
+        }
+        let used: BTreeSet<_> = linked.nodes.values().flat_map(|node| &node.variables).copied().collect();
+        let variables = Variables::new(&linked.program, &library.archive.module, used.into_iter().collect())?;
+        Ok((linked, variables))
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Symbol> {
+        let kernels = self.program.functions.iter().filter(|(_, f)| f.kernel.is_some() && f.body.is_some());
+        kernels.map(|(id, _)| (Unit::Program, id))
+    }
+
+    pub fn constructors(&self) -> impl Iterator<Item = Symbol> {
+        let defined = self.program.constructors.iter().filter(|&&id| self.program.functions[id].body.is_some());
+        defined.map(|&id| (Unit::Program, id))
+    }
+
+    fn roots(&self) -> Vec<Symbol> {
+        self.kernels().chain(self.constructors()).collect()
+    }
+
+    pub fn function(&self, (unit, id): Symbol) -> &Function {
+        match unit {
+            Unit::Program => &self.program.functions[id],
+            Unit::Library => &self.library.archive.module.functions[id],
+        }
+    }
+
+    pub fn node(&self, symbol: Symbol) -> &Node {
+        &self.nodes[&symbol]
+    }
+
+    pub fn body(&self, symbol: Symbol) -> &Body {
+        self.node(symbol).decoded.as_ref().or(self.function(symbol).body.as_ref()).expect("a node has a body")
+    }
+
+    fn name(&self, symbol: Symbol) -> &str {
+        mangling::split(&self.function(symbol).name).0
+    }
+
+    fn visit(&self, symbol: Symbol, target: &Target, errors: &mut BTreeSet<String>) -> Result<Node, Error> {
+        let (unit, id) = symbol;
+        let function = self.function(symbol);
+        let archive = &self.library.archive;
+        let decoded = (unit == Unit::Library).then(|| archive.body(id)).transpose().map_err(Library::damaged)?;
+        let mut node = Node::default();
+        let mut seen = FxHashSet::default();
+        for inst in decoded.iter().chain(&function.body).flat_map(|body| body.values.values()) {
+            match inst.op {
+                Op::Global(variable) => _ = node.variables.insert((unit, variable)),
+                Op::Call(callee) if seen.insert(callee) && !self.link_call(&mut node, function, (unit, callee)) => {
+                    let (name, symbol) = (self.name((unit, callee)), &self.function((unit, callee)).name);
+                    let detail = if name == symbol { String::new() } else { format!(" ({symbol})") };
+                    errors.insert(format!("the function '{name}'{detail} is called but not defined"));
+                }
+                Op::Float { op: FloatOp::Div, .. }
+                    if unit == Unit::Program && !node.dividers.contains_key(&inst.ty.lane()) =>
+                {
+                    let divider = self.library.divide(inst.ty.lane(), function.math);
+                    node.dividers.extend(divider.map(|divider| (inst.ty.lane(), divider)));
+                    node.callees.extend(divider.map(|divider| (Unit::Library, divider)));
+                }
+                _ => {}
+            }
+            let lacks = [(Type::F64, target.fp64, "double"), (Type::F16, target.fp16, "half")];
+            if let (Unit::Program, Op::Float { .. }) = (unit, inst.op)
+                && let Some((.., name)) = lacks.iter().find(|&&(ty, has, _)| ty == inst.ty.lane() && !has)
+            {
+                errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
+            }
+        }
+        Ok(Node { decoded, ..node })
+    }
+
+    /// Returns whether the callee exists.
+    fn link_call(&self, node: &mut Node, caller: &Function, callee: Symbol) -> bool {
+        let is_defined = match callee {
+            (Unit::Program, _) => self.function(callee).body.is_some(),
+            (Unit::Library, id) => self.library.archive.defines(id),
+        };
+        if is_defined {
+            node.callees.insert(callee);
+            return true;
+        }
+        let Some(builtin) = self.library.resolve(self.function(callee), caller.math) else { return false };
+        match builtin {
+            Builtin::Primitive(primitive) => node.uses_scratch |= primitive == Primitive::Scratch,
+            Builtin::Whole(function) | Builtin::Lanes { function, .. } => {
+                node.callees.insert((Unit::Library, function));
+            }
+        }
+        node.builtins.insert(callee.1, builtin);
+        true
+    }
+
+    /// The roots and all that they call, each after its callees, without those that are `done`.
+    pub fn callees_first(&self, roots: &[Symbol], done: impl Fn(Symbol) -> bool) -> Result<Vec<Symbol>, Error> {
+        let mut order = Vec::new();
+        let mut is_open = FxHashMap::<Symbol, bool>::default();
+        let mut stack: Vec<(Symbol, bool)> = roots.iter().map(|&root| (root, false)).collect();
+        while let Some((symbol, is_leaving)) = stack.pop() {
+            match is_open.get(&symbol) {
+                _ if is_leaving => {
+                    is_open.insert(symbol, false);
+                    order.push(symbol);
+                }
+                Some(true) => {
+                    return Err(Error(format!("'{}' is recursive, which OpenCL does not allow", self.name(symbol))));
+                }
+                None if !done(symbol) => {
+                    is_open.insert(symbol, true);
+                    stack.push((symbol, true));
+                    stack.extend(self.node(symbol).callees.iter().map(|&callee| (callee, false)));
+                }
+                _ => {}
+            }
+        }
+        Ok(order)
+    }
+}

@@ -1,0 +1,39 @@
+//! Replaces what OpenCL has and Vulkan lacks: kernel arguments, and pointers to private, local and generic memory.
+
+mod access;
+mod arguments;
+mod bulk;
+mod loop_cap;
+mod memory;
+mod origins;
+mod regions;
+
+pub use arguments::{arguments, sampler_state};
+pub use regions::{Array, Dynamic, SCRATCH_BYTES_PER_ITEM, Size, Storage};
+
+use crate::build::{Context, rebuild};
+use crate::code::Code;
+use crate::{Error, passes};
+
+/// That of `long16`, for memory whose type is not known.
+const LARGEST_ALIGN: u32 = 128;
+
+/// Code that maps onto SPIR-V instruction by instruction. Its only pointers are the addresses of global accesses.
+pub struct Lowered {
+    pub code: Code,
+    pub arrays: Vec<Array>,
+    pub follows_stored_pointers: bool,
+}
+
+pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
+    let looped = bulk::make_loops(context, code);
+    let mut lowered = memory::lower_memory(context, looped.as_ref().unwrap_or(code))?;
+    passes::remove_dead_code(&mut lowered.code);
+    passes::narrow(&mut lowered.code);
+    lowered.code = rebuild(context, &lowered.code);
+    if context.target.caps_loops {
+        loop_cap::detect(context, &mut lowered.code);
+    }
+    passes::remove_dead_code(&mut lowered.code);
+    Ok(lowered)
+}

@@ -1,0 +1,164 @@
+//! Unrolls loops whose trip count is constant, when the source asks for it, when that can move a private array into
+//! registers, or when they are small. Partial unrolling is left to the driver.
+//!
+//! Unrolling here is peeling: the loop stays behind its copies, and folding then finds it unreachable.
+
+use clutch_ir::{Block, Cfg, DominatorTree, SecondaryMap, Space, Terminator, Type, Unroll, Value};
+use rustc_hash::FxHashMap;
+
+use super::loops::Loops;
+use super::ssa;
+use crate::build::fold::{Constant, evaluate};
+use crate::code::{Code, Op};
+
+/// How many instructions a loop may unroll to: for no particular reason, for a private array, and on request.
+const SMALL: usize = 400;
+const FOR_ARRAY: usize = 12_000;
+const ON_REQUEST: usize = 100_000;
+/// No loop is unrolled that would take the shader past this many instructions.
+const MAX_SHADER: usize = 400_000;
+/// A private array that is longer than this does not fit in registers anyway.
+const MAX_ARRAY_TRIPS: usize = 256;
+/// The most instructions that an exit test may depend on.
+const MAX_TEST: usize = 48;
+
+/// Unrolls the innermost loops that deserve it, and says whether there were any. The code must then be rebuilt.
+pub fn unroll(code: &mut Code) -> bool {
+    let cfg = Cfg::new(code);
+    let loops = Loops::new(&cfg);
+    let dominators = cfg.dominators();
+    let mut members = SecondaryMap::<Block, Vec<Block>>::new();
+    for &block in &cfg.order {
+        loops.around(block).for_each(|header| members[header].push(block));
+    }
+    let mut room = MAX_SHADER.saturating_sub(code.values.len());
+    let mut chosen = Vec::new();
+    let mut waits = SecondaryMap::<Block, bool>::new();
+    let mut owner = SecondaryMap::<Block, Option<Block>>::new();
+    for &header in &loops.headers {
+        let candidate = Loop::new(&cfg, &members[header]);
+        let size: usize = candidate.blocks.iter().map(|&block| 1 + code.blocks[block].insts.len()).sum();
+        let limit = if waits[header] { 0 } else { candidate.most_trips(code, size).min(room / size) };
+        if let Some(trips) = candidate.count_trips(code, &loops, &dominators, limit) {
+            room = room.saturating_sub(trips * size);
+            loops.around(header).for_each(|outer| waits[outer] = true);
+            candidate.blocks.iter().for_each(|&block| owner[block] = Some(header));
+            chosen.push((candidate, trips));
+        }
+    }
+    if chosen.is_empty() {
+        return false;
+    }
+    let variables = ssa::demote(code, &cfg.order, |home, user| owner[home].is_some() && owner[home] != owner[user]);
+    for (candidate, trips) in &chosen {
+        // The last copy is the one whose test fails.
+        (0..=*trips).fold(candidate.preheader, |from, _| candidate.peel(code, from));
+    }
+    ssa::promote(code, &variables);
+    true
+}
+
+struct Loop<'a> {
+    /// In reverse postorder, so the header is first.
+    blocks: &'a [Block],
+    preheader: Block,
+    latch: Block,
+}
+
+impl<'a> Loop<'a> {
+    fn new(cfg: &Cfg, blocks: &'a [Block]) -> Loop<'a> {
+        let [a, b] = cfg.predecessors[blocks[0]][..] else { unreachable!("a header has two predecessors") };
+        let (preheader, latch) = if cfg.retreats(a, blocks[0]) { (b, a) } else { (a, b) };
+        Loop { blocks, preheader, latch }
+    }
+
+    /// The highest trip count at which unrolling is worth it.
+    fn most_trips(&self, code: &Code, size: usize) -> usize {
+        let mut insts = self.blocks.iter().flat_map(|&block| &code.blocks[block].insts).map(|&v| &code.values[v]);
+        let indexes_array = insts.any(|inst| {
+            inst.op == Op::Offset && inst.ty == Type::pointer(Space::Private) && code.bits(inst.args[1]).is_none()
+        });
+        match code.blocks[self.blocks[0]].unroll {
+            Unroll::Never => 0,
+            Unroll::Full => ON_REQUEST / size,
+            Unroll::By(count) => (ON_REQUEST / size).min(count as usize),
+            Unroll::Auto if indexes_array => (FOR_ARRAY / size).min(MAX_ARRAY_TRIPS),
+            Unroll::Auto => (SMALL / size).max(1),
+        }
+    }
+
+    /// How often the back edge can be taken, if some exit test that runs on every trip bounds that by `limit`.
+    fn count_trips(&self, code: &Code, loops: &Loops, dominators: &DominatorTree, limit: usize) -> Option<usize> {
+        let header = self.blocks[0];
+        let always_runs = |&&block: &&Block| limit > 0 && dominators.dominates(block, self.latch);
+        let counts = self.blocks.iter().filter(always_runs).filter_map(|&block| {
+            let Terminator::Branch { condition, edges } = &code.blocks[block].terminator else { return None };
+            let side = edges.iter().position(|edge| !loops.contains(header, edge.block))?;
+            self.simulate(code, *condition, (side == 0).into(), limit)
+        });
+        counts.min()
+    }
+
+    /// Runs the part of the loop that `condition` depends on, until it equals `exit`.
+    fn simulate(&self, code: &Code, condition: Value, exit: u64, limit: usize) -> Option<usize> {
+        let args_from = |block: Block| &code.blocks[block].terminator.edges()[0].args;
+        let params = &code.blocks[self.blocks[0]].params;
+        let mut known = FxHashMap::<Value, u64>::default();
+        let (mut insts, mut counters) = (Vec::new(), Vec::new());
+        let mut pending = vec![condition];
+        while let Some(value) = pending.pop() {
+            if known.insert(value, 0).is_some() {
+                continue;
+            }
+            if known.len() > MAX_TEST {
+                return None;
+            }
+            if code.values[value].op == Op::Param {
+                let index = params.iter().position(|&param| param == value)?;
+                known.insert(value, code.bits(args_from(self.preheader)[index])?);
+                counters.push((value, args_from(self.latch)[index]));
+                pending.push(args_from(self.latch)[index]);
+            } else {
+                insts.push(value);
+                pending.extend(&code.values[value].args);
+            }
+        }
+        // The builder numbers an instruction after its arguments.
+        insts.sort_unstable();
+        for trips in 0..=limit {
+            for &value in &insts {
+                let inst = &code.values[value];
+                let args: Vec<Constant> = inst.args.iter().map(|&arg| (code.ty(arg), known[&arg])).collect();
+                known.insert(value, evaluate(inst.op, inst.ty, &args)?);
+            }
+            if known[&condition] == exit {
+                return Some(trips);
+            }
+            known.extend(counters.iter().map(|&(counter, next)| (counter, known[&next])).collect::<Vec<_>>());
+        }
+        None
+    }
+
+    /// Puts a copy of one trip on the edge from `from` to the header, and returns the copy's latch.
+    fn peel(&self, code: &mut Code, from: Block) -> Block {
+        let header = self.blocks[0];
+        let blocks: FxHashMap<Block, Block> = self.blocks.iter().map(|&block| (block, code.add_block())).collect();
+        let mut values = FxHashMap::<Value, Value>::default();
+        for block in self.blocks {
+            let mut data = code.blocks[*block].clone();
+            for value in data.params.iter_mut().chain(&mut data.insts) {
+                let mut inst = code.values[*value].clone();
+                inst.args.iter_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
+                let copy = code.values.push(inst);
+                values.insert(std::mem::replace(value, copy), copy);
+            }
+            data.terminator.map_uses(|value| *values.get(&value).unwrap_or(&value));
+            for edge in data.terminator.edges_mut().iter_mut().filter(|edge| edge.block != header) {
+                edge.block = *blocks.get(&edge.block).unwrap_or(&edge.block);
+            }
+            code.blocks[blocks[block]] = data;
+        }
+        code.blocks[from].terminator.edges_mut()[0].block = blocks[&header];
+        blocks[&self.latch]
+    }
+}
