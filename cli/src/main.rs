@@ -1,5 +1,6 @@
 //! The `clutch` command.
 
+mod build;
 mod info;
 mod install;
 mod run;
@@ -16,12 +17,15 @@ enum Command {
     Run(run::Args),
     /// Show the devices, the compiler, and how GL can share with each device
     Info,
+    /// Make a program binary, or print a program at a stage of the compiler
+    Build(build::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(args) => Ok(run::main(args)),
         Command::Info => info::main(),
+        Command::Build(args) => build::main(args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("clutch: {error:#}");

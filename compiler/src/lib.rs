@@ -4,7 +4,7 @@ mod executable;
 
 pub use clutch_front::{
     Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, compile,
-    extensions, features, il_versions, link, show,
+    extensions, features, full_target, il_versions, link, show,
 };
 pub use clutch_ir::{SubGroups, Target, abi};
 pub use executable::Executable;

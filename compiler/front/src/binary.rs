@@ -2,7 +2,7 @@
 //!
 //! | Bytes | Contents |
 //! |---|---|
-//! | 8 | [`MAGIC`] |
+//! | 8 | [`Binary::MAGIC`] |
 //! | 4 | The version of the format, little-endian |
 //! | 32 | The BLAKE3 hash of the rest |
 //! | the rest | The [`BinaryKind`] and the [`Module`], in postcard's encoding |
@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use crate::Failure;
 use crate::calls::{self, Caller};
 
-const MAGIC: &[u8; 8] = b"\x7fCLUTCH\n";
 const VERSION: u32 = 1;
 
 /// The size of the largest variable, in any address space. It is `CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE`.
@@ -37,6 +36,9 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// How every stored binary starts.
+    pub const MAGIC: &[u8] = b"\x7fCLUTCH\n";
+
     pub(crate) fn new(kind: BinaryKind, module: impl Into<Arc<Module>>) -> Result<Binary, Failure> {
         let module = module.into();
         module.verify().map_err(|cause| Failure::error(format_args!("the program is not well-formed: {cause}")))?;
@@ -65,7 +67,8 @@ impl Binary {
     /// A failure stands for `CL_INVALID_BINARY`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Binary, Failure> {
         let damaged = |cause: &str| Failure::error(format_args!("the program binary is damaged: {cause}"));
-        let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| Failure::error("this is not a Clutch program binary"))?;
+        let rest =
+            bytes.strip_prefix(Binary::MAGIC).ok_or_else(|| Failure::error("this is not a Clutch program binary"))?;
         let (version, rest) = rest.split_first_chunk().ok_or_else(|| damaged("it ends early"))?;
         let version = u32::from_le_bytes(*version);
         if version != VERSION {
@@ -84,7 +87,7 @@ impl Binary {
 }
 
 fn seal(contents: &[u8]) -> Vec<u8> {
-    [MAGIC, &VERSION.to_le_bytes()[..], blake3::hash(contents).as_bytes(), contents].concat()
+    [Binary::MAGIC, &VERSION.to_le_bytes()[..], blake3::hash(contents).as_bytes(), contents].concat()
 }
 
 /// Refuses a variable that is too large, before anything is allocated for it.

@@ -1,6 +1,6 @@
 //! What the compiler offers on a device. The runtime advertises these lists, and clang is told the same.
 
-use clutch_ir::Target;
+use clutch_ir::{SubGroups, Target};
 
 /// What a device needs for an extension or a feature.
 #[derive(Clone, Copy)]
@@ -73,6 +73,26 @@ pub fn il_versions() -> &'static [(u32, u32)] {
     &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4)]
 }
 
+/// A GPU that has every optional capability, for building when there is no device.
+pub fn full_target() -> Target {
+    Target {
+        fp16: true,
+        fp64: true,
+        int64_atomics: true,
+        sub_groups: Some(SubGroups { size: 32 }),
+        explicit_local_layout: true,
+        memory_model: true,
+        read_without_format: true,
+        preserves_special_floats: [true; 3],
+        preserves_denormals: [true; 3],
+        rounds_to_even: [true; 3],
+        fused_fma: true,
+        caps_loops: false,
+        software: false,
+        max_push_constant_bytes: 256,
+    }
+}
+
 fn offered(list: &[(&'static str, Needs)], target: &Target) -> Vec<&'static str> {
     let is_met = |needs| match needs {
         Needs::Nothing => true,
@@ -99,7 +119,8 @@ impl Dialect {
 
     /// Everything, and the widest memory scope, which the library treats as the device's.
     pub fn of_library() -> Dialect {
-        let features = FEATURES.iter().map(|(name, _)| *name).chain(["__opencl_c_atomic_scope_all_devices"]).collect();
-        Dialect { extensions: EXTENSIONS.iter().map(|(name, _)| *name).collect(), features, fast_fma: false }
+        let mut dialect = Dialect::of(&full_target());
+        dialect.features.push("__opencl_c_atomic_scope_all_devices");
+        Dialect { fast_fma: false, ..dialect }
     }
 }

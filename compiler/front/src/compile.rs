@@ -28,7 +28,7 @@ pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target:
 pub fn compile_library(files: &[impl AsRef<Path>], include_folders: &[impl AsRef<Path>]) -> Result<Module, Failure> {
     let mut options = Options::parse(b"-cl-std=CL3.0 -Werror", Stage::Compile)?;
     for folder in include_folders {
-        options.include(folder.as_ref().as_os_str().as_bytes().to_vec());
+        options.include(folder.as_ref());
     }
     let compile = |file: &Path| {
         // Through an #include, diagnostics name the file and its neighbours can be included.

@@ -26,7 +26,7 @@ use std::fmt::{self, Display};
 
 pub use self::spirv::Il;
 pub use binary::{Binary, BinaryKind, MAX_VARIABLE_BYTES};
-pub use capabilities::{extensions, features, il_versions};
+pub use capabilities::{extensions, features, full_target, il_versions};
 pub use clang::{Clang, Header};
 pub use compile::{Step, compile, compile_library, show};
 pub use link::link;

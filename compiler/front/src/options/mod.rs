@@ -3,7 +3,8 @@
 mod words;
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use clutch_ir::Math;
 
@@ -154,8 +155,9 @@ impl Options {
         Ok(())
     }
 
-    pub(crate) fn include(&mut self, folder: Vec<u8>) {
-        self.for_clang.push(Argument::Include(folder));
+    /// Adds a folder to those that are searched for headers, as a last `-I` would.
+    pub fn include(&mut self, folder: &Path) {
+        self.for_clang.push(Argument::Include(folder.as_os_str().as_bytes().to_vec()));
     }
 
     /// The user's part of clang's command line.
