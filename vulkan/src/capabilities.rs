@@ -248,18 +248,22 @@ impl Capabilities {
                 v12.shader_signed_zero_inf_nan_preserve_float64,
             ]
             .map(on),
-            preserves_denormals: [
-                v12.shader_denorm_preserve_float16,
-                v12.shader_denorm_preserve_float32,
-                v12.shader_denorm_preserve_float64,
-            ]
-            .map(on),
-            rounds_to_even: [
-                v12.shader_rounding_mode_rte_float16,
-                v12.shader_rounding_mode_rte_float32,
-                v12.shader_rounding_mode_rte_float64,
-            ]
-            .map(on),
+            preserves_denormals: settable(
+                v12.denorm_behavior_independence,
+                [
+                    v12.shader_denorm_preserve_float16,
+                    v12.shader_denorm_preserve_float32,
+                    v12.shader_denorm_preserve_float64,
+                ],
+            ),
+            rounds_to_even: settable(
+                v12.rounding_mode_independence,
+                [
+                    v12.shader_rounding_mode_rte_float16,
+                    v12.shader_rounding_mode_rte_float32,
+                    v12.shader_rounding_mode_rte_float64,
+                ],
+            ),
             fused_fma: (lavapipe && !old_lavapipe)
                 || matches!(v12.driver_id, vk::DriverId::NVIDIA_PROPRIETARY | vk::DriverId::AMD_PROPRIETARY),
             caps_loops: old_lavapipe,
@@ -281,4 +285,14 @@ fn exports_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice) ->
     // SAFETY: the physical device belongs to the instance.
     unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
     properties.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+}
+
+/// The float widths for which a shader can set a mode, given that some widths may have to agree.
+fn settable(independence: vk::ShaderFloatControlsIndependence, supported: [vk::Bool32; 3]) -> [bool; 3] {
+    let [half, single, double] = supported.map(|flag| flag == vk::TRUE);
+    match independence {
+        vk::ShaderFloatControlsIndependence::ALL => [half, single, double],
+        vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => [half && double, single, half && double],
+        _ => [half && single && double; 3],
+    }
 }

@@ -59,6 +59,13 @@ impl HostMemory {
         unsafe { self.checked(offset, bytes.len() as u64).copy_to(bytes.as_mut_ptr(), bytes.len()) }
     }
 
+    /// The same bytes in memory of Clutch's own.
+    pub fn duplicate(&self) -> Result<Self> {
+        let (copy, extent) = (HostAllocation::anywhere(self.bytes())?, Extent::linear(self.bytes()));
+        self.copy(Layout::packed(0, extent), &copy, Layout::packed(0, extent), extent);
+        Ok(copy)
+    }
+
     /// Fills the range with copies of `pattern`, whose length divides the range's.
     pub fn fill(&self, pattern: &[u8]) {
         self.write(0, pattern);

@@ -59,6 +59,21 @@ impl Layout {
         self.offset.checked_add(width)?.checked_add(rows)?.checked_add(slices)
     }
 
+    /// Whether a box here and one of the same size at `other` have a byte in common.
+    pub fn overlaps(self, other: Self, extent: Extent) -> bool {
+        if self.end(extent) <= Some(other.offset) || other.end(extent) <= Some(self.offset) {
+            return false;
+        }
+        // The rows of each box ascend, so walking both finds every close pair.
+        let Extent([width, height, depth]) = extent;
+        let rows = |layout: Self| (0..depth).flat_map(move |z| (0..height).map(move |y| layout.at([0, y, z]).offset));
+        let mut theirs = rows(other).peekable();
+        rows(self).any(|ours| {
+            while theirs.next_if(|&start| start + width <= ours).is_some() {}
+            theirs.peek().is_some_and(|&start| start < ours + width)
+        })
+    }
+
     /// The contiguous runs that copy a box from this layout to another: source offset, target offset and length.
     pub(crate) fn runs(self, to: Self, extent: Extent) -> impl Iterator<Item = (u64, u64, u64)> {
         let [mut length, mut height, mut depth] = extent.0;
@@ -133,6 +148,13 @@ mod tests {
             }
             assert_eq!(seen, [1; 120], "limit {limit}");
         }
+    }
+
+    #[test]
+    fn boxes_side_by_side_do_not_overlap() {
+        let (extent, left) = (Extent([4, 3, 1]), Layout { offset: 0, row_pitch: 8, slice_pitch: 24 });
+        let overlapping: Vec<_> = (0..24).filter(|&shift| left.overlaps(left.at([shift, 0, 0]), extent)).collect();
+        assert_eq!(overlapping, [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 11, 13, 14, 15, 16, 17, 18, 19]);
     }
 
     #[test]

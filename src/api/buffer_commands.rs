@@ -1,0 +1,258 @@
+//! Reading, writing, copying, filling and mapping buffers.
+
+use clutch_vulkan::{Extent, Layout};
+
+use super::buffer::check_is_buffer;
+use super::memory::{check_host_access, check_map_flags};
+use super::prelude::*;
+use crate::runtime::memory::Region;
+use crate::runtime::memory::transfer::{self, HostRegion};
+
+impl Enqueue {
+    pub fn buffer(&self, handle: Handle<Mem>) -> Result<Arc<Mem>> {
+        self.mem(handle).and_then(|mem| check_is_buffer(&mem).map(|()| mem))
+    }
+}
+
+/// A box that must lie within `buffer`.
+pub fn within(buffer: &Arc<Mem>, layout: Layout, extent: Extent) -> Result<Region> {
+    ensure!(!extent.0.contains(&0), CL_INVALID_VALUE, "the region is empty");
+    let inside = layout.end(extent).is_some_and(|end| end <= buffer.bytes);
+    ensure!(
+        inside,
+        CL_INVALID_VALUE,
+        "{:?} bytes at {} lie outside the buffer's {}",
+        extent.0,
+        layout.offset,
+        buffer.bytes
+    );
+    Ok(buffer.bytes_at(layout))
+}
+
+fn span(buffer: &Arc<Mem>, offset: u64, size: u64) -> Result<Region> {
+    within(buffer, Layout::packed(offset, Extent::linear(size)), Extent::linear(size))
+}
+
+/// A box in the application's memory.
+pub fn on_host(pointer: HostPtr, layout: Layout, extent: Extent) -> Result<HostRegion> {
+    let end = layout.end(extent).ok_or_else(|| error!(CL_INVALID_VALUE, "the host region overflows"))?;
+    Ok(HostRegion { memory: pointer.memory(end)?, layout })
+}
+
+fn rect_extent(region: In<[u64; 3]>) -> Result<Extent> {
+    let region = region.require("region")?;
+    ensure!(!region.contains(&0), CL_INVALID_VALUE, "the region {region:?} is empty");
+    Ok(Extent(region))
+}
+
+/// The layout of a rectangle, where a pitch of 0 means that there are no gaps.
+fn rect_layout(
+    origin: In<[u64; 3]>,
+    row_pitch: u64,
+    slice_pitch: u64,
+    Extent([width, height, _]): Extent,
+) -> Result<Layout> {
+    let overflow = || error!(CL_INVALID_VALUE, "the rectangle overflows");
+    let row_pitch = if row_pitch == 0 { width } else { row_pitch };
+    let least_slice = row_pitch.checked_mul(height).ok_or_else(overflow)?;
+    let slice_pitch = if slice_pitch == 0 { least_slice } else { slice_pitch };
+    ensure!(row_pitch >= width, CL_INVALID_VALUE, "the row pitch {row_pitch} is less than the width {width}");
+    ensure!(
+        slice_pitch >= least_slice,
+        CL_INVALID_VALUE,
+        "the slice pitch {slice_pitch} is less than a slice's {least_slice}"
+    );
+    let [x, y, z] = origin.require("an origin")?;
+    let offset = || z.checked_mul(slice_pitch)?.checked_add(y.checked_mul(row_pitch)?)?.checked_add(x);
+    Ok(Layout { offset: offset().ok_or_else(overflow)?, row_pitch, slice_pitch })
+}
+
+/// The work of a copy whose two sides must have nothing in common.
+pub fn disjoint_copy(source: Region, target: Region, extent: Extent, texel_bytes: u64) -> Result<Work> {
+    ensure!(!source.overlaps(&target, extent, texel_bytes), CL_MEM_COPY_OVERLAP, "source and destination overlap");
+    Ok(transfer::copy(source, target, extent))
+}
+
+/// A fill pattern, for `size` bytes at `offset`.
+pub fn fill_pattern(pattern: &In<u8>, pattern_size: u64, offset: u64, size: u64) -> Result<&[u8]> {
+    let valid = pattern_size.is_power_of_two() && pattern_size <= 128;
+    ensure!(valid, CL_INVALID_VALUE, "the pattern size {pattern_size} is not that of an OpenCL type");
+    ensure!((offset | size).is_multiple_of(pattern_size), CL_INVALID_VALUE, "the range is not aligned to the pattern");
+    pattern.slice(pattern_size as usize).ok_or_else(|| error!(CL_INVALID_VALUE, "pattern is null"))
+}
+
+#[entry_point(clEnqueueReadBuffer)]
+fn enqueue_read_buffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    blocking: cl_bool,
+    offset: u64,
+    size: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let buffer = enqueue.buffer(buffer)?;
+    check_host_access(&buffer, CL_MAP_READ)?;
+    let work = unless_empty(&buffer, offset, size, |source| {
+        Ok(transfer::read(source, HostRegion::linear(ptr.memory(size)?), Extent::linear(size)))
+    })?;
+    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, work, blocking)
+}
+
+#[entry_point(clEnqueueWriteBuffer)]
+fn enqueue_write_buffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    blocking: cl_bool,
+    offset: u64,
+    size: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let buffer = enqueue.buffer(buffer)?;
+    check_host_access(&buffer, CL_MAP_WRITE)?;
+    let work = unless_empty(&buffer, offset, size, |target| {
+        Ok(transfer::write(HostRegion::linear(ptr.memory(size)?), target, Extent::linear(size)))
+    })?;
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, work, blocking)
+}
+
+/// The work on a range of a buffer. Since OpenCL 2.1 the range may be empty.
+fn unless_empty(buffer: &Arc<Mem>, offset: u64, size: u64, work: impl FnOnce(Region) -> Result<Work>) -> Result<Work> {
+    if size == 0 && offset <= buffer.bytes { Ok(Work::Marker) } else { work(span(buffer, offset, size)?) }
+}
+
+#[entry_point(clEnqueueReadBufferRect)]
+fn enqueue_read_buffer_rect(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    blocking: cl_bool,
+    buffer_origin: In<[u64; 3]>,
+    host_origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    buffer_row_pitch: u64,
+    buffer_slice_pitch: u64,
+    host_row_pitch: u64,
+    host_slice_pitch: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (buffer, extent) = (enqueue.buffer(buffer)?, rect_extent(region)?);
+    check_host_access(&buffer, CL_MAP_READ)?;
+    let source = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
+    let target = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
+    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, transfer::read(source, target, extent), blocking)
+}
+
+#[entry_point(clEnqueueWriteBufferRect)]
+fn enqueue_write_buffer_rect(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    blocking: cl_bool,
+    buffer_origin: In<[u64; 3]>,
+    host_origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    buffer_row_pitch: u64,
+    buffer_slice_pitch: u64,
+    host_row_pitch: u64,
+    host_slice_pitch: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (buffer, extent) = (enqueue.buffer(buffer)?, rect_extent(region)?);
+    check_host_access(&buffer, CL_MAP_WRITE)?;
+    let target = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
+    let source = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, transfer::write(source, target, extent), blocking)
+}
+
+#[entry_point(clEnqueueCopyBuffer)]
+fn enqueue_copy_buffer(
+    queue: Handle<Queue>,
+    source: Handle<Mem>,
+    target: Handle<Mem>,
+    source_offset: u64,
+    target_offset: u64,
+    size: u64,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (source, target) = (enqueue.buffer(source)?, enqueue.buffer(target)?);
+    let work = unless_empty(&source, source_offset, size, |source| {
+        disjoint_copy(source, span(&target, target_offset, size)?, Extent::linear(size), 1)
+    })?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER, work)
+}
+
+#[entry_point(clEnqueueCopyBufferRect)]
+fn enqueue_copy_buffer_rect(
+    queue: Handle<Queue>,
+    source: Handle<Mem>,
+    target: Handle<Mem>,
+    source_origin: In<[u64; 3]>,
+    target_origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    source_row_pitch: u64,
+    source_slice_pitch: u64,
+    target_row_pitch: u64,
+    target_slice_pitch: u64,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (source, target, extent) = (enqueue.buffer(source)?, enqueue.buffer(target)?, rect_extent(region)?);
+    let from = rect_layout(source_origin, source_row_pitch, source_slice_pitch, extent)?;
+    let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
+    let pitches_differ = from.row_pitch != to.row_pitch && from.slice_pitch != to.slice_pitch;
+    ensure!(!(Arc::ptr_eq(&source, &target) && pitches_differ), CL_INVALID_VALUE, "one buffer has two sets of pitches");
+    let work = disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, work)
+}
+
+#[entry_point(clEnqueueFillBuffer)]
+fn enqueue_fill_buffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    pattern: In<u8>,
+    pattern_size: u64,
+    offset: u64,
+    size: u64,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (buffer, pattern) = (enqueue.buffer(buffer)?, fill_pattern(&pattern, pattern_size, offset, size)?);
+    let work = unless_empty(&buffer, offset, size, |target| Ok(transfer::fill(target, Extent::linear(size), pattern)))?;
+    enqueue.submit(CL_COMMAND_FILL_BUFFER, work)
+}
+
+#[entry_point(clEnqueueMapBuffer)]
+fn enqueue_map_buffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: u64,
+    size: u64,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<*mut u8> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let buffer = enqueue.buffer(buffer)?;
+    check_map_flags(flags)?;
+    check_host_access(&buffer, flags)?;
+    let region = span(&buffer, offset, size)?;
+    let host = HostRegion::linear(buffer.host_view()?.slice(offset, size));
+    buffer.mappings.map(region, host, Extent::linear(size), flags, |work| {
+        enqueue.submit_and_wait(CL_COMMAND_MAP_BUFFER, work, blocking)
+    })
+}

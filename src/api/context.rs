@@ -1,0 +1,111 @@
+//! Creating and querying contexts.
+
+use std::ffi::{CString, c_char};
+
+use super::device::devices_of_type;
+use super::handle::reference_count;
+use super::params::{distinct_pairs, require_callback};
+use super::prelude::*;
+use crate::runtime::context::Notify;
+use crate::runtime::platform::Platform;
+
+type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_void, private_size: usize, UserData);
+
+fn check_properties(properties: &[cl_context_properties]) -> Result<()> {
+    let pairs = distinct_pairs(properties).ok_or_else(|| error!(CL_INVALID_PROPERTY, "a property is given twice"))?;
+    for &[name, value] in pairs {
+        match name {
+            // SAFETY: the value of this property is a handle.
+            CL_CONTEXT_PLATFORM => _ = unsafe { Handle::<Platform>::from_address(value as usize) }.get()?,
+            CL_CONTEXT_INTEROP_USER_SYNC => {
+                ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
+            }
+            _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
+        }
+    }
+    Ok(())
+}
+
+/// Creates a context on the devices that `devices` finds, once the other arguments are checked.
+fn create(
+    properties: Properties<cl_context_properties>,
+    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
+    callback: Option<ErrorCallback>,
+    user_data: UserData,
+) -> Result<Handle<Context>> {
+    let notify = move |message: &str| {
+        let message = CString::new(message.replace('\0', " ")).unwrap_or_default();
+        callback.inspect(|callback| callback(message.as_ptr(), std::ptr::null(), 0, user_data));
+    };
+    let create = || {
+        let properties = properties.to_vec();
+        check_properties(&properties)?;
+        user_data.check_has(callback)?;
+        Context::new(devices()?, properties, callback.map(|_| Box::new(notify) as Notify))
+    };
+    let context = create().inspect_err(|error| notify(&format!("cannot create a context: {error}")))?;
+    Ok(Handle::give(Arc::new(context)))
+}
+
+#[entry_point(clCreateContext)]
+fn create_context(
+    properties: Properties<cl_context_properties>,
+    devices: List<Handle<Device>>,
+    callback: Option<ErrorCallback>,
+    user_data: UserData,
+) -> Result<Handle<Context>> {
+    let distinct = || {
+        let mut distinct = Vec::new();
+        for handle in devices.required("devices")? {
+            let device = handle.get()?;
+            if !distinct.iter().any(|known| Arc::ptr_eq(known, &device)) {
+                distinct.push(device);
+            }
+        }
+        Ok(distinct)
+    };
+    create(properties, distinct, callback, user_data)
+}
+
+#[entry_point(clCreateContextFromType)]
+fn create_context_from_type(
+    properties: Properties<cl_context_properties>,
+    device_type: cl_device_type,
+    callback: Option<ErrorCallback>,
+    user_data: UserData,
+) -> Result<Handle<Context>> {
+    create(properties, || devices_of_type(device_type), callback, user_data)
+}
+
+#[entry_point(clRetainContext)]
+fn retain_context(context: Handle<Context>) -> Result<()> {
+    context.retain()
+}
+
+#[entry_point(clReleaseContext)]
+fn release_context(context: Handle<Context>) -> Result<()> {
+    context.release()
+}
+
+#[entry_point(clGetContextInfo)]
+fn get_context_info(context: Handle<Context>, name: cl_context_info, info: Info) -> Result<Answered> {
+    let context = context.get()?;
+    match name {
+        CL_CONTEXT_REFERENCE_COUNT => info.value(reference_count(&context)),
+        CL_CONTEXT_NUM_DEVICES => info.value(context.devices.len() as cl_uint),
+        CL_CONTEXT_DEVICES => info.list(&context.devices.iter().map(Handle::of).collect::<Vec<_>>()),
+        CL_CONTEXT_PROPERTIES => info.list(&context.properties),
+        _ => info.unknown(name),
+    }
+}
+
+#[entry_point(clSetContextDestructorCallback)]
+fn set_context_destructor_callback(
+    context: Handle<Context>,
+    callback: Option<extern "C" fn(Handle<Context>, UserData)>,
+    user_data: UserData,
+) -> Result<()> {
+    let (object, callback) = (context.get()?, require_callback(callback)?);
+    object.destructors.add(Box::new(move || callback(context, user_data)));
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! The one wrapper around every entry point. It contains panics, logs the call, and reports its failure.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use opencl_sys::{CL_SUCCESS, cl_int};
+
+use super::handle::Handle;
+use super::log;
+use super::params::Out;
+use crate::runtime::context::Context;
+use crate::runtime::device::Device;
+use crate::runtime::error::{Result, contain};
+use crate::runtime::event::Event;
+use crate::runtime::kernel::Kernel;
+use crate::runtime::memory::Mem;
+use crate::runtime::object::Object;
+use crate::runtime::platform::Platform;
+use crate::runtime::program::Program;
+use crate::runtime::queue::Queue;
+use crate::runtime::sampler::Sampler;
+
+/// A call's arguments, by name.
+pub type Arguments<'a> = &'a [(&'static str, &'a dyn Debug)];
+
+/// Runs the body of the entry point `name`. `context` finds the context whose callback hears of a failure.
+pub fn call<T: Debug>(
+    name: &'static str,
+    arguments: Arguments<'_>,
+    context: impl FnOnce() -> Option<Arc<Context>>,
+    body: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    log::start();
+    let result = contain(body);
+    match &result {
+        Ok(value) => log::call(name, arguments, Ok(value)),
+        Err(error) => {
+            log::call(name, arguments, Err(error));
+            context().inspect(|context| context.notify(&format!("{name}: {error}")));
+        }
+    }
+    result
+}
+
+pub fn status<T>(result: &Result<T>) -> cl_int {
+    result.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)
+}
+
+/// The return value of an entry point that has an `errcode_ret`.
+pub fn value<T: Returned>(result: Result<T>, errcode_ret: Out<cl_int>) -> T::C {
+    let (value, status) = result.map_or_else(|error| (T::C::default(), error.code), T::into_c);
+    errcode_ret.set(status);
+    value
+}
+
+/// What an entry point with an `errcode_ret` can return.
+pub trait Returned {
+    /// Its default is what an error returns.
+    type C: Default;
+
+    fn into_c(self) -> (Self::C, cl_int);
+}
+
+impl<T> Returned for Handle<T> {
+    type C = Self;
+
+    fn into_c(self) -> (Self, cl_int) {
+        (self, CL_SUCCESS)
+    }
+}
+
+impl Returned for *mut u8 {
+    type C = Self;
+
+    fn into_c(self) -> (Self, cl_int) {
+        (self, CL_SUCCESS)
+    }
+}
+
+/// An object that is returned even with an error, so that the application can ask it what went wrong.
+#[derive(Debug)]
+pub struct WithStatus<T>(pub T, pub cl_int);
+
+impl<T: Default> Returned for WithStatus<T> {
+    type C = T;
+
+    fn into_c(self) -> (T, cl_int) {
+        (self.0, self.1)
+    }
+}
+
+/// The return value of an entry point that has no way to give an error code.
+#[derive(Debug, Default)]
+pub struct Unchecked<T>(pub T);
+
+/// The first argument of a call, which says whose call it is.
+pub trait Subject: Object + Sized {
+    fn context(handle: Handle<Self>) -> Option<Arc<Context>>;
+}
+
+macro_rules! subjects {
+    ($($type:ty => |$object:pat_param| $context:expr,)*) => {$(
+        impl Subject for $type {
+            fn context(handle: Handle<Self>) -> Option<Arc<Context>> {
+                handle.get().ok().and_then(|$object| $context)
+            }
+        }
+    )*};
+}
+
+subjects! {
+    Platform => |_| None,
+    Device => |_| None,
+    Context => |context| Some(context),
+    Queue => |queue| Some(queue.context.clone()),
+    Mem => |mem| Some(mem.context.clone()),
+    Sampler => |sampler| Some(sampler.context.clone()),
+    Program => |program| Some(program.context.clone()),
+    Kernel => |kernel| Some(kernel.program.context.clone()),
+    Event => |event| Some(event.context.clone()),
+}

@@ -1,0 +1,226 @@
+//! How the loader finds the entry points: two exported symbols, the dispatch table, and lookup by name.
+
+use super::entry::Unchecked;
+use super::prelude::{Handle, Result, Text, c_void, entry_point};
+use super::*;
+use crate::runtime::platform::Platform;
+
+/// A function of any C type.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct Function(*const c_void);
+
+// SAFETY: code is immutable.
+unsafe impl Sync for Function {}
+
+macro_rules! functions {
+    ($($function:path,)*) => { [$(Function($function as *const c_void)),*] };
+}
+
+/// `cl_icd_dispatch`, in the order of its members. A comment names the member where another function serves it.
+static DISPATCH: [Function; 150] = functions! {
+    platform::clGetPlatformIDs,
+    platform::clGetPlatformInfo,
+    device::clGetDeviceIDs,
+    device::clGetDeviceInfo,
+    context::clCreateContext,
+    context::clCreateContextFromType,
+    context::clRetainContext,
+    context::clReleaseContext,
+    context::clGetContextInfo,
+    queue::clCreateCommandQueue,
+    queue::clRetainCommandQueue,
+    queue::clReleaseCommandQueue,
+    queue::clGetCommandQueueInfo,
+    queue::clSetCommandQueueProperty,
+    buffer::clCreateBuffer,
+    image::clCreateImage2D,
+    image::clCreateImage3D,
+    memory::clRetainMemObject,
+    memory::clReleaseMemObject,
+    image::clGetSupportedImageFormats,
+    memory::clGetMemObjectInfo,
+    image::clGetImageInfo,
+    sampler::clCreateSampler,
+    sampler::clRetainSampler,
+    sampler::clReleaseSampler,
+    sampler::clGetSamplerInfo,
+    program::clCreateProgramWithSource,
+    program::clCreateProgramWithBinary,
+    program::clRetainProgram,
+    program::clReleaseProgram,
+    build::clBuildProgram,
+    platform::clUnloadCompiler,
+    program::clGetProgramInfo,
+    program::clGetProgramBuildInfo,
+    kernel::clCreateKernel,
+    kernel::clCreateKernelsInProgram,
+    kernel::clRetainKernel,
+    kernel::clReleaseKernel,
+    kernel::clSetKernelArg,
+    kernel_info::clGetKernelInfo,
+    kernel_info::clGetKernelWorkGroupInfo,
+    event::clWaitForEvents,
+    event::clGetEventInfo,
+    event::clRetainEvent,
+    event::clReleaseEvent,
+    event::clGetEventProfilingInfo,
+    queue::clFlush,
+    queue::clFinish,
+    buffer_commands::clEnqueueReadBuffer,
+    buffer_commands::clEnqueueWriteBuffer,
+    buffer_commands::clEnqueueCopyBuffer,
+    image_commands::clEnqueueReadImage,
+    image_commands::clEnqueueWriteImage,
+    image_commands::clEnqueueCopyImage,
+    image_commands::clEnqueueCopyImageToBuffer,
+    image_commands::clEnqueueCopyBufferToImage,
+    buffer_commands::clEnqueueMapBuffer,
+    image_commands::clEnqueueMapImage,
+    memory::clEnqueueUnmapMemObject,
+    launch::clEnqueueNDRangeKernel,
+    launch::clEnqueueTask,
+    launch::clEnqueueNativeKernel,
+    ordering::clEnqueueMarker,
+    ordering::clEnqueueWaitForEvents,
+    ordering::clEnqueueBarrier,
+    self::clGetExtensionFunctionAddress,
+    absent::clAbsentCreate3, // clCreateFromGLBuffer
+    absent::clAbsentCreate5, // clCreateFromGLTexture2D
+    absent::clAbsentCreate5, // clCreateFromGLTexture3D
+    absent::clAbsentCreate3, // clCreateFromGLRenderbuffer
+    absent::clAbsentCall, // clGetGLObjectInfo
+    absent::clAbsentCall, // clGetGLTextureInfo
+    absent::clAbsentCall, // clEnqueueAcquireGLObjects
+    absent::clAbsentCall, // clEnqueueReleaseGLObjects
+    absent::clAbsentCall, // clGetGLContextInfoKHR
+    absent::clAbsentCall, // clGetDeviceIDsFromD3D10KHR
+    absent::clAbsentCreate3, // clCreateFromD3D10BufferKHR
+    absent::clAbsentCreate4, // clCreateFromD3D10Texture2DKHR
+    absent::clAbsentCreate4, // clCreateFromD3D10Texture3DKHR
+    absent::clAbsentCall, // clEnqueueAcquireD3D10ObjectsKHR
+    absent::clAbsentCall, // clEnqueueReleaseD3D10ObjectsKHR
+    event::clSetEventCallback,
+    buffer::clCreateSubBuffer,
+    memory::clSetMemObjectDestructorCallback,
+    event::clCreateUserEvent,
+    event::clSetUserEventStatus,
+    buffer_commands::clEnqueueReadBufferRect,
+    buffer_commands::clEnqueueWriteBufferRect,
+    buffer_commands::clEnqueueCopyBufferRect,
+    absent::clCreateSubDevices, // clCreateSubDevicesEXT
+    device::clRetainDevice, // clRetainDeviceEXT
+    device::clReleaseDevice, // clReleaseDeviceEXT
+    absent::clAbsentCall, // clCreateEventFromGLsyncKHR
+    absent::clCreateSubDevices,
+    device::clRetainDevice,
+    device::clReleaseDevice,
+    image::clCreateImage,
+    absent::clCreateProgramWithBuiltInKernels,
+    build::clCompileProgram,
+    build::clLinkProgram,
+    platform::clUnloadPlatformCompiler,
+    kernel_info::clGetKernelArgInfo,
+    buffer_commands::clEnqueueFillBuffer,
+    image_commands::clEnqueueFillImage,
+    memory::clEnqueueMigrateMemObjects,
+    ordering::clEnqueueMarkerWithWaitList,
+    ordering::clEnqueueBarrierWithWaitList,
+    self::clGetExtensionFunctionAddressForPlatform,
+    absent::clAbsentCreate5, // clCreateFromGLTexture
+    absent::clAbsentCall, // clGetDeviceIDsFromD3D11KHR
+    absent::clAbsentCreate3, // clCreateFromD3D11BufferKHR
+    absent::clAbsentCreate4, // clCreateFromD3D11Texture2DKHR
+    absent::clAbsentCreate4, // clCreateFromD3D11Texture3DKHR
+    absent::clAbsentCreate5, // clCreateFromDX9MediaSurfaceKHR
+    absent::clAbsentCall, // clEnqueueAcquireD3D11ObjectsKHR
+    absent::clAbsentCall, // clEnqueueReleaseD3D11ObjectsKHR
+    absent::clAbsentCall, // clGetDeviceIDsFromDX9MediaAdapterKHR
+    absent::clAbsentCall, // clEnqueueAcquireDX9MediaSurfacesKHR
+    absent::clAbsentCall, // clEnqueueReleaseDX9MediaSurfacesKHR
+    absent::clAbsentCreate5, // clCreateFromEGLImageKHR
+    absent::clAbsentCall, // clEnqueueAcquireEGLObjectsKHR
+    absent::clAbsentCall, // clEnqueueReleaseEGLObjectsKHR
+    absent::clAbsentCreate3, // clCreateEventFromEGLSyncKHR
+    queue::clCreateCommandQueueWithProperties,
+    pipe::clCreatePipe,
+    pipe::clGetPipeInfo,
+    svm::clSVMAlloc,
+    svm::clSVMFree,
+    svm::clEnqueueSVMFree,
+    svm::clEnqueueSVMMemcpy,
+    svm::clEnqueueSVMMemFill,
+    svm::clEnqueueSVMMap,
+    svm::clEnqueueSVMUnmap,
+    sampler::clCreateSamplerWithProperties,
+    kernel::clSetKernelArgSVMPointer,
+    kernel::clSetKernelExecInfo,
+    kernel_info::clGetKernelSubGroupInfo, // clGetKernelSubGroupInfoKHR
+    kernel::clCloneKernel,
+    program::clCreateProgramWithIL,
+    svm::clEnqueueSVMMigrateMem,
+    device::clGetDeviceAndHostTimer,
+    device::clGetHostTimer,
+    kernel_info::clGetKernelSubGroupInfo,
+    absent::clSetDefaultDeviceCommandQueue,
+    absent::clSetProgramReleaseCallback,
+    program::clSetProgramSpecializationConstant,
+    buffer::clCreateBufferWithProperties,
+    image::clCreateImageWithProperties,
+    context::clSetContextDestructorCallback,
+    launch::clGetKernelSuggestedLocalWorkSizeKHR, // clGetKernelSuggestedLocalWorkSize
+};
+
+pub fn dispatch_table() -> *mut c_void {
+    DISPATCH.as_ptr().cast_mut().cast()
+}
+
+/// The functions of extensions, and the one that loaders look up to query a platform before they trust its table.
+fn find(name: &[u8]) -> *const c_void {
+    match name {
+        b"clIcdGetPlatformIDsKHR" => platform::clGetPlatformIDs as _,
+        b"clGetPlatformInfo" => platform::clGetPlatformInfo as _,
+        b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
+        b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
+        b"clGetKernelSubGroupInfoKHR" => kernel_info::clGetKernelSubGroupInfo as _,
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSizeKHR as _,
+        b"clSetKernelArgDevicePointerEXT" => kernel::clSetKernelArgDevicePointerEXT as _,
+        _ => std::ptr::null(),
+    }
+}
+
+#[entry_point(clGetExtensionFunctionAddress)]
+fn get_extension_function_address(name: Text) -> Result<Unchecked<*const c_void>> {
+    Ok(Unchecked(find(name.get().unwrap_or_default())))
+}
+
+#[entry_point(clGetExtensionFunctionAddressForPlatform)]
+fn get_extension_function_address_for_platform(
+    platform: Handle<Platform>,
+    name: Text,
+) -> Result<Unchecked<*const c_void>> {
+    platform.get()?;
+    get_extension_function_address(name)
+}
+
+/// The exported symbols are functions of their own. The loader exports the same names, so a table entry that referred
+/// to an exported function could be bound to the loader's.
+mod exported {
+    use super::*;
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn clGetExtensionFunctionAddress(name: Text) -> *const c_void {
+        // SAFETY: the caller's duties are the same.
+        unsafe { super::clGetExtensionFunctionAddress(name) }
+    }
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn clIcdGetPlatformIDsKHR(
+        capacity: u32,
+        platforms: *mut Handle<Platform>,
+        count: *mut u32,
+    ) -> i32 {
+        // SAFETY: the caller's duties are the same.
+        unsafe { platform::clGetPlatformIDs(capacity, platforms, count) }
+    }
+}

@@ -1,0 +1,209 @@
+//! Reading, writing, copying, filling and mapping images.
+
+use clutch_compiler::abi::ImageShape;
+use clutch_vulkan::format::order;
+use clutch_vulkan::{Extent, Layout};
+
+use super::buffer_commands::{disjoint_copy, on_host, within};
+use super::image::{as_image, has_slices};
+use super::memory::{check_host_access, check_map_flags};
+use super::prelude::*;
+use crate::runtime::memory::transfer::{self, HostRegion};
+use crate::runtime::memory::{Region, pixel};
+
+/// A box of texels that lies within its image.
+struct Texels {
+    mem: Arc<Mem>,
+    region: Region,
+    extent: Extent,
+    /// The image's pitches, with the offset of the box.
+    layout: Layout,
+}
+
+impl Enqueue {
+    fn texels(&self, image: Handle<Mem>, origin: In<[u64; 3]>, region: In<[u64; 3]>) -> Result<Texels> {
+        let mem = self.mem(image)?;
+        let image = as_image(&mem)?;
+        let (mut origin, mut size) = (origin.require("origin")?, region.require("region")?);
+        if image.shape == ImageShape::D1Array {
+            origin.swap(1, 2);
+            size.swap(1, 2);
+        }
+        let inside = |axis: usize| size[axis] > 0 && origin[axis].saturating_add(size[axis]) <= image.size[axis].into();
+        ensure!((0..3).all(inside), CL_INVALID_VALUE, "{size:?} texels at {origin:?} are not within {:?}", image.size);
+        let (origin, extent) = (origin.map(|at| at as u32), image.extent(size.map(|size| size as u32)));
+        Ok(Texels { region: mem.texels_at(image, origin), extent, layout: image.layout_at(origin), mem })
+    }
+}
+
+impl Texels {
+    /// The same box in the application's memory, where a pitch of 0 means that there are no gaps.
+    fn on_host(&self, ptr: HostPtr, row_pitch: u64, slice_pitch: u64) -> Result<HostRegion> {
+        let Extent([width, height, _]) = self.extent;
+        let row_pitch = if row_pitch == 0 { width } else { row_pitch };
+        ensure!(row_pitch >= width, CL_INVALID_VALUE, "the row pitch {row_pitch} is less than a row's {width} bytes");
+        let least = row_pitch.saturating_mul(height);
+        let slice_pitch = if slice_pitch == 0 || !has_slices(as_image(&self.mem)?.shape) { least } else { slice_pitch };
+        ensure!(
+            slice_pitch >= least,
+            CL_INVALID_VALUE,
+            "the slice pitch {slice_pitch} is less than a slice's {least} bytes"
+        );
+        on_host(ptr, Layout { offset: 0, row_pitch, slice_pitch }, self.extent)
+    }
+
+    /// The same box, packed, in a buffer other than the image's own.
+    fn in_buffer(&self, buffer: &Arc<Mem>, offset: u64) -> Result<Region> {
+        let own = self.mem.parent.as_ref().is_some_and(|parent| Arc::ptr_eq(parent, buffer));
+        ensure!(!own, CL_INVALID_MEM_OBJECT, "the image is made from this very buffer");
+        within(buffer, Layout::packed(offset, self.extent), self.extent)
+    }
+}
+
+#[entry_point(clEnqueueReadImage)]
+fn enqueue_read_image(
+    queue: Handle<Queue>,
+    image: Handle<Mem>,
+    blocking: cl_bool,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    row_pitch: u64,
+    slice_pitch: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let source = enqueue.texels(image, origin, region)?;
+    check_host_access(&source.mem, CL_MAP_READ)?;
+    let target = source.on_host(ptr, row_pitch, slice_pitch)?;
+    enqueue.submit_and_wait(CL_COMMAND_READ_IMAGE, transfer::read(source.region, target, source.extent), blocking)
+}
+
+#[entry_point(clEnqueueWriteImage)]
+fn enqueue_write_image(
+    queue: Handle<Queue>,
+    image: Handle<Mem>,
+    blocking: cl_bool,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    row_pitch: u64,
+    slice_pitch: u64,
+    ptr: HostPtr,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let target = enqueue.texels(image, origin, region)?;
+    check_host_access(&target.mem, CL_MAP_WRITE)?;
+    let source = target.on_host(ptr, row_pitch, slice_pitch)?;
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_IMAGE, transfer::write(source, target.region, target.extent), blocking)
+}
+
+#[entry_point(clEnqueueCopyImage)]
+fn enqueue_copy_image(
+    queue: Handle<Queue>,
+    source: Handle<Mem>,
+    target: Handle<Mem>,
+    source_origin: In<[u64; 3]>,
+    target_origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let format = as_image(&*enqueue.mem(source)?)?.format;
+    ensure!(format == as_image(&*enqueue.mem(target)?)?.format, CL_IMAGE_FORMAT_MISMATCH, "the images' formats differ");
+    let (source, target) =
+        (enqueue.texels(source, source_origin, region)?, enqueue.texels(target, target_origin, region)?);
+    let work = if source.extent == target.extent {
+        disjoint_copy(source.region, target.region, source.extent, format.texel_bytes.into())?
+    } else {
+        // The layers of a 1D array are the other image's rows.
+        transfer::copy_reshaped(source.region, source.extent, target.region, target.extent)
+    };
+    enqueue.submit(CL_COMMAND_COPY_IMAGE, work)
+}
+
+#[entry_point(clEnqueueCopyImageToBuffer)]
+fn enqueue_copy_image_to_buffer(
+    queue: Handle<Queue>,
+    image: Handle<Mem>,
+    buffer: Handle<Mem>,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    offset: u64,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (buffer, source) = (enqueue.buffer(buffer)?, enqueue.texels(image, origin, region)?);
+    let target = source.in_buffer(&buffer, offset)?;
+    enqueue.submit(CL_COMMAND_COPY_IMAGE_TO_BUFFER, transfer::copy(source.region, target, source.extent))
+}
+
+#[entry_point(clEnqueueCopyBufferToImage)]
+fn enqueue_copy_buffer_to_image(
+    queue: Handle<Queue>,
+    buffer: Handle<Mem>,
+    image: Handle<Mem>,
+    offset: u64,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let (buffer, target) = (enqueue.buffer(buffer)?, enqueue.texels(image, origin, region)?);
+    let source = target.in_buffer(&buffer, offset)?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_TO_IMAGE, transfer::copy(source, target.region, target.extent))
+}
+
+#[entry_point(clEnqueueFillImage)]
+fn enqueue_fill_image(
+    queue: Handle<Queue>,
+    image: Handle<Mem>,
+    color: In<[u32; 4]>,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let target = enqueue.texels(image, origin, region)?;
+    let format = as_image(&target.mem)?.format;
+    let color = match format.order {
+        order::DEPTH => [color.cast::<u32>().require("fill_color")?; 4],
+        _ => color.require("fill_color")?,
+    };
+    enqueue.submit(CL_COMMAND_FILL_IMAGE, transfer::fill(target.region, target.extent, &pixel::encode(format, color)))
+}
+
+#[entry_point(clEnqueueMapImage)]
+fn enqueue_map_image(
+    queue: Handle<Queue>,
+    image: Handle<Mem>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    origin: In<[u64; 3]>,
+    region: In<[u64; 3]>,
+    row_pitch: Out<u64>,
+    slice_pitch: Out<u64>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<*mut u8> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    let Texels { mem, region, extent, layout } = enqueue.texels(image, origin, region)?;
+    check_map_flags(flags)?;
+    check_host_access(&mem, flags)?;
+    let has_slices = has_slices(as_image(&mem)?.shape);
+    ensure!(
+        !(row_pitch.is_null() || has_slices && slice_pitch.is_null()),
+        CL_INVALID_VALUE,
+        "a pitch's pointer is null"
+    );
+    row_pitch.set(layout.row_pitch);
+    slice_pitch.set(if has_slices { layout.slice_pitch } else { 0 });
+    let host = HostRegion { memory: mem.host_view()?, layout };
+    mem.mappings.map(region, host, extent, flags, |work| enqueue.submit_and_wait(CL_COMMAND_MAP_IMAGE, work, blocking))
+}

@@ -1,0 +1,40 @@
+//! `CLUTCH_LOG`. Without it, Clutch prints nothing.
+
+use std::fmt::{self, Debug};
+use std::sync::Once;
+
+use tracing::Level;
+
+use super::entry::Arguments;
+use crate::runtime::error::Error;
+
+/// Sets logging up, once. The subscriber and the panic hook are those of this library's own copy of Rust's runtime.
+pub fn start() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| tracing::error!("internal error: {panic}")));
+        if clutch_settings::LOG.is_on() {
+            let level = clutch_settings::LOG.text().filter(|text| *text != "1").and_then(|text| text.parse().ok());
+            let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+            let logger = logger.with_timer(tracing_subscriber::fmt::time::uptime());
+            let _ =
+                tracing::subscriber::set_global_default(logger.with_max_level(level.unwrap_or(Level::INFO)).finish());
+        }
+    });
+}
+
+/// Logs a call that has returned.
+pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Error>) {
+    let arguments = fmt::from_fn(|f| {
+        (0..)
+            .zip(arguments)
+            .try_for_each(|(index, (name, value))| write!(f, "{}{name}: {value:?}", if index > 0 { ", " } else { "" }))
+    });
+    match result {
+        Ok(value) => tracing::trace!(target: "clutch", "{name}({arguments}) = {value:?}"),
+        Err(error) if tracing::enabled!(Level::TRACE) => {
+            tracing::error!(target: "clutch", "{name}({arguments}): {error}")
+        }
+        Err(error) => tracing::error!(target: "clutch", "{name}: {error}"),
+    }
+}

@@ -1,0 +1,54 @@
+//! The C entry points, a file for each topic of the specification. Each checks its arguments and calls `runtime`.
+//!
+//! An entry point is a private function under `#[entry_point]`, which is only ever called by the C function that the
+//! attribute adds. So its parameters hold what the application passed, and the application's duties under the
+//! specification are what make the types in `params` and `handle` sound.
+
+mod absent;
+mod buffer;
+mod buffer_commands;
+mod build;
+mod context;
+mod device;
+mod enqueue;
+mod entry;
+mod event;
+mod handle;
+mod icd;
+mod image;
+mod image_commands;
+mod info;
+mod kernel;
+mod kernel_info;
+mod launch;
+mod log;
+mod memory;
+mod ordering;
+mod params;
+mod pipe;
+mod platform;
+mod program;
+mod queue;
+mod sampler;
+mod svm;
+
+/// What nearly every file here needs.
+mod prelude {
+    pub use std::ffi::c_void;
+    pub use std::sync::Arc;
+
+    pub use clutch_macros::entry_point;
+    pub use opencl_sys::*;
+
+    pub use super::enqueue::{Enqueue, EventOut};
+    pub use super::handle::Handle;
+    pub use super::info::{Answered, Info};
+    pub use super::params::{HostPtr, In, List, Out, OutList, Properties, Text, UserData};
+    pub use crate::runtime::context::Context;
+    pub use crate::runtime::device::Device;
+    pub use crate::runtime::error::Result;
+    pub(crate) use crate::runtime::error::{bail, ensure, error};
+    pub use crate::runtime::event::{Event, Work};
+    pub use crate::runtime::memory::Mem;
+    pub use crate::runtime::queue::Queue;
+}

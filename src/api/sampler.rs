@@ -1,0 +1,82 @@
+//! Samplers.
+
+use clutch_compiler::abi::{Addressing, SamplerState};
+
+use super::handle::reference_count;
+use super::params::distinct_pairs;
+use super::prelude::*;
+use crate::runtime::sampler::Sampler;
+
+const ADDRESSING_MODES: [(cl_addressing_mode, Addressing); 5] = [
+    (CL_ADDRESS_NONE, Addressing::None),
+    (CL_ADDRESS_CLAMP_TO_EDGE, Addressing::ClampToEdge),
+    (CL_ADDRESS_CLAMP, Addressing::Clamp),
+    (CL_ADDRESS_REPEAT, Addressing::Repeat),
+    (CL_ADDRESS_MIRRORED_REPEAT, Addressing::MirroredRepeat),
+];
+
+fn state(normalized: cl_bool, addressing: cl_addressing_mode, filter: cl_filter_mode) -> Result<SamplerState> {
+    ensure!(normalized <= CL_TRUE, CL_INVALID_VALUE, "{normalized} is not a boolean");
+    ensure!(matches!(filter, CL_FILTER_NEAREST | CL_FILTER_LINEAR), CL_INVALID_VALUE, "{filter:#x} is not a filter");
+    let Some(&(_, addressing)) = ADDRESSING_MODES.iter().find(|(mode, _)| *mode == addressing) else {
+        bail!(CL_INVALID_VALUE, "{addressing:#x} is not an addressing mode")
+    };
+    Ok(SamplerState { normalized: normalized == CL_TRUE, addressing, linear: filter == CL_FILTER_LINEAR })
+}
+
+#[entry_point(clCreateSampler)]
+fn create_sampler(
+    context: Handle<Context>,
+    normalized: cl_bool,
+    addressing: cl_addressing_mode,
+    filter: cl_filter_mode,
+) -> Result<Handle<Sampler>> {
+    Ok(Handle::give(Sampler::new(context.get()?, state(normalized, addressing, filter)?, Vec::new())))
+}
+
+#[entry_point(clCreateSamplerWithProperties)]
+fn create_sampler_with_properties(
+    context: Handle<Context>,
+    properties: Properties<cl_sampler_properties>,
+) -> Result<Handle<Sampler>> {
+    let (context, properties) = (context.get()?, properties.to_vec());
+    let (mut normalized, mut addressing, mut filter) = (CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST);
+    for &[name, value] in
+        distinct_pairs(&properties).ok_or_else(|| error!(CL_INVALID_VALUE, "a property is given twice"))?
+    {
+        match (name.try_into(), value.try_into()) {
+            (Ok(CL_SAMPLER_NORMALIZED_COORDS), Ok(value)) => normalized = value,
+            (Ok(CL_SAMPLER_ADDRESSING_MODE), Ok(value)) => addressing = value,
+            (Ok(CL_SAMPLER_FILTER_MODE), Ok(value)) => filter = value,
+            _ => bail!(CL_INVALID_VALUE, "{name:#x} = {value:#x} is not a sampler property"),
+        }
+    }
+    Ok(Handle::give(Sampler::new(context, state(normalized, addressing, filter)?, properties)))
+}
+
+#[entry_point(clRetainSampler)]
+fn retain_sampler(sampler: Handle<Sampler>) -> Result<()> {
+    sampler.retain()
+}
+
+#[entry_point(clReleaseSampler)]
+fn release_sampler(sampler: Handle<Sampler>) -> Result<()> {
+    sampler.release()
+}
+
+#[entry_point(clGetSamplerInfo)]
+fn get_sampler_info(sampler: Handle<Sampler>, name: cl_sampler_info, info: Info) -> Result<Answered> {
+    let sampler = sampler.get()?;
+    let SamplerState { normalized, addressing, linear } = sampler.state;
+    match name {
+        CL_SAMPLER_REFERENCE_COUNT => info.value(reference_count(&sampler)),
+        CL_SAMPLER_CONTEXT => info.value(Handle::of(&sampler.context)),
+        CL_SAMPLER_NORMALIZED_COORDS => info.flag(normalized),
+        CL_SAMPLER_ADDRESSING_MODE => {
+            info.value(ADDRESSING_MODES.iter().find(|(_, mode)| *mode == addressing).expect("every mode is listed").0)
+        }
+        CL_SAMPLER_FILTER_MODE => info.value(if linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST }),
+        CL_SAMPLER_PROPERTIES => info.list(&sampler.properties),
+        _ => info.unknown(name),
+    }
+}

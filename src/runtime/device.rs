@@ -1,0 +1,188 @@
+//! A Vulkan device as OpenCL sees it.
+
+use std::sync::{Arc, OnceLock};
+
+use clutch_compiler::abi::{Access, ImageShape};
+use clutch_compiler::{SubGroups, Target};
+use clutch_vulkan::format::order;
+use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format};
+use opencl_sys::*;
+
+use super::memory::{image, svm};
+use super::object::{Header, object};
+
+/// The most bytes that a kernel's arguments may take.
+pub const MAX_PARAMETER_BYTES: usize = 4096;
+pub const PRINTF_BUFFER_BYTES: u32 = 1 << 20;
+/// The pitch and the start of an image that is made from a buffer may be any whole number of texels.
+pub const IMAGE_ALIGNMENT_TEXELS: u32 = 1;
+pub const MAX_PIPE_PACKET_BYTES: u32 = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub struct Extension {
+    pub name: &'static str,
+    pub version: cl_version,
+}
+
+impl Extension {
+    pub const ICD: Self = Self::new("cl_khr_icd");
+
+    const fn new(name: &'static str) -> Self {
+        Self { name, version: make_version(1, 0, 0) }
+    }
+}
+
+/// The extensions of the API that every device has. The compiler lists those of the language.
+const API_EXTENSIONS: &[Extension] = &[
+    Extension::ICD,
+    Extension::new("cl_khr_create_command_queue"),
+    Extension::new("cl_khr_device_uuid"),
+    Extension::new("cl_khr_extended_versioning"),
+    Extension::new("cl_khr_image2d_from_buffer"),
+    Extension::new("cl_khr_il_program"),
+    Extension::new("cl_ext_cxx_for_opencl"),
+    Extension::new("cl_khr_suggested_local_work_size"),
+    Extension { name: "cl_ext_buffer_device_address", version: make_version(1, 0, 2) },
+];
+
+#[repr(C)]
+pub struct Device {
+    header: Header,
+    pub adapter: &'static Adapter,
+    pub target: Target,
+    pub extensions: Vec<Extension>,
+    /// The optional features of OpenCL C 3.0.
+    pub features: Vec<&'static str>,
+    has_svm: OnceLock<bool>,
+}
+
+object!(Device, CL_INVALID_DEVICE);
+
+impl Device {
+    pub fn new(adapter: &'static Adapter) -> Arc<Self> {
+        let capabilities = adapter.capabilities();
+        let target = target(capabilities);
+        let mut extensions = API_EXTENSIONS.to_vec();
+        extensions.extend(capabilities.pci_address.map(|_| Extension::new("cl_khr_pci_bus_info")));
+        extensions.extend(clutch_compiler::extensions(&target).into_iter().map(|name| match name {
+            "cl_khr_integer_dot_product" => Extension { name, version: make_version(2, 0, 0) },
+            _ => Extension::new(name),
+        }));
+        extensions.sort_by_key(|extension| extension.name);
+        extensions.dedup_by_key(|extension| extension.name);
+        let features = clutch_compiler::features(&target);
+        Arc::new(Self { header: Header::default(), adapter, target, extensions, features, has_svm: OnceLock::new() })
+    }
+
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.adapter.capabilities()
+    }
+
+    pub fn device_type(&self) -> cl_device_type {
+        let software = self.capabilities().kind == DeviceKind::Software;
+        if software && !clutch_settings::SOFTWARE_AS_GPU.is_on() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|extension| extension.name == name)
+    }
+
+    /// Whether the device has the feature `__opencl_c_NAME`.
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature.strip_prefix("__opencl_c_") == Some(name))
+    }
+
+    /// Whether the host can use the device's addresses. Only trying tells.
+    pub fn has_svm(&self) -> bool {
+        *self.has_svm.get_or_init(|| self.adapter.open().is_ok_and(svm::works_on))
+    }
+
+    /// The largest memory object. One half of the memory at most leaves room for a copy of it.
+    pub fn max_allocation_bytes(&self) -> u64 {
+        self.capabilities().max_allocation_bytes.min(self.capabilities().memory_bytes / 2)
+    }
+
+    /// The alignment of a sub-buffer's origin.
+    pub fn base_alignment(&self) -> u64 {
+        Buffer::ALIGNMENT.max(self.capabilities().limits.min_texel_buffer_offset_alignment)
+    }
+
+    pub fn max_work_group_items(&self) -> u32 {
+        self.capabilities().limits.max_compute_work_group_invocations
+    }
+
+    pub fn max_work_group_size(&self) -> [u32; 3] {
+        self.capabilities().limits.max_compute_work_group_size
+    }
+
+    /// The size of a sub-group, if kernels have sub-groups.
+    pub fn sub_group_size(&self) -> Option<u32> {
+        self.target.sub_groups.filter(|_| self.has_feature("subgroups")).map(|sub_groups| sub_groups.size)
+    }
+
+    pub fn local_memory_bytes(&self) -> u64 {
+        self.capabilities().limits.max_compute_shared_memory_size.into()
+    }
+
+    /// The most images that a kernel may read, and the most that it may write.
+    pub fn max_image_args(&self) -> (u32, u32) {
+        let limits = &self.capabilities().limits;
+        (
+            limits.max_per_stage_descriptor_sampled_images.min(128),
+            limits.max_per_stage_descriptor_storage_images.min(64),
+        )
+    }
+
+    /// The largest width, height and depth, with an array's layers as its depth.
+    pub fn max_image_size(&self, shape: ImageShape) -> [u32; 3] {
+        let limits = &self.capabilities().limits;
+        let (side, layers) =
+            (limits.max_image_dimension2_d.min(limits.max_image_dimension1_d), limits.max_image_array_layers);
+        let texels_that_fit = u32::try_from(self.max_allocation_bytes() / 16).unwrap_or(u32::MAX);
+        match shape {
+            ImageShape::D1 => [side, 1, 1],
+            ImageShape::D1Buffer => [limits.max_texel_buffer_elements.min(texels_that_fit), 1, 1],
+            ImageShape::D1Array => [side, 1, layers],
+            ImageShape::D2 => [side, side, 1],
+            ImageShape::D2Array => [side, side, layers],
+            ImageShape::D3 => [limits.max_image_dimension3_d; 3],
+        }
+    }
+
+    /// Whether kernels can access images of this format and shape in this way.
+    pub fn supports_image(&self, format: &Format, shape: ImageShape, access: Access) -> bool {
+        let kind = image::vulkan_kind(shape);
+        let flat = matches!(shape, ImageShape::D2 | ImageShape::D2Array);
+        let in_language = match access {
+            Access::Read => true,
+            Access::Write => shape != ImageShape::D3 || self.has_feature("3d_image_writes"),
+            Access::ReadWrite => self.has_feature("read_write_images"),
+        };
+        in_language
+            && (format.order != order::DEPTH || (flat && self.has_extension("cl_khr_depth_images")))
+            && if access == Access::Read {
+                self.adapter.can_read(format, kind)
+            } else {
+                self.adapter.can_write(format, kind)
+            }
+    }
+}
+
+fn target(capabilities: &Capabilities) -> Target {
+    Target {
+        fp16: capabilities.fp16,
+        fp64: capabilities.fp64,
+        int64_atomics: capabilities.int64_atomics,
+        sub_groups: capabilities.sub_group_operations.then_some(SubGroups { size: capabilities.sub_group_size }),
+        explicit_local_layout: capabilities.explicit_local_layout,
+        memory_model: capabilities.memory_model,
+        read_without_format: capabilities.read_without_format,
+        preserves_special_floats: capabilities.preserves_special_floats,
+        preserves_denormals: capabilities.preserves_denormals,
+        rounds_to_even: capabilities.rounds_to_even,
+        fused_fma: capabilities.fused_fma,
+        caps_loops: capabilities.caps_loops,
+        software: capabilities.kind == DeviceKind::Software,
+        max_push_constant_bytes: capabilities.limits.max_push_constants_size,
+    }
+}

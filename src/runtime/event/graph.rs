@@ -1,0 +1,315 @@
+//! Starting commands when their dependencies allow, and passing completion and failure on.
+//!
+//! A command reaches a stream only once all that it waits for is in that stream or complete, so the device never waits
+//! for the host. No thread holds the locks of two events, and chains are followed by lists, not recursion.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use clutch_vulkan::{Observer, Stopwatch, Stream, host_time};
+use opencl_sys::*;
+
+use super::{Event, Phase, State, Work};
+use crate::runtime::error::{Error, Result, contain};
+use crate::runtime::queue::Queue;
+
+/// The status of a command that did not run because of another's failure.
+const ABANDONED: cl_int = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+
+/// A dependant, as the event that it waits for knows it.
+pub(super) struct Edge {
+    pub dependant: Arc<Event>,
+    /// It waits because of its queue's order, not its wait list.
+    is_successor: bool,
+    /// It may start once this event is recorded.
+    follows_in_stream: bool,
+    /// False for a successor that was enqueued after this event had failed.
+    shares_failure: bool,
+}
+
+/// The commands that one thread has found ready, and has yet to start.
+#[derive(Default)]
+struct Ready(VecDeque<Arc<Event>>);
+
+impl Ready {
+    /// Starts them, and those that follow from them. Nobody may flush again, so this does.
+    fn start_all(mut self) {
+        let mut streams = Vec::<Arc<Stream>>::new();
+        while let Some(event) = self.0.pop_front() {
+            event.start(&mut self);
+            let stream = event.command_queue().stream();
+            if !streams.iter().any(|known| Arc::ptr_eq(known, stream)) {
+                streams.push(stream.clone());
+            }
+        }
+        streams.iter().for_each(|stream| stream.flush());
+    }
+
+    /// Queues `event` if it waits for nothing more. A failed command keeps only its place in its queue.
+    fn offer(&mut self, event: &Arc<Event>, state: &mut State) {
+        if event.claim(state) {
+            self.0.push_back(event.clone());
+        }
+    }
+
+    fn satisfy(&mut self, edge: &Edge, by_recording: bool) {
+        let mut state = edge.dependant.state.lock();
+        *state.awaited(edge.is_successor) -= 1;
+        state.follows_recorded |= by_recording;
+        self.offer(&edge.dependant, &mut state);
+    }
+
+    /// Fails commands that have not started, and all that wait for them.
+    fn abandon(&mut self, mut doomed: Vec<Arc<Event>>) {
+        while let Some(event) = doomed.pop() {
+            let mut state = event.state.lock();
+            if event.status() <= CL_COMPLETE {
+                continue;
+            }
+            event.advance(&mut state, ABANDONED);
+            let work = std::mem::take(&mut state.work);
+            doomed.extend(state.sharing_failure());
+            self.offer(&event, &mut state);
+            // Dropping memory objects runs the application's callbacks.
+            drop(state);
+            drop(work);
+        }
+    }
+
+    /// Lets the dependants of a settled event go on.
+    fn release(&mut self, event: &Event) {
+        let mut state = event.state.lock();
+        let doomed = if event.status() < CL_COMPLETE { state.sharing_failure().collect() } else { Vec::new() };
+        let edges = std::mem::take(&mut state.dependants);
+        drop(state);
+        self.abandon(doomed);
+        edges.iter().for_each(|edge| self.satisfy(edge, false));
+    }
+}
+
+impl State {
+    fn awaited(&mut self, predecessors: bool) -> &mut usize {
+        if predecessors { &mut self.awaited_predecessors } else { &mut self.awaited_events }
+    }
+
+    fn sharing_failure(&self) -> impl Iterator<Item = Arc<Event>> {
+        self.dependants.iter().filter(|edge| edge.shares_failure).map(|edge| edge.dependant.clone())
+    }
+
+    /// Whether later commands in the same stream need wait no longer.
+    fn is_followable(&self) -> bool {
+        matches!(self.phase, Phase::Recorded(_)) && self.finish.is_none()
+    }
+}
+
+impl Event {
+    fn command_queue(&self) -> &Arc<Queue> {
+        self.queue.as_ref().expect("only commands are scheduled")
+    }
+
+    fn is_on(&self, stream: &Arc<Stream>) -> bool {
+        self.queue.as_ref().is_some_and(|queue| Arc::ptr_eq(queue.stream(), stream))
+    }
+
+    /// Whether device work that waits for this event could be recorded in `stream` now.
+    pub(in crate::runtime) fn lets_record_on(&self, stream: &Arc<Stream>) -> bool {
+        let state = self.state.lock();
+        state.phase == Phase::Settled || (state.is_followable() && self.is_on(stream))
+    }
+
+    /// Makes a new command wait, and starts it if it need not.
+    pub(in crate::runtime) fn schedule(self: &Arc<Self>, predecessors: &[Arc<Self>], wait_list: &[Arc<Self>]) {
+        let mut state = self.state.lock();
+        state.awaited_predecessors += predecessors.len();
+        state.awaited_events += wait_list.len();
+        let can_follow = state.work.can_follow_in_stream();
+        drop(state);
+
+        let (mut ready, stream) = (Ready::default(), self.command_queue().stream());
+        let dependencies =
+            predecessors.iter().map(|event| (event, true)).chain(wait_list.iter().map(|event| (event, false)));
+        for (dependency, is_successor) in dependencies {
+            let mut other = dependency.state.lock();
+            let failed = dependency.status() < CL_COMPLETE;
+            let follows_in_stream = can_follow && dependency.is_on(stream);
+            let edge = Edge { dependant: self.clone(), is_successor, follows_in_stream, shares_failure: !failed };
+            let phase = other.phase;
+            if phase == Phase::Settled || (follows_in_stream && other.is_followable()) {
+                drop(other);
+                ready.satisfy(&edge, phase != Phase::Settled);
+            } else {
+                other.dependants.push(edge);
+                drop(other);
+                if matches!(phase, Phase::Recorded(_)) {
+                    dependency.command_queue().flush();
+                }
+            }
+            if failed && !is_successor {
+                ready.abandon(vec![self.clone()]);
+            }
+        }
+
+        let mut state = self.state.lock();
+        state.awaited_predecessors -= 1;
+        let may_start = self.claim(&mut state);
+        drop(state);
+        if may_start {
+            self.start(&mut ready);
+        }
+        ready.start_all();
+    }
+
+    /// Whether the caller is the one to start the command.
+    fn claim(&self, state: &mut State) -> bool {
+        let may_start = state.phase == Phase::Waiting
+            && state.awaited_predecessors == 0
+            && (state.awaited_events == 0 || self.status() < CL_COMPLETE);
+        if may_start {
+            state.phase = Phase::Started;
+        }
+        may_start
+    }
+
+    fn start(self: &Arc<Self>, ready: &mut Ready) {
+        let mut state = self.state.lock();
+        let work = std::mem::take(&mut state.work);
+        let in_stream = matches!(work, Work::Device(_)) || state.follows_recorded;
+        if let Some(times) = &mut state.times {
+            times[1..].fill(host_time());
+        }
+        let profiled = state.times.is_some();
+        self.advance(&mut state, if in_stream { CL_SUBMITTED } else { CL_RUNNING });
+        drop(state);
+
+        let result = match work {
+            Work::Detached(hand_over) => return hand_over(self.clone()),
+            Work::Host(mut run) => contain(|| {
+                let _migration = self.context.lock_migration();
+                run(self.command_queue())
+            }),
+            work if in_stream => match self.record(work, profiled, ready) {
+                Ok(()) => return,
+                Err(error) => Err(error),
+            },
+            _ => Ok(()),
+        };
+        self.settle(self.status_for(result));
+        ready.release(self);
+    }
+
+    /// Puts the command into its stream. Fails only if the stream cannot even keep its place.
+    fn record(self: &Arc<Self>, mut work: Work, profiled: bool, ready: &mut Ready) -> Result<()> {
+        let queue = self.command_queue();
+        let stream = queue.stream();
+        let recorded = contain(|| {
+            let _migration = self.context.lock_migration();
+            let stopwatch = profiled.then(|| Stopwatch::start(stream)).transpose()?;
+            let finish = if let Work::Device(record) = &mut work { record(queue)? } else { None };
+            stopwatch.iter().try_for_each(|stopwatch| stopwatch.stop(stream))?;
+            Ok((finish, stopwatch))
+        });
+
+        let failure = recorded.as_ref().err().map(|error| self.report(error));
+        let mut state = self.state.lock();
+        state.work = work;
+        (state.finish, state.stopwatch) = recorded.unwrap_or_default();
+        if let Some(code) = failure {
+            self.advance(&mut state, code);
+            let doomed = state.sharing_failure().collect();
+            drop(state);
+            ready.abandon(doomed);
+        } else {
+            drop(state);
+        }
+
+        let ticket = stream.observe(self.clone())?;
+        let mut state = self.state.lock();
+        if state.phase != Phase::Started {
+            // The stream has reached the command already.
+            return Ok(());
+        }
+        state.phase = Phase::Recorded(ticket);
+        self.changed.notify_all();
+        let followable = state.is_followable();
+        let (followers, others): (Vec<_>, Vec<_>) =
+            state.dependants.drain(..).partition(|edge| followable && edge.follows_in_stream);
+        state.dependants.extend(others);
+        drop(state);
+        followers.iter().for_each(|edge| ready.satisfy(edge, true));
+        Ok(())
+    }
+
+    /// Makes the command's own failure known, and returns its code.
+    fn report(&self, error: &Error) -> cl_int {
+        self.context.report(error);
+        if let Some(queue) = &self.queue {
+            queue.unseen_failure.lock().get_or_insert_with(|| error.clone());
+        }
+        error.code
+    }
+
+    fn status_for(&self, result: Result<()>) -> cl_int {
+        result.map_or_else(|error| self.report(&error), |()| CL_COMPLETE)
+    }
+
+    /// Ends the event with `status`, unless it has ended. Its dependants have yet to be released.
+    pub(super) fn settle(&self, status: cl_int) -> bool {
+        let mut state = self.state.lock();
+        if std::mem::replace(&mut state.phase, Phase::Settled) == Phase::Settled {
+            return false;
+        }
+        if state.stopwatch.take().is_none()
+            && let Some(times) = &mut state.times
+        {
+            times[3] = host_time();
+        }
+        self.advance(&mut state, status);
+        true
+    }
+
+    pub(super) fn release_dependants(&self) {
+        let mut ready = Ready::default();
+        ready.release(self);
+        ready.start_all();
+    }
+
+    /// Ends an external event, or a command with [`Work::Detached`].
+    pub fn complete(&self, result: Result<()>) {
+        self.settle(self.status_for(result));
+        self.release_dependants();
+    }
+}
+
+impl Observer for Event {
+    fn reached(&self, result: clutch_vulkan::Result<()>) {
+        let mut state = self.state.lock();
+        state.phase = Phase::Finishing;
+        self.advance(&mut state, CL_RUNNING);
+        let (work, finish) = (std::mem::take(&mut state.work), state.finish.take());
+        let mut result = result.map_err(Error::from);
+        if let (Ok(()), State { stopwatch: Some(stopwatch), times: Some(times), .. }) = (&result, &mut *state) {
+            match stopwatch.read(self.command_queue().stream()) {
+                Ok([start, end]) => (times[2], times[3]) = (start.max(times[1]), end.max(times[1])),
+                Err(error) => result = Err(error.into()),
+            }
+        }
+        drop(state);
+        let result = result.and_then(|()| finish.map_or(Ok(()), contain));
+        drop(work);
+        self.settle(self.status_for(result));
+    }
+
+    fn follow_up(self: Arc<Self>) {
+        self.release_dependants();
+    }
+}
+
+impl Drop for Event {
+    /// Only a user event that was released unset still has dependants. They can never run.
+    fn drop(&mut self) {
+        if !self.state.get_mut().dependants.is_empty() {
+            self.settle(ABANDONED);
+            self.release_dependants();
+        }
+    }
+}

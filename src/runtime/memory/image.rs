@@ -1,0 +1,152 @@
+//! Images: their geometry, and how kernels reach their texels.
+
+use std::sync::{Arc, OnceLock};
+
+use clutch_compiler::abi::{ImageFormat, ImageShape};
+use clutch_vulkan::{Descriptor, Extent, Format, HostMemory, ImageDesc, ImageKind, Layout, Resource, TexelView};
+use opencl_sys::{CL_MEM_USE_HOST_PTR, cl_mem_flags};
+
+use super::transfer::{self, HostRegion};
+use super::{Corner, Kind, Mem, Region, Storage};
+use crate::runtime::context::{Context, Slot};
+use crate::runtime::error::Result;
+use crate::runtime::queue::Queue;
+
+pub struct Image {
+    pub shape: ImageShape,
+    pub format: &'static Format,
+    /// Width, height and depth, each at least 1. The layers of an array, a 1D one too, count as its depth.
+    pub size: [u32; 3],
+    /// More than 1 only for a multisampled image that is shared with GL.
+    pub samples: u32,
+    /// The pitches of the image in a buffer or in host memory.
+    pub layout: Layout,
+    view: View,
+}
+
+/// What a kernel's descriptor refers to.
+enum View {
+    /// The object's storage, which is this very image.
+    Storage,
+    /// A view of the buffer on each device.
+    Texels(Vec<OnceLock<Arc<TexelView>>>),
+    /// A twin that is copied from the storage before each kernel, and back after one that writes. Vulkan has no
+    /// portable way to lay an image over a buffer with a given pitch.
+    Twin(Arc<Storage>),
+}
+
+/// The kind of Vulkan image for a shape, or none for a texel buffer.
+pub fn vulkan_kind(shape: ImageShape) -> Option<ImageKind> {
+    match shape {
+        ImageShape::D1 => Some(ImageKind::D1),
+        ImageShape::D1Buffer => None,
+        ImageShape::D1Array => Some(ImageKind::D1Array),
+        ImageShape::D2 => Some(ImageKind::D2),
+        ImageShape::D2Array => Some(ImageKind::D2Array),
+        ImageShape::D3 => Some(ImageKind::D3),
+    }
+}
+
+impl Image {
+    /// An image with no gaps between its rows. Unless it is a 1D buffer image, its storage must be such an image.
+    pub fn new(context: &Context, shape: ImageShape, format: &'static Format, size: [u32; 3]) -> Self {
+        let view = match shape {
+            ImageShape::D1Buffer => View::Texels(context.devices.iter().map(|_| OnceLock::new()).collect()),
+            _ => View::Storage,
+        };
+        Self { shape, format, size, samples: 1, layout: Layout::packed(0, extent(format, size)), view }
+    }
+
+    /// A box of this image's texels as a transfer sees it.
+    pub fn extent(&self, size: [u32; 3]) -> Extent {
+        extent(self.format, size)
+    }
+
+    /// The pitches, with the offset of the texel at `origin`.
+    pub fn layout_at(&self, origin: [u32; 3]) -> Layout {
+        self.layout.at(self.extent(origin).0)
+    }
+
+    /// The size of the image in a buffer or in host memory.
+    pub fn bytes(&self) -> u64 {
+        self.layout.slice_pitch * u64::from(self.size[2])
+    }
+
+    pub fn abi_format(&self) -> ImageFormat {
+        ImageFormat { order: self.format.order, channel_type: self.format.channel_type, samples: self.samples }
+    }
+
+    /// Storage for this image, unless it is a 1D buffer image.
+    fn allocate(&self, context: &Context, slot: Slot) -> Result<Option<Arc<Storage>>> {
+        let desc = vulkan_kind(self.shape).map(|kind| ImageDesc { kind, format: self.format, size: self.size });
+        desc.map(|desc| Storage::image(&context.streams, slot, desc)).transpose()
+    }
+
+    /// Makes this a new object, at first on the device in `slot`. It starts with the contents of `host`, if any.
+    pub fn create(
+        mut self,
+        context: &Arc<Context>,
+        slot: Slot,
+        flags: cl_mem_flags,
+        host: Option<HostRegion>,
+    ) -> Result<Mem> {
+        let storage = self.allocate(context, slot)?.expect("a 1D buffer image is made from a buffer");
+        let mut used: Option<HostMemory> = None;
+        if let Some(host) = host {
+            storage.initialize(&host, self.extent(self.size))?;
+            if flags & CL_MEM_USE_HOST_PTR != 0 {
+                (self.layout, used) = (host.layout, Some(host.memory));
+            }
+        }
+        let bytes = self.bytes();
+        Ok(Mem { host: used, ..Mem::new(context, flags, Kind::Image(self), storage, bytes) })
+    }
+
+    /// Makes this an object over the memory of a buffer, or of an image of the same size.
+    pub fn create_over(mut self, parent: &Arc<Mem>, slot: Slot, flags: cl_mem_flags) -> Result<Mem> {
+        if let Some(twin) = self.allocate(&parent.context, slot)? {
+            self.view = View::Twin(twin);
+        }
+        let bytes = self.bytes();
+        Ok(parent.derive(flags, Kind::Image(self), 0, bytes))
+    }
+
+    /// The resource and the descriptor through which the kernel that is recorded next reaches the image of `mem`.
+    pub fn bind(&self, mem: &Arc<Mem>, queue: &Queue, writes: bool) -> Result<(Resource, Descriptor)> {
+        let storage = match &self.view {
+            View::Twin(twin) => {
+                transfer::copy_now(queue, &mem.texels_at(self, [0; 3]), &whole(twin), self.extent(self.size))?;
+                twin
+            }
+            _ => &mem.storage,
+        };
+        let resource = storage.use_on(queue.slot, writes)?;
+        let descriptor = match (resource, &self.view) {
+            (Resource::Image(image), _) => Descriptor::Image(image.clone()),
+            (Resource::Buffer(buffer), View::Texels(views)) => Descriptor::Texels(match views[queue.slot].get() {
+                Some(view) => view.clone(),
+                None => {
+                    let view = TexelView::new(buffer, self.format, mem.offset, self.size[0].into())?;
+                    views[queue.slot].get_or_init(|| view).clone()
+                }
+            }),
+            (Resource::Buffer(_), _) => unreachable!("an image over a buffer has a twin or texel views"),
+        };
+        Ok((resource.clone(), descriptor))
+    }
+
+    /// Follows a kernel that wrote to the image of `mem`.
+    pub fn write_back(&self, mem: &Arc<Mem>, queue: &Queue) -> Result<()> {
+        let View::Twin(twin) = &self.view else { return Ok(()) };
+        transfer::copy_now(queue, &whole(twin), &mem.texels_at(self, [0; 3]), self.extent(self.size))
+    }
+}
+
+fn extent(format: &Format, size: [u32; 3]) -> Extent {
+    let [width, height, depth] = size.map(u64::from);
+    Extent([width * u64::from(format.texel_bytes), height, depth])
+}
+
+fn whole(image: &Arc<Storage>) -> Region {
+    Region { storage: image.clone(), corner: Corner::Texels([0; 3]), owner: None }
+}

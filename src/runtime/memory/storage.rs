@@ -1,0 +1,172 @@
+//! The bytes behind memory objects: a copy on each device that has used them, and which copies are current.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use clutch_vulkan::{
+    Buffer, Extent, HostAllocation, HostMemory, Image, ImageDesc, Layout, Place, Placement, Resource, Stream,
+};
+use smallvec::SmallVec;
+
+use super::Mem;
+use super::transfer::HostRegion;
+use crate::runtime::context::Slot;
+use crate::runtime::error::Result;
+
+type Streams = Arc<[Arc<Stream>]>;
+
+pub struct Storage {
+    streams: Streams,
+    /// The resource that was made first. Other devices get one like it when they need it.
+    model: Resource,
+    /// One for each device. In a context with several, they change only under its migration lock.
+    copies: SmallVec<[DeviceCopy; 1]>,
+    written: AtomicBool,
+}
+
+#[derive(Default)]
+struct DeviceCopy {
+    resource: OnceLock<Resource>,
+    current: AtomicBool,
+}
+
+impl Storage {
+    pub fn buffer(streams: &Streams, bytes: u64) -> Result<Arc<Self>> {
+        Ok(Self::adopt(streams, 0, Resource::Buffer(Buffer::new(streams[0].device(), bytes, Placement::Device)?)))
+    }
+
+    /// An image on the device in `slot`, which must support its format.
+    pub fn image(streams: &Streams, slot: Slot, desc: ImageDesc) -> Result<Arc<Self>> {
+        Ok(Self::adopt(streams, slot, Resource::Image(Image::new(streams[slot].device(), desc, Placement::Device)?)))
+    }
+
+    /// Storage whose copy on the device in `slot` is `resource`.
+    pub fn adopt(streams: &Streams, slot: Slot, resource: Resource) -> Arc<Self> {
+        let mut copies: SmallVec<_> = streams.iter().map(|_| DeviceCopy::default()).collect();
+        copies[slot] = DeviceCopy { resource: resource.clone().into(), current: true.into() };
+        Arc::new(Self { streams: streams.clone(), model: resource, copies, written: false.into() })
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        matches!(self.model, Resource::Buffer(_))
+    }
+
+    /// The bytes themselves, if the host can work on them in place. With several devices it cannot, as they move.
+    pub fn mapped(&self) -> Option<HostMemory> {
+        match (&self.model, &*self.streams) {
+            (Resource::Buffer(buffer), [stream]) if stream.device().capabilities().mapped_memory => buffer.mapped(),
+            _ => None,
+        }
+    }
+
+    /// Sets the contents of new storage. `source` is free again on return.
+    pub fn initialize(&self, source: &HostRegion, extent: Extent) -> Result<()> {
+        match (self.mapped(), self.current()) {
+            (Some(mapped), _) => source.memory.copy(source.layout, &mapped, Layout::packed(0, extent), extent),
+            (None, (stream, resource)) => {
+                _ = stream.upload(&source.memory, source.layout, &resource.whole().0, extent)?
+            }
+        }
+        Ok(())
+    }
+
+    /// The resource on the device in `slot`, whatever its contents.
+    pub fn allocated_on(&self, slot: Slot) -> Result<&Resource> {
+        let cell = &self.copies[slot].resource;
+        if let Some(resource) = cell.get() {
+            return Ok(resource);
+        }
+        let device = self.streams[slot].device();
+        let resource = match &self.model {
+            Resource::Buffer(buffer) => Resource::Buffer(Buffer::new(device, buffer.bytes(), Placement::Device)?),
+            Resource::Image(image) => Resource::Image(Image::new(device, *image.desc(), Placement::Device)?),
+        };
+        Ok(cell.get_or_init(|| resource))
+    }
+
+    /// The resource on the device in `slot`, current for the command that is recorded next.
+    pub fn use_on(&self, slot: Slot, writes: bool) -> Result<&Resource> {
+        let resource = self.allocated_on(slot)?;
+        if !self.copies[slot].current.load(Relaxed) {
+            self.migrate(&self.streams[slot], resource)?;
+            self.copies[slot].current.store(true, Relaxed);
+        }
+        if writes {
+            self.note_write();
+            self.copies.iter().enumerate().for_each(|(other, copy)| copy.current.store(other == slot, Relaxed));
+        }
+        Ok(resource)
+    }
+
+    pub(super) fn note_write(&self) {
+        self.written.store(true, Relaxed);
+    }
+
+    /// Whether a command has written to the storage since this was last asked.
+    pub fn take_written(&self) -> bool {
+        self.written.swap(false, Relaxed)
+    }
+
+    fn current(&self) -> (&Arc<Stream>, &Resource) {
+        let mut current = self.streams.iter().zip(&self.copies).filter(|(_, copy)| copy.current.load(Relaxed));
+        current.find_map(|(stream, copy)| Some((stream, copy.resource.get()?))).expect("one copy is always current")
+    }
+
+    /// Copies the contents through the host. The two streams order this with every command that is recorded.
+    fn migrate(&self, to: &Stream, target: &Resource) -> Result<()> {
+        let (from, source) = self.current();
+        let (source, extent) = source.whole();
+        let (host, layout) = (HostAllocation::anywhere(extent.bytes())?, Layout::packed(0, extent));
+        from.download(&source, &host, layout, extent)?;
+        to.upload(&host, layout, &target.whole().0, extent)?;
+        Ok(())
+    }
+}
+
+/// Where a box starts: in a storage that is a buffer, or in one that is an image.
+#[derive(Clone, Copy)]
+pub enum Corner {
+    Bytes(Layout),
+    Texels([u32; 3]),
+}
+
+/// The first corner of a box in a storage, on no device in particular.
+#[derive(Clone)]
+pub struct Region {
+    pub storage: Arc<Storage>,
+    pub corner: Corner,
+    /// The object that a command on this region keeps alive.
+    #[expect(dead_code, reason = "it is held, not read")]
+    pub owner: Option<Arc<Mem>>,
+}
+
+impl Region {
+    /// The box on the device in `slot`, current for the command that is recorded next.
+    pub fn use_on(&self, slot: Slot, writes: bool) -> Result<Place> {
+        Ok(match (self.storage.use_on(slot, writes)?, self.corner) {
+            (Resource::Buffer(buffer), Corner::Bytes(layout)) => Place::Buffer(buffer.clone(), layout),
+            (Resource::Image(image), Corner::Texels(origin)) => Place::Image(image.clone(), origin),
+            _ => unreachable!("a corner is made for its kind of storage"),
+        })
+    }
+
+    /// The box in host memory, if the host can work on it in place.
+    pub fn mapped(&self) -> Option<HostRegion> {
+        let Corner::Bytes(layout) = self.corner else { return None };
+        Some(HostRegion { memory: self.storage.mapped()?, layout })
+    }
+
+    /// Whether two boxes of this size have a byte in common. `texel_bytes` is the unit of an image's first coordinate.
+    pub fn overlaps(&self, other: &Self, extent: Extent, texel_bytes: u64) -> bool {
+        let Extent([width, height, depth]) = extent;
+        match (self.corner, other.corner) {
+            _ if !Arc::ptr_eq(&self.storage, &other.storage) => false,
+            (Corner::Bytes(first), Corner::Bytes(second)) => first.overlaps(second, extent),
+            (Corner::Texels(first), Corner::Texels(second)) => {
+                let size = [width / texel_bytes, height, depth];
+                (0..3).all(|axis| u64::from(first[axis].abs_diff(second[axis])) < size[axis])
+            }
+            _ => false,
+        }
+    }
+}

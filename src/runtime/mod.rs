@@ -1,0 +1,16 @@
+//! OpenCL's objects and what they do, in safe Rust. `api` has checked the arguments that arrive here.
+
+pub mod callbacks;
+pub mod context;
+pub mod device;
+pub mod error;
+pub mod event;
+pub mod kernel;
+pub mod launch;
+pub mod loaded;
+pub mod memory;
+pub mod object;
+pub mod platform;
+pub mod program;
+pub mod queue;
+pub mod sampler;
