@@ -50,7 +50,21 @@ impl Shape {
     }
 }
 
-/// The kind of image that a texture target gives, for every target but that of buffer textures.
+/// The target of buffer textures.
+pub const BUFFER_TEXTURE: u32 = glow::TEXTURE_BUFFER;
+
+/// The plainest target that gives an image of this kind.
+pub fn texture_target(kind: ImageKind) -> u32 {
+    match kind {
+        ImageKind::D1 => glow::TEXTURE_1D,
+        ImageKind::D1Array => glow::TEXTURE_1D_ARRAY,
+        ImageKind::D2 => glow::TEXTURE_2D,
+        ImageKind::D2Array => glow::TEXTURE_2D_ARRAY,
+        ImageKind::D3 => glow::TEXTURE_3D,
+    }
+}
+
+/// The kind of image that a texture target gives, for every target but [`BUFFER_TEXTURE`].
 pub fn image_kind(target: u32) -> Option<ImageKind> {
     Some(match binding(target) {
         _ if target == glow::TEXTURE_CUBE_MAP => return None,

@@ -26,7 +26,7 @@ mod window;
 mod worker;
 
 pub use copy::Direction;
-pub use describe::{Shape, Source, image_kind};
+pub use describe::{BUFFER_TEXTURE, Shape, Source, image_kind, texture_target};
 pub use error::{Error, Result};
 pub use fence::Fence;
 pub use group::{ShareGroup, Shared};

@@ -5,10 +5,10 @@ use std::fmt;
 use std::ptr;
 use std::sync::Arc;
 
-use clutch_vulkan::{Buffer, Image, ImageDesc, ImageKind, Layout, Place, Placement, Recorder, Resource, Stream};
+use clutch_vulkan::{Buffer, Image, ImageDesc, Layout, Place, Placement, Recorder, Resource, Stream};
 
 use crate::copy::Direction;
-use crate::describe::Shape;
+use crate::describe::{Shape, texture_target};
 use crate::gl::{Current, Kind, Name};
 use crate::surface::Surface;
 use crate::worker::Own;
@@ -159,13 +159,7 @@ fn allocate_buffer(own: &Own<'_>, bytes: isize, memory: Option<&Name>) -> Result
 
 /// The texture for an image, as yet with no name.
 fn surface_of(desc: &ImageDesc) -> Surface {
-    let target = match desc.kind {
-        ImageKind::D1 => glow::TEXTURE_1D,
-        ImageKind::D1Array => glow::TEXTURE_1D_ARRAY,
-        ImageKind::D2 => glow::TEXTURE_2D,
-        ImageKind::D2Array => glow::TEXTURE_2D_ARRAY,
-        ImageKind::D3 => glow::TEXTURE_3D,
-    };
+    let target = texture_target(desc.kind);
     let ([width, height, layers], (internal_format, packing)) =
         (desc.size.map(|size| size as i32), format::twin(desc.format));
     Surface { name: 0, target, level: 0, width, height, layers, internal_format, packing }

@@ -2,7 +2,10 @@
 
 use std::ffi::{CString, c_char};
 
+use clutch_interop::Handles;
+
 use super::device::devices_of_type;
+use super::gl_context;
 use super::handle::reference_count;
 use super::params::{distinct_pairs, require_callback};
 use super::prelude::*;
@@ -11,7 +14,8 @@ use crate::runtime::platform::Platform;
 
 type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_void, private_size: usize, UserData);
 
-fn check_properties(properties: &[cl_context_properties]) -> Result<()> {
+/// Checks the properties, and returns the GL context that they name.
+pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<Handles>> {
     let pairs = distinct_pairs(properties).ok_or_else(|| error!(CL_INVALID_PROPERTY, "a property is given twice"))?;
     for &[name, value] in pairs {
         match name {
@@ -20,10 +24,11 @@ fn check_properties(properties: &[cl_context_properties]) -> Result<()> {
             CL_CONTEXT_INTEROP_USER_SYNC => {
                 ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
             }
+            _ if gl_context::PROPERTIES.contains(&name) => {}
             _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
         }
     }
-    Ok(())
+    gl_context::handles(pairs)
 }
 
 /// Creates a context on the devices that `devices` finds, once the other arguments are checked.
@@ -39,9 +44,10 @@ fn create(
     };
     let create = || {
         let properties = properties.to_vec();
-        check_properties(&properties)?;
+        let gl = check_properties(&properties)?;
         user_data.check_has(callback)?;
-        Context::new(devices()?, properties, callback.map(|_| Box::new(notify) as Notify))
+        let mut context = Context::new(devices()?, properties, callback.map(|_| Box::new(notify) as Notify))?;
+        gl.map_or(Ok(()), |handles| context.share_with(handles)).map(|()| context)
     };
     let context = create().inspect_err(|error| notify(&format!("cannot create a context: {error}")))?;
     Ok(Handle::give(Arc::new(context)))

@@ -1,5 +1,6 @@
 //! What all `clEnqueue...` calls share: the queue, the wait list, the event, and blocking.
 
+use super::gl_commands::check_fence;
 use super::prelude::*;
 use crate::runtime::event::Events;
 
@@ -14,6 +15,16 @@ pub struct Enqueue {
 
 impl Enqueue {
     pub fn new(queue: Handle<Queue>, wait_list: List<Handle<Event>>, event: EventOut) -> Result<Self> {
+        Self::with_fences(queue, wait_list, event, &[])
+    }
+
+    /// For a command that may wait for the events of these kinds of fence.
+    pub fn with_fences(
+        queue: Handle<Queue>,
+        wait_list: List<Handle<Event>>,
+        event: EventOut,
+        fences: &[cl_command_type],
+    ) -> Result<Self> {
         let queue = queue.get()?;
         let handles = wait_list.consistent();
         let handles =
@@ -21,7 +32,7 @@ impl Enqueue {
         let wait_list = handles.iter().map(|handle| {
             let event = handle.get().map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "{}", cause.message))?;
             ensure!(Arc::ptr_eq(&event.context, &queue.context), CL_INVALID_CONTEXT, "an event is of another context");
-            Ok(event)
+            check_fence(&event, fences).map(|()| event)
         });
         Ok(Self { wait_list: wait_list.collect::<Result<_>>()?, queue, event })
     }
@@ -55,9 +66,13 @@ impl Enqueue {
         Ok(())
     }
 
+    pub fn wants_event(&self) -> bool {
+        !self.event.is_null()
+    }
+
     /// Hands the command's event to the application, if it asked for it.
     pub fn give_event(&self, event: Arc<Event>) {
-        if !self.event.is_null() {
+        if self.wants_event() {
             self.event.set(Handle::give(event));
         }
     }

@@ -85,15 +85,15 @@ static DISPATCH: [Function; 150] = functions! {
     ordering::clEnqueueWaitForEvents,
     ordering::clEnqueueBarrier,
     self::clGetExtensionFunctionAddress,
-    absent::clAbsentCreate3, // clCreateFromGLBuffer
-    absent::clAbsentCreate5, // clCreateFromGLTexture2D
-    absent::clAbsentCreate5, // clCreateFromGLTexture3D
-    absent::clAbsentCreate3, // clCreateFromGLRenderbuffer
-    absent::clAbsentCall, // clGetGLObjectInfo
-    absent::clAbsentCall, // clGetGLTextureInfo
-    absent::clAbsentCall, // clEnqueueAcquireGLObjects
-    absent::clAbsentCall, // clEnqueueReleaseGLObjects
-    absent::clAbsentCall, // clGetGLContextInfoKHR
+    gl_objects::clCreateFromGLBuffer,
+    gl_objects::clCreateFromGLTexture2D,
+    gl_objects::clCreateFromGLTexture3D,
+    gl_objects::clCreateFromGLRenderbuffer,
+    gl_objects::clGetGLObjectInfo,
+    gl_objects::clGetGLTextureInfo,
+    gl_commands::clEnqueueAcquireGLObjects,
+    gl_commands::clEnqueueReleaseGLObjects,
+    gl_context::clGetGLContextInfoKHR,
     absent::clAbsentCall, // clGetDeviceIDsFromD3D10KHR
     absent::clAbsentCreate3, // clCreateFromD3D10BufferKHR
     absent::clAbsentCreate4, // clCreateFromD3D10Texture2DKHR
@@ -111,7 +111,7 @@ static DISPATCH: [Function; 150] = functions! {
     absent::clCreateSubDevices, // clCreateSubDevicesEXT
     device::clRetainDevice, // clRetainDeviceEXT
     device::clReleaseDevice, // clReleaseDeviceEXT
-    absent::clAbsentCall, // clCreateEventFromGLsyncKHR
+    gl_commands::clCreateEventFromGLsyncKHR,
     absent::clCreateSubDevices,
     device::clRetainDevice,
     device::clReleaseDevice,
@@ -127,7 +127,7 @@ static DISPATCH: [Function; 150] = functions! {
     ordering::clEnqueueMarkerWithWaitList,
     ordering::clEnqueueBarrierWithWaitList,
     self::clGetExtensionFunctionAddressForPlatform,
-    absent::clAbsentCreate5, // clCreateFromGLTexture
+    gl_objects::clCreateFromGLTexture,
     absent::clAbsentCall, // clGetDeviceIDsFromD3D11KHR
     absent::clAbsentCreate3, // clCreateFromD3D11BufferKHR
     absent::clAbsentCreate4, // clCreateFromD3D11Texture2DKHR
@@ -138,10 +138,10 @@ static DISPATCH: [Function; 150] = functions! {
     absent::clAbsentCall, // clGetDeviceIDsFromDX9MediaAdapterKHR
     absent::clAbsentCall, // clEnqueueAcquireDX9MediaSurfacesKHR
     absent::clAbsentCall, // clEnqueueReleaseDX9MediaSurfacesKHR
-    absent::clAbsentCreate5, // clCreateFromEGLImageKHR
-    absent::clAbsentCall, // clEnqueueAcquireEGLObjectsKHR
-    absent::clAbsentCall, // clEnqueueReleaseEGLObjectsKHR
-    absent::clAbsentCreate3, // clCreateEventFromEGLSyncKHR
+    egl::clCreateFromEGLImageKHR,
+    egl::clEnqueueAcquireEGLObjectsKHR,
+    egl::clEnqueueReleaseEGLObjectsKHR,
+    egl::clCreateEventFromEGLSyncKHR,
     queue::clCreateCommandQueueWithProperties,
     pipe::clCreatePipe,
     pipe::clGetPipeInfo,
@@ -185,6 +185,23 @@ fn find(name: &[u8]) -> *const c_void {
         b"clGetKernelSubGroupInfoKHR" => kernel_info::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSizeKHR as _,
         b"clSetKernelArgDevicePointerEXT" => kernel::clSetKernelArgDevicePointerEXT as _,
+        b"clCreateFromGLBuffer" => gl_objects::clCreateFromGLBuffer as _,
+        b"clCreateFromGLTexture" => gl_objects::clCreateFromGLTexture as _,
+        b"clCreateFromGLTexture2D" => gl_objects::clCreateFromGLTexture2D as _,
+        b"clCreateFromGLTexture3D" => gl_objects::clCreateFromGLTexture3D as _,
+        b"clCreateFromGLRenderbuffer" => gl_objects::clCreateFromGLRenderbuffer as _,
+        b"clGetGLObjectInfo" => gl_objects::clGetGLObjectInfo as _,
+        b"clGetGLTextureInfo" => gl_objects::clGetGLTextureInfo as _,
+        b"clCreateGLBufferCLUTCH" => gl_objects::clCreateGLBufferCLUTCH as _,
+        b"clCreateGLTextureCLUTCH" => gl_objects::clCreateGLTextureCLUTCH as _,
+        b"clEnqueueAcquireGLObjects" => gl_commands::clEnqueueAcquireGLObjects as _,
+        b"clEnqueueReleaseGLObjects" => gl_commands::clEnqueueReleaseGLObjects as _,
+        b"clCreateEventFromGLsyncKHR" => gl_commands::clCreateEventFromGLsyncKHR as _,
+        b"clGetGLContextInfoKHR" => gl_context::clGetGLContextInfoKHR as _,
+        b"clCreateFromEGLImageKHR" => egl::clCreateFromEGLImageKHR as _,
+        b"clEnqueueAcquireEGLObjectsKHR" => egl::clEnqueueAcquireEGLObjectsKHR as _,
+        b"clEnqueueReleaseEGLObjectsKHR" => egl::clEnqueueReleaseEGLObjectsKHR as _,
+        b"clCreateEventFromEGLSyncKHR" => egl::clCreateEventFromEGLSyncKHR as _,
         _ => std::ptr::null(),
     }
 }

@@ -38,6 +38,13 @@ pub struct Desc {
     parent: Handle<Mem>,
 }
 
+impl Desc {
+    /// Whether it leaves the image's memory to Clutch.
+    pub fn is_bare(&self) -> bool {
+        self.row_pitch == 0 && self.slice_pitch == 0 && self.parent.is_null()
+    }
+}
+
 pub fn object_type(shape: ImageShape) -> cl_mem_object_type {
     SHAPES.iter().find(|(_, known)| *known == shape).expect("every shape is listed").0
 }
@@ -59,7 +66,7 @@ fn cl_format(format: &Format) -> cl_image_format {
 }
 
 #[expect(non_upper_case_globals, reason = "the specification's names")]
-fn find_format(format: In<cl_image_format>) -> Result<&'static Format> {
+pub fn find_format(format: In<cl_image_format>) -> Result<&'static Format> {
     let format = format.get().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "image_format is null"))?;
     let (order, channel_type) = (format.image_channel_order, format.image_channel_data_type);
     let packed = matches!(channel_type, CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 | CL_UNORM_INT_101010);
@@ -84,7 +91,7 @@ fn find_format(format: In<cl_image_format>) -> Result<&'static Format> {
 }
 
 /// The image that `desc` describes, and the first device that can hold it.
-fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format, desc: &Desc) -> Result<(Image, Slot)> {
+pub fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format, desc: &Desc) -> Result<(Image, Slot)> {
     let shape = shape_of(desc.image_type);
     let shape =
         shape.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{:#x} is not an image type", desc.image_type))?;
@@ -273,7 +280,15 @@ fn get_supported_image_formats(
     let supported = |format: &&Format| {
         context.devices.iter().any(|device| device.supports_image(format, shape, kernel_access(flags)))
     };
-    formats.fill(clutch_vulkan::format::ALL.iter().filter(supported).map(cl_format).collect::<Vec<_>>().into_iter());
+    formats.fill(
+        clutch_vulkan::format::ALL
+            .iter()
+            .filter(|format| format.order != order::DEPTH_STENCIL)
+            .filter(supported)
+            .map(cl_format)
+            .collect::<Vec<_>>()
+            .into_iter(),
+    );
     Ok(())
 }
 
@@ -286,6 +301,12 @@ fn get_image_info(image: Handle<Mem>, name: cl_image_info, info: Info) -> Result
         |shapes: &[ImageShape], size: usize| info.value(if shapes.contains(&image.shape) { size } else { 0 });
     match name {
         CL_IMAGE_FORMAT => info.value(cl_format(image.format)),
+        // The specification counts the stencil, which Clutch does not keep.
+        CL_IMAGE_ELEMENT_SIZE
+            if (image.format.order, image.format.channel_type) == (order::DEPTH_STENCIL, CL_FLOAT) =>
+        {
+            info.value(8usize)
+        }
         CL_IMAGE_ELEMENT_SIZE => info.value(image.format.texel_bytes as usize),
         CL_IMAGE_ROW_PITCH => info.value(image.layout.row_pitch as usize),
         CL_IMAGE_SLICE_PITCH => info.value(if has_slices(image.shape) { image.layout.slice_pitch as usize } else { 0 }),

@@ -105,5 +105,6 @@ fn flush(queue: Handle<Queue>) -> Result<()> {
 
 #[entry_point(clFinish)]
 fn finish(queue: Handle<Queue>) -> Result<()> {
-    queue.get()?.finish()
+    let queue = queue.get()?;
+    queue.finish().inspect(|()| queue.context.finish_releases())
 }

@@ -10,6 +10,7 @@ use super::callbacks::{self, Destructors};
 use super::device::Device;
 use super::error::{Error, Result, error};
 use super::event::Event;
+use super::gl::Sharing;
 use super::memory::addresses::Addresses;
 use super::memory::svm::SvmBlocks;
 use super::object::{Header, object};
@@ -29,6 +30,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmBlocks,
     pub addresses: Addresses,
+    pub(super) gl: Sharing,
     /// The user events whose status is not set yet.
     pub(super) unset_user_events: Mutex<Vec<Weak<Event>>>,
     migration: Mutex<()>,
@@ -52,6 +54,7 @@ impl Context {
             properties,
             svm: SvmBlocks::default(),
             addresses: Addresses::default(),
+            gl: Sharing::default(),
             unset_user_events: Mutex::default(),
             migration: Mutex::default(),
             notify,

@@ -42,6 +42,12 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_il_program"),
     Extension::new("cl_ext_cxx_for_opencl"),
     Extension::new("cl_khr_suggested_local_work_size"),
+    Extension::new("cl_khr_gl_sharing"),
+    Extension::new("cl_khr_gl_depth_images"),
+    Extension::new("cl_khr_gl_event"),
+    Extension::new("cl_khr_egl_image"),
+    Extension::new("cl_khr_egl_event"),
+    Extension::new("cl_clutch_gl_allocation"),
     Extension { name: "cl_ext_buffer_device_address", version: make_version(1, 0, 2) },
 ];
 
@@ -155,6 +161,7 @@ impl Device {
         let flat = matches!(shape, ImageShape::D2 | ImageShape::D2Array);
         let in_language = match access {
             Access::Read => true,
+            _ if format.order == order::DEPTH_STENCIL => false,
             Access::Write => shape != ImageShape::D3 || self.has_feature("3d_image_writes"),
             Access::ReadWrite => self.has_feature("read_write_images"),
         };

@@ -5,6 +5,7 @@ pub mod context;
 pub mod device;
 pub mod error;
 pub mod event;
+pub mod gl;
 pub mod kernel;
 pub mod launch;
 pub mod loaded;

@@ -22,6 +22,7 @@ use self::transfer::HostRegion;
 use super::callbacks::Destructors;
 use super::context::Context;
 use super::error::Result;
+use super::gl;
 use super::object::{Header, object};
 
 /// A pipe's memory starts with its packet size, its capacity and the counters of the built-in library.
@@ -47,6 +48,7 @@ pub struct Mem {
     /// Stands in for `host` where the storage cannot be mapped.
     shadow: OnceLock<HostMemory>,
     pub mappings: Mappings,
+    pub gl: Option<gl::Link>,
 }
 
 object!(Mem, CL_INVALID_MEM_OBJECT);
@@ -74,6 +76,7 @@ impl Mem {
             host: None,
             shadow: OnceLock::new(),
             mappings: Mappings::default(),
+            gl: None,
         }
     }
 

@@ -1,0 +1,51 @@
+//! The context properties that name a GL context, and the devices that go with one.
+
+use clutch_interop::{Handles, Identity, WindowSystem};
+
+use super::context::check_properties;
+use super::prelude::*;
+use crate::runtime::platform::Platform;
+
+pub const PROPERTIES: [cl_context_properties; 5] =
+    [CL_GL_CONTEXT_KHR, CL_GLX_DISPLAY_KHR, CL_EGL_DISPLAY_KHR, CL_WGL_HDC_KHR, CL_CGL_SHAREGROUP_KHR];
+
+/// The GL context that the properties name, if any. A property that is zero counts as absent.
+pub fn handles(pairs: &[[cl_context_properties; 2]]) -> Result<Option<Handles>> {
+    let get =
+        |wanted| pairs.iter().find(|[name, value]| *name == wanted && *value != 0).map(|[_, value]| *value as usize);
+    let [context, glx, egl, wgl, cgl] = PROPERTIES.map(get);
+    ensure!(wgl.or(cgl).is_none(), CL_INVALID_OPERATION, "Clutch shares with GL under GLX and EGL only");
+    let (system, display, context) = match (glx, egl, context) {
+        (Some(_), Some(_), _) => bail!(CL_INVALID_OPERATION, "both a GLX and an EGL display are given"),
+        (Some(display), None, Some(context)) => (WindowSystem::Glx, display, context),
+        (None, Some(display), Some(context)) => (WindowSystem::Egl, display, context),
+        (None, None, None) => return Ok(None),
+        (None, None, Some(_)) => bail!(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, "a GL context is given with no display"),
+        (.., None) => bail!(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, "a display is given with no GL context"),
+    };
+    let has_user_sync = pairs.iter().any(|[name, _]| *name == CL_CONTEXT_INTEROP_USER_SYNC);
+    ensure!(!has_user_sync, CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC does not apply to GL");
+    // SAFETY: the specification has the application pass an open display.
+    Ok(Some(unsafe { Handles::new(system, display, context) }))
+}
+
+#[entry_point(clGetGLContextInfoKHR)]
+fn get_gl_context_info(
+    properties: Properties<cl_context_properties>,
+    name: cl_gl_context_info,
+    info: Info,
+) -> Result<Answered> {
+    let handles = check_properties(&properties.to_vec())?;
+    let handles =
+        handles.ok_or_else(|| error!(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, "the properties name no GL context"))?;
+    let identity = Identity::of(handles)?;
+    // Any device can share, through the host if need be. Programs that take the first get the best.
+    let mut devices = Platform::get().devices().to_vec();
+    devices.sort_by_key(|device| !identity.runs_on(device.adapter.capabilities()));
+    let devices: Vec<_> = devices.iter().map(Handle::of).collect();
+    match name {
+        CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR => info.list(&devices[..devices.len().min(1)]),
+        CL_DEVICES_FOR_GL_CONTEXT_KHR => info.list(&devices),
+        _ => info.unknown(name),
+    }
+}

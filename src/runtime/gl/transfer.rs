@@ -1,0 +1,124 @@
+//! The commands that acquire and release shared objects: when each half of a [`Transfer`] runs.
+//!
+//! The Vulkan half is always a command in the queue. The GL half runs within the application's call where it can, which
+//! orders it with that thread's GL work at no cost. Otherwise it is a second command, on the host.
+
+use std::sync::Arc;
+
+use clutch_interop::{Direction, ShareGroup, Shared, Transfer};
+use opencl_sys::cl_command_type;
+
+use crate::runtime::error::Result;
+use crate::runtime::event::{Event, Work};
+use crate::runtime::memory::Mem;
+use crate::runtime::queue::Queue;
+
+/// The objects of one call.
+struct Handover {
+    direction: Direction,
+    /// One for each share group. Only EGL images of several displays make it more than one.
+    parts: Vec<(Transfer, Vec<Arc<Mem>>)>,
+}
+
+fn shared(mem: &Mem) -> &Arc<Shared> {
+    &mem.gl.as_ref().expect("`api` lets only shared objects through").shared
+}
+
+impl Handover {
+    fn new(objects: &[Arc<Mem>], direction: Direction) -> Result<Arc<Self>> {
+        let mut objects = objects.to_vec();
+        objects.sort_by_key(|mem| (Arc::as_ptr(shared(mem).group()), Arc::as_ptr(mem)));
+        objects.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let parts = objects.chunk_by(|a, b| Arc::ptr_eq(shared(a).group(), shared(b).group())).map(|objects| {
+            let listed = objects.iter().map(|mem| shared(mem).clone()).collect();
+            Ok((Transfer::new(shared(&objects[0]).group(), listed, direction)?, objects.to_vec()))
+        });
+        Ok(Arc::new(Self { direction, parts: parts.collect::<Result<_>>()? }))
+    }
+
+    /// An acquire of nothing, which waits for the GL work so far.
+    fn behind_gl(groups: impl Iterator<Item = Arc<ShareGroup>>) -> Result<Arc<Self>> {
+        let parts = groups.map(|group| Ok((Transfer::new(&group, Vec::new(), Direction::In)?, Vec::new())));
+        Ok(Arc::new(Self { direction: Direction::In, parts: parts.collect::<Result<_>>()? }))
+    }
+
+    fn transfers(&self) -> impl Iterator<Item = &Transfer> {
+        self.parts.iter().map(|(transfer, _)| transfer)
+    }
+
+    fn vulkan_half(self: &Arc<Self>) -> Work {
+        let handover = self.clone();
+        Work::device(move |queue| {
+            for (transfer, objects) in &handover.parts {
+                let (home, is_acquire) = (queue.context.home(transfer.group()), handover.direction == Direction::In);
+                for mem in objects {
+                    // An acquire counts as a write, which it then clears, so only a release ever skips.
+                    mem.storage.use_on(home, is_acquire)?;
+                    if !mem.storage.take_written() {
+                        transfer.skip_copy(shared(mem));
+                    }
+                }
+                transfer.record()?;
+            }
+            Ok(())
+        })
+    }
+
+    fn deferred_gl_half(self: &Arc<Self>) -> Work {
+        let handover = self.clone();
+        Work::host(move |_| Ok(handover.transfers().try_for_each(Transfer::run_deferred)?))
+    }
+
+    fn acquire(
+        self: &Arc<Self>,
+        queue: &Arc<Queue>,
+        command: cl_command_type,
+        wait_list: &[Arc<Event>],
+    ) -> Result<Arc<Event>> {
+        if queue.would_record_now(wait_list) {
+            self.transfers().try_for_each(Transfer::run_in_order)?;
+            return Ok(queue.enqueue(command, self.vulkan_half(), wait_list));
+        }
+        // Until the wait is over, the objects are GL's, and earlier commands may still use their twins.
+        self.transfers().for_each(Transfer::follow_caller);
+        let copied = queue.enqueue(command, self.deferred_gl_half(), wait_list);
+        Ok(queue.enqueue(command, self.vulkan_half(), &[copied]))
+    }
+}
+
+pub fn acquire(
+    queue: &Arc<Queue>,
+    command: cl_command_type,
+    objects: &[Arc<Mem>],
+    wait_list: &[Arc<Event>],
+) -> Result<Arc<Event>> {
+    Handover::new(objects, Direction::In)?.acquire(queue, command, wait_list)
+}
+
+/// If `is_observed`, the event completes only once GL's copies have. Otherwise it completes before them, and only
+/// [`Context::finish_releases`](crate::runtime::context::Context::finish_releases) waits for those.
+pub fn release(
+    queue: &Arc<Queue>,
+    command: cl_command_type,
+    objects: &[Arc<Mem>],
+    wait_list: &[Arc<Event>],
+    is_observed: bool,
+) -> Result<Arc<Event>> {
+    let handover = Handover::new(objects, Direction::Out)?;
+    let recorded = queue.enqueue(command, handover.vulkan_half(), wait_list);
+    let is_recorded = || handover.transfers().all(Transfer::is_recorded);
+    let has_gl = handover.transfers().any(|transfer| transfer.group().caller_has_context());
+    // GL can wait only for what is submitted. Waiting for that here is safe unless the application has yet to act.
+    if has_gl && !is_recorded() && !recorded.awaits_user_event() {
+        recorded.wait_until_ended();
+    }
+    if !(has_gl && is_recorded()) {
+        return Ok(queue.enqueue(command, handover.deferred_gl_half(), &[recorded]));
+    }
+    handover.transfers().try_for_each(Transfer::run_in_order)?;
+    if !is_observed {
+        return Ok(recorded);
+    }
+    let groups = handover.transfers().map(|transfer| transfer.group().clone());
+    Handover::behind_gl(groups)?.acquire(queue, command, &[recorded])
+}
