@@ -276,6 +276,7 @@ fn language(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => info.flag(true),
         // OpenCL C 3.0 is not a superset of 2.0, so this older query names 1.2.
         CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Clutch"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value::<cl_version>(make_version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => info.versioned(
             [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0))),
         ),
@@ -294,7 +295,7 @@ fn language(device: &Device, name: cl_device_info, info: Info) -> Topical {
         }
         // The version that `-cl-std=CLC++` selects.
         CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT if device.has_extension("cl_ext_cxx_for_opencl") => {
-            info.value::<cl_version>(make_version(2021, 0, 0))
+            info.value::<cl_version>(make_version(1, 0, 0))
         }
         _ => return None,
     })
