@@ -157,7 +157,8 @@ fn renderbuffer(own: &Own<'_>, name: u32) -> Result<(Original, Shape)> {
 fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<(Original, Shape)> {
     let wrong_kind = || Error::Object(format!("{name} is not a GL texture with target {target:#x}"));
     // A context that reports no errors would let the wrong target pass, so ask where GL can be asked.
-    if own.is_texture(name) == 0 || own.features.direct_state_access && own.texture_target(name) != binding(target) {
+    let can_ask = own.features.direct_state_access && target != BUFFER_TEXTURE;
+    if own.is_texture(name) == 0 || can_ask && own.texture_target(name) != binding(target) {
         return Err(wrong_kind());
     }
     let _bound = own.bind(binding(target), name);

@@ -14,6 +14,9 @@ use crate::surface::Surface;
 use crate::worker::Own;
 use crate::{Error, Result, format};
 
+/// llvmpipe imports a buffer only from memory that reaches 48 bytes past its end.
+const BUFFER_SLACK: u64 = 64;
+
 /// How bytes get between GL and Vulkan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -54,10 +57,11 @@ impl Twin {
     /// A twin on the bridge, or else on the host route.
     pub fn new(own: &Own<'_>, stream: &Stream, shape: &Shape, is_bridged: bool) -> Result<Self> {
         let device = stream.device();
-        let placement = if is_bridged { Placement::Exportable } else { Placement::Device };
+        let (placement, slack) =
+            if is_bridged { (Placement::Exportable, BUFFER_SLACK) } else { (Placement::Device, 0) };
         let resource = match shape.storage() {
             Ok(desc) => Resource::Image(Image::new(device, desc, placement)?),
-            Err(bytes) => Resource::Buffer(Buffer::new(device, bytes, placement)?),
+            Err(bytes) => Resource::Buffer(Buffer::new(device, bytes + slack, placement)?),
         };
         let link = match is_bridged {
             true => Link::Imported(import(own, &resource)?),
@@ -68,7 +72,7 @@ impl Twin {
             _ => None,
         };
         let (name, surface) = match &resource {
-            Resource::Buffer(buffer) => (allocate_buffer(own, buffer.bytes() as isize, memory)?, None),
+            Resource::Buffer(buffer) => (allocate_buffer(own, (buffer.bytes() - slack) as isize, memory)?, None),
             Resource::Image(image) => {
                 let mut surface = surface_of(image.desc());
                 (surface.allocate(own, memory)?, Some(surface))

@@ -4,4 +4,5 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "nearly every OpenCL and GL call in a test is unsafe")]
 
+mod gl;
 pub mod harness;

@@ -56,7 +56,8 @@ impl Method {
             (Self::CopyImage, same && features.copy_image && surface.target != glow::TEXTURE_1D_ARRAY),
             (Self::Compute, same && features.compute_copy && compute::suits(surface)),
             (Self::Blit, image.likeness != Likeness::SameBytes),
-            (Self::Pixels, true),
+            // OpenGL ES converts no format in an upload.
+            (Self::Pixels, !features.es || image.likeness != Likeness::Convertible),
         ];
         if features.slow_copy_image {
             methods.swap(0, 1);

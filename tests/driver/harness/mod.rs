@@ -13,6 +13,7 @@
 //! ```
 
 mod cl;
+pub mod gl;
 mod isolation;
 
 pub use cl::{Arg, Cl, Local, Value, api, devices, platform};

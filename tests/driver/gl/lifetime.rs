@@ -1,0 +1,104 @@
+//! Objects and contexts that go away, in any order.
+
+use std::fs;
+
+use glow::HasContext;
+use opencl3::memory::*;
+
+use super::texture::*;
+use super::*;
+
+/// The open file descriptors, and the resident memory in MiB.
+fn footprint() -> (usize, usize) {
+    let pages: usize = fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+    (fs::read_dir("/proc/self/fd").unwrap().count(), pages / 256)
+}
+
+#[test]
+fn a_thousand_resizes_leak_nothing() {
+    for route in ["bridge", "host"] {
+        // The validation layer's own tables grow.
+        let settings = [("CLUTCH_GL_ROUTE", route), ("CLUTCH_LOG", "warn"), ("CLUTCH_VALIDATE", "0")];
+        sharing(System::Egl, Profile::Core, &settings, |gl, cl| {
+            let texture = Texture::empty(gl, glow::TEXTURE_2D, RGBA8, [1; 3]);
+            let resize = |step: i32| {
+                let texture = Texture { size: [256 + step % 50, 256 - step % 30, 1], ..texture };
+                texture.define(gl, None);
+                let mut image = texture.share(cl, CL_MEM_READ_WRITE);
+                acquired(cl, &[image.get()], || fill_image(cl, &mut image, [step as u8; 4]));
+                assert_eq!(texture.read(gl).last(), Some(&(step as u8)));
+            };
+            (0..100).for_each(resize);
+            let before = footprint();
+            (100..1000).for_each(resize);
+            let after = footprint();
+            // Keeping every image would take 900 descriptors and 230 MiB.
+            assert!(after.0 <= before.0 + 4 && after.1 <= before.1 + 24, "{before:?} grew to {after:?}");
+        });
+    }
+}
+
+#[test]
+fn contexts_come_and_go_without_a_trace() {
+    for system in [System::Glx, System::Egl] {
+        sharing(system, Profile::Core, &[], |gl, _| {
+            let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+            let once = |_| {
+                let cl = gl.share();
+                round_trip(gl, &cl, glow::TEXTURE_2D, RGBA8, false);
+                cl.queue.finish().unwrap();
+            };
+            once(0);
+            let before = (footprint().0, threads());
+            (0..10).for_each(once);
+            assert!(footprint().0 <= before.0 + 4 && threads() <= before.1 + 4);
+        });
+    }
+}
+
+#[test]
+fn an_object_deleted_while_shared_is_left_alone() {
+    on_every_path(|gl, cl| {
+        let (texture, buffer) = (Texture::plain(gl, RGBA8, [8, 8], &[1; 256]), new_buffer(gl, &[1; 256]));
+        let mut image = texture.share(cl, CL_MEM_READ_WRITE);
+        let mut shared = try_share_buffer(cl, buffer.0.get()).unwrap();
+        texture.delete(gl);
+        unsafe { gl.delete_buffer(buffer) };
+        let mut write = || {
+            acquired(cl, &[image.get(), shared.get()], || {
+                fill_image(cl, &mut image, [2; 4]);
+                unsafe { cl.queue.enqueue_fill_buffer(&mut shared, &[2], 0, 256, &[]) }.unwrap();
+            });
+            cl.queue.finish().unwrap();
+        };
+        write();
+        // GL may give these the same names.
+        let (texture, buffer) = (Texture::plain(gl, RGBA8, [2, 2], &[3; 16]), new_buffer(gl, &[3; 16]));
+        write();
+        assert_eq!([texture.read(gl), read_buffer(gl, buffer, 16)], [[3; 16]; 2]);
+    });
+}
+
+#[test]
+fn the_gl_context_and_its_display_may_go_first() {
+    for (system, close_display) in
+        [(System::Glx, false), (System::Glx, true), (System::Egl, false), (System::Egl, true)]
+    {
+        process(system).run(|| {
+            let gl = Gl::new(system, Profile::Core);
+            let cl = gl.share();
+            let mut image = Texture::plain(&gl, RGBA8, [8, 8], &[1; 256]).share(&cl, CL_MEM_READ_WRITE);
+            acquired(&cl, &[image.get()], || fill_image(&cl, &mut image, [2; 4]));
+            gl.destroy_context();
+            if close_display {
+                gl.close_display();
+                assert!(try_share_buffer(&cl, 1).is_err());
+            } else {
+                assert_eq!(acquired(&cl, &[image.get()], || read_image(&cl, &image)), [2; 256]);
+            }
+            cl.queue.finish().unwrap();
+            drop(image);
+            assert_eq!(cl.read(&cl.buffer(&[1, 2, 3])), [1, 2, 3]);
+        });
+    }
+}
