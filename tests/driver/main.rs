@@ -6,3 +6,5 @@
 
 mod gl;
 pub mod harness;
+
+mod builtins;

@@ -1,0 +1,60 @@
+//! Atomic functions under contention.
+
+use crate::harness::with_cl;
+
+#[test]
+fn legacy_atomics_count_every_work_item() {
+    with_cl(|cl| {
+        let source = "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+        #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+        kernel void k(global int *words, global long *longs, global int *tickets) {
+            local int arrived;
+            int id = get_global_id(0);
+            if (get_local_id(0) == 0)
+                arrived = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (atomic_inc(&arrived) == 63)
+                atomic_dec(&words[0]);
+            tickets[atomic_add(&words[1], 1)] = 1;
+            atomic_min(&words[2], 5 - id);
+            atomic_min((global uint *)&words[3], 5 - id);
+            atomic_or(&words[4], 1 << id % 8);
+            atomic_xor(&words[5], id + 1);
+            if (atomic_cmpxchg(&words[6], 0, 7) == 0)
+                atomic_sub(&words[7], 3);
+            atom_add(&longs[0], 1L << 31);
+            atom_max(&longs[1], (long)id << 32);
+        }";
+        let (words, longs, tickets) = (cl.buffer(&[0, 0, 0, 9, 0, 0, 0, 0]), cl.zeros::<i64>(2), cl.zeros::<i32>(1024));
+        cl.run_in_groups(&cl.kernel(source, ""), &[1024], &[64], &[&words, &longs, &tickets]);
+        assert_eq!(cl.read(&words), [-16, 1024, -1018, 0, 255, 1024, 7, -3]);
+        assert_eq!(cl.read(&longs), [1 << 41, 1023 << 32]);
+        assert_eq!(cl.read(&tickets), [1; 1024]);
+    });
+}
+
+#[test]
+fn c11_atomics_work_through_generic_pointers() {
+    with_cl(|cl| {
+        let source = "void add(volatile atomic_float *sum, float value) {
+            float seen = atomic_load_explicit(sum, memory_order_relaxed);
+            while (!atomic_compare_exchange_weak(sum, &seen, seen + value)) {}
+        }
+        kernel void k(global atomic_float *total, global atomic_flag *flag, global atomic_uint *winners) {
+            local atomic_float partial;
+            if (get_local_id(0) == 0)
+                atomic_init(&partial, 0.5f);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            add(&partial, get_global_id(0));
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_local_id(0) == 0)
+                add(total, atomic_exchange(&partial, 0.0f));
+            if (!atomic_flag_test_and_set(flag))
+                atomic_fetch_add_explicit(winners, 1, memory_order_acq_rel, memory_scope_device);
+        }";
+        let (total, winners) = (cl.zeros::<f32>(1), cl.zeros::<u32>(1));
+        cl.run_in_groups(&cl.kernel(source, "-cl-std=CL3.0"), &[256], &[32], &[&total, &cl.zeros::<u32>(1), &winners]);
+        assert_eq!(cl.read(&total), [255.0 * 128.0 + 4.0]);
+        assert_eq!(cl.read(&winners), [1]);
+    });
+}
