@@ -44,8 +44,8 @@ HELPER angle reduce_radians(real x) {
 }
 
 HELPER angle reduce_half_turns(real x) {
-    // Larger numbers are all even. The product turns infinity into NaN.
-    x = fabs(x) < two_to(PRECISION) ? fabs(x) : fabs(x) * 0;
+    // Larger numbers are all even.
+    x = fabs(x) < two_to(PRECISION) ? fabs(x) : isfinite(x) ? 0 : REAL_NAN;
     real quarters = rint(2 * x);
     real rest = x - 0.5f * quarters;
     return (angle){(uint)(ureal)quarters, mad(rest, PI, rest * PI_LO)};

@@ -1,6 +1,6 @@
 //! `convert_*`, and the loads and stores of halves, in every rounding mode.
 
-use super::scalars::{DOUBLE, FLOAT, HALF, INTEGERS, Row, Type, assert_no_faults, evaluate, rows};
+use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INTEGERS, Row, Type, assert_no_faults, evaluate, rows};
 use crate::harness::{Cl, with_cl};
 
 /// A suffix, and how it rounds to an integer.
@@ -18,10 +18,10 @@ fn integer_to_real(value: i128, to: Type, whole: fn(f64) -> f64) -> f64 {
 }
 
 /// The bits of a saturating conversion, or `None` where they are not all specified.
-fn convert(from: Type, bits: u64, to: Type, whole: fn(f64) -> f64) -> Option<u64> {
-    let real = |value: f64| (!value.is_nan() && !to.may_flush(value)).then(|| to.encode(to.round(value, whole)));
+fn convert(flushing: &Flushing, from: Type, bits: u64, to: Type, whole: fn(f64) -> f64) -> Option<u64> {
+    let real = |value: f64| (!value.is_nan() && !flushing.covers(to, value)).then(|| to.encode(to.round(value, whole)));
     match (from, to) {
-        (Type::Real(_), _) if from.may_flush(from.real(bits)) => None,
+        (Type::Real(_), _) if flushing.covers(from, from.real(bits)) => None,
         (Type::Real(_), Type::Real(_)) => real(from.real(bits)),
         (Type::Real(_), _) => Some(to.wrap(to.saturate(whole(from.real(bits)) as i128))),
         (_, Type::Real(_)) => real(integer_to_real(from.integer(bits), to, whole)),
@@ -47,14 +47,14 @@ fn faults(cl: &Cl, from: Type) -> Vec<String> {
     let to_reals = [HALF, FLOAT, DOUBLE].into_iter().flat_map(|to| MODES.map(|mode| (to, "", mode)));
     let cases: Vec<_> = to_integers.chain(to_reals).collect();
 
-    let rows = inputs(from);
+    let (flushing, rows) = (Flushing::of(cl), inputs(from));
     let expressions: Vec<_> =
         cases.iter().map(|(to, sat, mode)| (*to, format!("convert_{to}{sat}{}(x)", mode.0))).collect();
     let results = evaluate(cl, "", &[from], &rows, &expressions);
     let check =
         |((&(to, _, (_, whole)), (_, expression)), results): ((&(Type, &str, Mode), (Type, String)), Vec<u64>)| {
             rows.iter().zip(results).find_map(|(&[x, ..], got)| {
-                let exact = convert(from, x, to, whole).filter(|&exact| exact != got)?;
+                let exact = convert(&flushing, from, x, to, whole).filter(|&exact| exact != got)?;
                 Some(format!("{expression} of the {from} with bits {x:#x} gave {got:#x}, not {exact:#x}"))
             })
         };
@@ -102,7 +102,7 @@ fn halves_are_stored_in_every_mode_with_their_subnormals() {
             for ((suffix, whole), results) in MODES.into_iter().zip(results) {
                 for (x, got) in rows.iter().map(|row| from.real(row[0])).zip(results) {
                     let is_right = got == HALF.encode(HALF.round(x, whole)) || (x.is_nan() && HALF.real(got).is_nan());
-                    assert!(is_right || from.may_flush(x), "vstore_half{suffix} of the {from} {x:e} gave {got:#x}");
+                    assert!(is_right, "vstore_half{suffix} of the {from} {x:e} gave {got:#x}");
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 
 use libm::*;
 
-use super::scalars::{DOUBLE, FLOAT, HALF, INT, Row, Type, assert_no_faults, evaluate, rows};
+use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INT, Row, Type, assert_no_faults, evaluate, rows};
 use crate::harness::{Cl, with_cl};
 
 /// An expression, its limit in ULP for float and double and for half, and its value for `x` and `y`.
@@ -121,8 +121,7 @@ const CORRECTLY_ROUNDED: &[Case] = &[("x / y", 0.0, 0.0, |x, y| x / y), ("sqrt(x
 /// The error of `got` in ULP. Zeros, infinities and NaN have to be exactly right.
 fn error(kind: Type, got: f64, exact: f64) -> f64 {
     let rounded = kind.real(kind.encode(exact));
-    let is_flushed = got == 0.0 && kind.may_flush(exact);
-    if got.to_bits() == rounded.to_bits() || (got.is_nan() && exact.is_nan()) || is_flushed {
+    if got.to_bits() == rounded.to_bits() || (got.is_nan() && exact.is_nan()) {
         0.0
     } else if got.is_nan() || !exact.is_finite() || (exact == 0.0 && got == 0.0) {
         f64::INFINITY
@@ -134,7 +133,14 @@ fn error(kind: Type, got: f64, exact: f64) -> f64 {
 }
 
 /// The worst of `results`, if it is beyond the limit.
-fn fault(types: &[Type], rows: &[Row], results: &[u64], limit: f64, exact: impl Fn([f64; 3]) -> f64) -> Option<String> {
+fn fault(
+    flushing: &Flushing,
+    types: &[Type],
+    rows: &[Row],
+    results: &[u64],
+    limit: f64,
+    exact: impl Fn([f64; 3]) -> f64,
+) -> Option<String> {
     let kind = types[0];
     let value = |row: &Row, column: usize| match types.get(column) {
         Some(&INT) => INT.integer(row[column]) as f64,
@@ -142,19 +148,21 @@ fn fault(types: &[Type], rows: &[Row], results: &[u64], limit: f64, exact: impl 
     };
     let samples = rows.iter().zip(results).map(|(row, &bits)| ([0, 1, 2].map(|at| value(row, at)), kind.real(bits)));
     let (worst, inputs, got) = samples
-        .filter(|(inputs, _)| !inputs.iter().any(|&input| kind.may_flush(input)))
+        .filter(|(inputs, _)| !inputs.iter().any(|&input| flushing.covers(kind, input)))
+        .filter(|&(inputs, got)| got != 0.0 || !flushing.covers(kind, exact(inputs)))
         .map(|(inputs, got)| (error(kind, got, exact(inputs)), inputs, got))
         .max_by(|a, b| a.0.total_cmp(&b.0))?;
     (worst > limit).then(|| format!("{kind} {inputs:?} gave {got:e}, not {:e}: {worst:.2} ULP", exact(inputs)))
 }
 
 fn faults(cl: &Cl, options: &str, types: [Type; 2], cases: &[Case]) -> Vec<String> {
-    let rows = rows(&types, 20_000);
+    let (flushing, rows) = (Flushing::of(cl), rows(&types, 20_000));
     let expressions: Vec<_> = cases.iter().map(|case| (types[0], case.0.to_owned())).collect();
     let results = evaluate(cl, options, &types, &rows, &expressions);
     let check = |(&(expression, limit, half_limit, exact), results): (&Case, Vec<u64>)| {
         let limit = if types[0] == HALF { half_limit } else { limit };
-        fault(&types, &rows, &results, limit, |[x, y, _]| exact(x, y)).map(|fault| format!("{expression}: {fault}"))
+        fault(&flushing, &types, &rows, &results, limit, |[x, y, _]| exact(x, y))
+            .map(|fault| format!("{expression}: {fault}"))
     };
     cases.iter().zip(results).filter_map(check).collect()
 }
@@ -196,13 +204,14 @@ fn division_and_roots_round_correctly_in_double_and_on_request() {
 #[test]
 fn fma_rounds_once() {
     with_cl(|cl| {
+        let flushing = Flushing::of(cl);
         assert_no_faults([HALF, FLOAT, DOUBLE].into_iter().filter_map(|kind| {
             let mut rows = rows(&[kind; 3], 20_000);
             // With these addends, the result is the product's rounding error.
             let cancelling = rows.iter().map(|&[x, y, _]| [x, y, kind.encode(-kind.real(x) * kind.real(y))]);
             rows.extend(cancelling.collect::<Vec<_>>());
             let results = evaluate(cl, "", &[kind; 3], &rows, &[(kind, "fma(x, y, z)".into())]);
-            fault(&[kind; 3], &rows, &results[0], 0.0, |[x, y, z]| match kind {
+            fault(&flushing, &[kind; 3], &rows, &results[0], 0.0, |[x, y, z]| match kind {
                 FLOAT if fma(x, y, z).abs() >= kind.min_normal() => fmaf(x as f32, y as f32, z as f32).into(),
                 _ => fma(x, y, z),
             })

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use half::f16;
+use opencl3::device::CL_FP_DENORM;
 
 use crate::harness::Cl;
 
@@ -108,11 +109,6 @@ impl Type {
         if overflows { f64::INFINITY } else { self.max_finite() }.copysign(value)
     }
 
-    /// Whether the device may take `value` for zero.
-    pub fn may_flush(self, value: f64) -> bool {
-        self != DOUBLE && value != 0.0 && value.abs() < self.min_normal()
-    }
-
     /// The values at which implementations tend to go wrong.
     pub fn edges(self) -> Vec<u64> {
         let Real(_) = self else {
@@ -141,6 +137,24 @@ impl Type {
             6 => unit * range * 1.2,
             _ => 1.0 + libm::ldexp(unit, -random.i32(0..self.precision())),
         })
+    }
+}
+
+/// The types whose subnormal numbers a device may take for zero.
+pub struct Flushing(Vec<Type>);
+
+impl Flushing {
+    pub fn of(cl: &Cl) -> Self {
+        // OpenCL does not allow it for double, but newer versions of lavapipe do it in every instruction.
+        let flushes_double = cl.device.name().unwrap().contains("llvmpipe")
+            && evaluate(cl, "", &[DOUBLE; 2], &[[1, 1, 0]], &[(DOUBLE, "x + y".into())]) == [[0]];
+        let configs = [(HALF, cl.device.half_fp_config()), (FLOAT, cl.device.single_fp_config())];
+        let others = configs.into_iter().filter(|(_, config)| config.as_ref().unwrap() & CL_FP_DENORM == 0);
+        Self(others.map(|(kind, _)| kind).chain(flushes_double.then_some(DOUBLE)).collect())
+    }
+
+    pub fn covers(&self, kind: Type, value: f64) -> bool {
+        self.0.contains(&kind) && value != 0.0 && value.abs() < kind.min_normal()
     }
 }
 
