@@ -8,3 +8,4 @@ mod gl;
 pub mod harness;
 
 mod builtins;
+mod programs;

@@ -18,7 +18,7 @@ pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target:
         Ok(Built { binary: Binary::new(BinaryKind::Object, module)?, log: options.notes.clone() + &log })
     };
     attempt(options).or_else(|failure: Failure| {
-        let second = options.with_definitions_unquoted().and_then(|options| attempt(&options).ok());
+        let second = options.with_other_quoting().and_then(|options| attempt(&options).ok());
         second.ok_or_else(|| failure.after(&options.notes))
     })
 }

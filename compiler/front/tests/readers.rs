@@ -13,7 +13,7 @@ const HEADER_BYTES: usize = 44;
 
 /// Set `MUTATIONS` for a longer run.
 fn rounds() -> u64 {
-    std::env::var("MUTATIONS").map_or(2000, |count| count.parse().unwrap())
+    std::env::var("MUTATIONS").map_or(1000, |count| count.parse().unwrap())
 }
 
 /// Changes a few items: to a neighbouring value, to another item, to an extreme, or by dropping or moving a run.

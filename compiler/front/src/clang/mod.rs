@@ -107,6 +107,8 @@ impl Running {
         if !finished.output.is_empty() && finished.status.is_none_or(|status| status.success()) {
             return Ok(Output { bytes: finished.output, log });
         }
+        // A crash leaves hundreds of lines of clang's own stack.
+        log.truncate(log.find("PLEASE submit a bug report").unwrap_or(log.len()));
         if !log.contains("error: ") {
             let status = finished.status.map(|status| format!(" ({status})")).unwrap_or_default();
             log += &format!("error: clang ended with no result{status}\n");

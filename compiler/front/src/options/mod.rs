@@ -97,7 +97,7 @@ impl Options {
                     let mut plain = raw.map_or(joined.to_vec(), words::unquote);
                     options.for_clang.push(match letter {
                         b'D' if is_quoted && raw.is_none() => {
-                            Argument::Define(Definition { text: plain, unquoted: None })
+                            Argument::Define(Definition { text: plain, alternative: None })
                         }
                         b'D' => Argument::Define(Definition::read(raw.unwrap_or(&word[2..]))),
                         b'U' => Argument::Other([b"-U", &plain[..]].concat()),
@@ -170,15 +170,15 @@ impl Options {
         self.for_clang.iter().flat_map(argument).map(OsString::from_vec).collect()
     }
 
-    /// These options with each `-D NAME="value"` read as `-D NAME=value`, if there is any.
-    pub(crate) fn with_definitions_unquoted(&self) -> Option<Options> {
+    /// These options with each `-D NAME="value"` read the other way, if there is any.
+    pub(crate) fn with_other_quoting(&self) -> Option<Options> {
         let mut other = self.clone();
         for argument in &mut other.for_clang {
             if let Argument::Define(definition) = argument
-                && let Some(text) = definition.unquoted.take()
+                && let Some(text) = definition.alternative.take()
             {
-                let [quoted, plain] = [&definition.text, &text].map(|text| String::from_utf8_lossy(text));
-                other.notes += &format!("note: the program does not build with -D {quoted}, so it got -D {plain}\n");
+                let [first, second] = [&definition.text, &text].map(|text| String::from_utf8_lossy(text));
+                other.notes += &format!("note: the program does not build with -D {first}, so it got -D {second}\n");
                 definition.text = text;
             }
         }

@@ -59,9 +59,9 @@ pub fn unquote(word: &[u8]) -> Vec<u8> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     pub text: Vec<u8>,
-    /// The other reading of `NAME="value"`, in which the quotes only group. Programs rely on either one, since
-    /// drivers differ.
-    pub unquoted: Option<Vec<u8>>,
+    /// The less likely reading of `NAME="value"`, whose quotes may make a string literal or only group. Programs rely
+    /// on either one, since drivers differ.
+    pub alternative: Option<Vec<u8>>,
 }
 
 impl Definition {
@@ -73,10 +73,15 @@ impl Definition {
         let is_shell_quoted = name.iter().any(|byte| matches!(byte, b'"' | b'\''))
             || (!is_character && (0..value.len()).any(|at| escapes(value, at)))
             || (is_wrapped && value[0] == b'\'' && !is_character);
-        if is_shell_quoted {
-            Definition { text: unquote(word), unquoted: None }
-        } else {
-            Definition { text: word.to_vec(), unquoted: (is_wrapped && value[0] == b'"').then(|| unquote(word)) }
+        let (literal, grouped) = (word.to_vec(), unquote(word));
+        match value {
+            _ if is_shell_quoted => Definition { text: grouped, alternative: None },
+            [b'"', first, ..] if is_wrapped => {
+                let looks_like_code = first.is_ascii_digit() || matches!(first, b'(' | b'-') || value.contains(&b' ');
+                let (text, other) = if looks_like_code { (grouped, literal) } else { (literal, grouped) };
+                Definition { text, alternative: Some(other) }
+            }
+            _ => Definition { text: literal, alternative: None },
         }
     }
 }
@@ -93,19 +98,21 @@ mod tests {
 
     #[test]
     fn definitions_keep_their_literals() {
-        for (word, text, unquoted) in [
+        for (word, text, alternative) in [
             ("F(x)=((x)*2)", "F(x)=((x)*2)", None),
             ("C='a'", "C='a'", None),
             (r"C='\''", r"C='\''", None),
             (r#"P=printf("a b\n")"#, r#"P=printf("a b\n")"#, None),
-            (r#"S="a b""#, r#"S="a b""#, Some("S=a b")),
+            (r#"S="ab""#, r#"S="ab""#, Some("S=ab")),
+            (r#"S="a + b""#, "S=a + b", Some(r#"S="a + b""#)),
+            (r#"N="4""#, "N=4", Some(r#"N="4""#)),
             (r#"S=\"a\""#, r#"S="a""#, None),
             (r#"S="\"a b\"""#, r#"S="a b""#, None),
             (r#"S='"a b"'"#, r#"S="a b""#, None),
             (r#""T=unsigned int""#, "T=unsigned int", None),
             ("EMPTY=", "EMPTY=", None),
         ] {
-            let expected = Definition { text: text.into(), unquoted: unquoted.map(Vec::from) };
+            let expected = Definition { text: text.into(), alternative: alternative.map(Vec::from) };
             assert_eq!(Definition::read(word.as_bytes()), expected, "{word}");
         }
     }

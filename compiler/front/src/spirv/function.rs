@@ -40,8 +40,6 @@ pub struct Reader<'a> {
 #[derive(Default)]
 struct Flow {
     blocks: HashMap<Id, Block>,
-    /// The block that is being read.
-    label: Option<Id>,
     /// Where each block ends, which is another block of the IR if an instruction brought its own control flow.
     exits: Vec<(Id, Block)>,
     /// What the phis of a block take from the predecessor with this label.
@@ -57,18 +55,28 @@ pub fn read(declared: &Declarations<'_>, unit: &mut Unit, callee: &Callee, insts
     for (index, (inst, ty)) in parameters.zip(&callee.params).enumerate() {
         reader.parameter(take::<2>(inst.words)?[1], ty, reader.out.body.params()[index])?;
     }
-    let mut flow = Flow::default();
-    for inst in insts.iter().filter(|inst| inst.op == Op::Label) {
-        flow.blocks.insert(take::<1>(inst.words)?[0], reader.out.body.add_block());
+    let (mut flow, mut unread) = (Flow::default(), HashMap::new());
+    for insts in insts[start..].chunk_by(|_, next| next.op != Op::Label) {
+        let ([label], block) = (take(insts[0].words)?, reader.out.body.add_block());
+        flow.blocks.insert(label, block);
+        unread.insert(block, (label, &insts[1..]));
     }
     // The entry block holds only what parameters and constants need.
-    reader.out.end(Terminator::Jump(flow.edge(insts[start].words[0])?));
-    // A block comes after those that dominate it, so only a phi can use a value before it is defined.
-    for &inst in &insts[start..] {
-        reader.step(&mut flow, callee, inst).map_err(|cause| inst.blame(cause))?;
-    }
-    if flow.label.is_some() {
-        return Err("its last block does not end".into());
+    let first = flow.edge(insts[start].words[0])?;
+    let mut pending = vec![first.block];
+    reader.out.end(Terminator::Jump(first));
+    // Following the edges meets each definition before its uses, which the order in the module does not always do.
+    while let Some(block) = pending.pop() {
+        let Some((label, insts)) = unread.remove(&block) else { continue };
+        let (&last, others) = insts.split_last().ok_or("a block is empty")?;
+        reader.out.block = block;
+        for &inst in others {
+            reader.step(&mut flow, block, inst).map_err(|cause| inst.blame(cause))?;
+        }
+        let terminator = reader.terminator(&flow, callee, last).map_err(|cause| last.blame(cause))?;
+        pending.extend(terminator.edges().iter().map(|edge| edge.block));
+        reader.out.end(terminator);
+        flow.exits.push((label, reader.out.block));
     }
     reader.pass_arguments(&flow)?;
     Ok(Some(reader.out.body))
@@ -97,17 +105,24 @@ impl<'a> Reader<'a> {
         self.define(id, ty.clone(), parts).map(drop)
     }
 
-    fn step(&mut self, flow: &mut Flow, function: &Callee, inst: Inst<'_>) -> Result<()> {
-        let label = match (inst.op, flow.label) {
-            (Op::Label, None) => {
-                (flow.label, self.out.block) = (Some(inst.words[0]), flow.edge(inst.words[0])?.block);
-                return Ok(());
+    fn step(&mut self, flow: &mut Flow, block: Block, inst: Inst<'_>) -> Result<()> {
+        match inst.op {
+            Op::Phi => self.phi(flow, block, inst.words),
+            Op::LoopMerge => {
+                let control = LoopControl::from_bits_retain(take::<3>(inst.words)?[2]);
+                self.out.body.blocks[block].unroll = match control {
+                    _ if control.contains(LoopControl::DONT_UNROLL) => Unroll::Never,
+                    _ if control.contains(LoopControl::UNROLL) => Unroll::Full,
+                    _ => Unroll::Auto,
+                };
+                Ok(())
             }
-            (Op::Label, Some(_)) => return Err("the block before it does not end".into()),
-            (_, None) => return Err("it lies in no block".into()),
-            (_, Some(label)) => label,
-        };
-        let terminator = match inst.op {
+            _ => self.statement(inst),
+        }
+    }
+
+    fn terminator(&mut self, flow: &Flow, function: &Callee, inst: Inst<'_>) -> Result<Terminator> {
+        Ok(match inst.op {
             Op::Unreachable => Terminator::Unreachable,
             Op::Return => Terminator::Return(None),
             Op::ReturnValue => self.return_value(function, take::<1>(inst.words)?[0])?,
@@ -120,22 +135,8 @@ impl<'a> Reader<'a> {
                 }
             }
             Op::Switch => self.switch(flow, inst.words)?,
-            Op::Phi => return self.phi(flow, flow.blocks[&label], inst.words),
-            Op::LoopMerge => {
-                let control = LoopControl::from_bits_retain(take::<3>(inst.words)?[2]);
-                self.out.body.blocks[flow.blocks[&label]].unroll = match control {
-                    _ if control.contains(LoopControl::DONT_UNROLL) => Unroll::Never,
-                    _ if control.contains(LoopControl::UNROLL) => Unroll::Full,
-                    _ => Unroll::Auto,
-                };
-                return Ok(());
-            }
-            _ => return self.statement(inst),
-        };
-        self.out.end(terminator);
-        flow.exits.push((label, self.out.block));
-        flow.label = None;
-        Ok(())
+            _ => return Err("a block cannot end with this instruction".into()),
+        })
     }
 
     fn return_value(&mut self, function: &Callee, id: Id) -> Result<Terminator> {

@@ -21,6 +21,8 @@ const CL_SIGNED_INT8: u64 = 0x10D7;
 /// The arguments of a built-in image function so far, each with its mangled type.
 struct Call {
     shape: ImageShape,
+    /// A texel is a scalar in OpenCL C, and may be a vector in SPIR-V.
+    is_depth: bool,
     args: Vec<Value>,
     parameters: Vec<String>,
 }
@@ -56,9 +58,11 @@ impl Reader<'_> {
                     let sample = self.single(sample)?;
                     call.push(&self.out, sample, Sign::Signed);
                 }
-                self.by_texel_type(call.args[0], ty, mask, |out, suffix, _| {
-                    call.emit(out, &format!("read_image{suffix}"), ty)
-                })
+                let result = if call.is_depth { ty.lane() } else { ty };
+                let texel = self.by_texel_type(call.args[0], ty, mask, |out, suffix, _| {
+                    call.emit(out, &format!("read_image{suffix}"), result)
+                });
+                if call.is_depth { self.out.splat(texel, ty.lanes) } else { texel }
             }
             _ => return Ok(None),
         }))
@@ -67,6 +71,7 @@ impl Reader<'_> {
     pub fn write_image(&mut self, operands: &[u32]) -> Result<()> {
         let ([image, coordinates, texel], operands) = take_rest(operands)?;
         let (mut call, texel) = (self.texel_call(image, coordinates)?, self.single(texel)?);
+        let texel = if call.is_depth { self.out.lane(texel, 0) } else { texel };
         let ty = self.out.ty(texel);
         call.push(&self.out, texel, Sign::Signed);
         self.by_texel_type(call.args[0], ty, image_operands(operands), |out, suffix, sign| {
@@ -111,7 +116,7 @@ impl Reader<'_> {
         };
         let names = [opaque::image_name(shape, access, depth, multisampled), "ocl_sampler".into()];
         let parameters = names.iter().take(operand.parts.len()).map(|name| mangle::named(name)).collect();
-        Ok(Call { shape, args: operand.parts.to_vec(), parameters })
+        Ok(Call { shape, is_depth: depth, args: operand.parts.to_vec(), parameters })
     }
 
     fn texel_call(&mut self, image: Id, coordinates: Id) -> Result<Call> {
