@@ -24,9 +24,11 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_fp16", Needs::Half),
     ("cl_khr_fp64", Needs::Double),
     ("cl_khr_depth_images", Needs::Nothing),
+    ("cl_khr_gl_depth_images", Needs::Nothing),
     ("cl_khr_gl_msaa_sharing", Needs::Nothing),
     ("cl_khr_extended_bit_ops", Needs::Nothing),
     ("cl_khr_integer_dot_product", Needs::Nothing),
+    ("cl_khr_expect_assume", Needs::Nothing),
     ("cl_khr_spirv_linkonce_odr", Needs::Nothing),
     ("cl_khr_spirv_no_integer_wrap_decoration", Needs::Nothing),
     ("cl_khr_subgroups", Needs::SubGroups),
@@ -70,7 +72,7 @@ pub fn features(target: &Target) -> Vec<&'static str> {
 
 /// The versions of SPIR-V that programs may come in.
 pub fn il_versions() -> &'static [(u32, u32)] {
-    &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4)]
+    &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5), (1, 6)]
 }
 
 /// A GPU that has every optional capability, for building when there is no device.

@@ -39,6 +39,8 @@ const ALWAYS: &[&str] = &[
     // With this macro the default header defines extensions whether the device has them or not.
     "-U__SPIR__",
     "-D__OPENCL_VERSION__=300",
+    // Clang warns of the pragma of any extension that needs none.
+    "-Wno-error=ignored-pragmas",
     // C99 only warns of these, and programs written for other drivers have them.
     "-Wno-error=int-conversion",
     "-Wno-error=implicit-int",

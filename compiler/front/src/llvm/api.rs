@@ -7,7 +7,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use libloading::Library;
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 use crate::{Clang, Failure};
 
@@ -31,7 +31,9 @@ macro_rules! api {
                 // SAFETY: libLLVM's initializers only set up its own state. The signatures are those of `llvm-c/*.h`,
                 // and the library lives as long as the pointers into it.
                 unsafe {
-                    let library = Library::new(path)?;
+                    // Two copies of one version would share their symbols, so one that is loaded already comes first.
+                    let library = Library::open(path.file_name(), RTLD_LAZY | RTLD_LOCAL | libc::RTLD_NOLOAD)
+                        .or_else(|_| Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL))?;
                     Ok(Api {
                         $($name: *library.get(concat!("LLVM", stringify!($name), "\0").as_bytes())?,)*
                         GetSwitchCaseValue: library.get(b"LLVMGetSwitchCaseValue\0").ok().map(|symbol| *symbol),

@@ -3,6 +3,7 @@
 mod words;
 
 use std::ffi::OsString;
+use std::iter::Peekable;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
@@ -71,6 +72,38 @@ enum Argument {
     Other(Vec<u8>),
 }
 
+impl Argument {
+    /// Reads a `-D`, `-U` or `-I` option, whose value is the rest of `word` or else the next word. An empty one does
+    /// nothing.
+    fn read<'a>(
+        word: &'a [u8],
+        rest: &mut Peekable<impl Iterator<Item = &'a [u8]>>,
+    ) -> Result<Option<Argument>, Failure> {
+        let whole = words::unquote(word);
+        let missing = || Failure::error(format_args!("the option {} needs a value", String::from_utf8_lossy(word)));
+        // The value as it was written, unless quotes enclose the whole option, as in "-DT=unsigned int".
+        let written = match word {
+            [b'-', _] => Some(rest.next().ok_or_else(missing)?),
+            [b'-', _, value @ ..] => Some(value),
+            _ => None,
+        };
+        let mut value = written.map_or(whole[2..].to_vec(), words::unquote);
+        Ok(Some(match (whole[1], written) {
+            _ if value.is_empty() => return Ok(None),
+            (b'D', Some(written)) => Argument::Define(Definition::read(written)),
+            (b'D', None) => Argument::Define(Definition { text: value, alternative: None }),
+            (b'U', _) => Argument::Other([b"-U", &value[..]].concat()),
+            _ => {
+                // A word that is no option can only be more of the folder's name.
+                while let Some(more) = rest.next_if(|word| !words::unquote(word).starts_with(b"-")) {
+                    value.extend([b" ", &words::unquote(more)[..]].concat());
+                }
+                Argument::Include(value)
+            }
+        }))
+    }
+}
+
 impl Options {
     /// A failure stands for `CL_INVALID_BUILD_OPTIONS`, or its like for the other stages.
     pub fn parse(text: &[u8], stage: Stage) -> Result<Options, Failure> {
@@ -87,28 +120,9 @@ impl Options {
         };
         let mut words = words::split(text).peekable();
         while let Some(word) = words.next() {
-            // A whole option may be quoted, as in "-DT=unsigned int".
-            let is_quoted = matches!(word[0], b'"' | b'\'');
-            let unquoted = words::unquote(word);
-            match unquoted.as_slice() {
-                [b'-', letter @ (b'D' | b'U' | b'I'), joined @ ..] if stage != Stage::Link => {
-                    let missing = || Failure::error(format_args!("the option -{} needs a value", char::from(*letter)));
-                    let raw = if joined.is_empty() { Some(words.next().ok_or_else(missing)?) } else { None };
-                    let mut plain = raw.map_or(joined.to_vec(), words::unquote);
-                    options.for_clang.push(match letter {
-                        b'D' if is_quoted && raw.is_none() => {
-                            Argument::Define(Definition { text: plain, alternative: None })
-                        }
-                        b'D' => Argument::Define(Definition::read(raw.unwrap_or(&word[2..]))),
-                        b'U' => Argument::Other([b"-U", &plain[..]].concat()),
-                        _ => {
-                            // A word that is no option can only be more of a folder's name.
-                            while let Some(more) = words.next_if(|word| !words::unquote(word).starts_with(b"-")) {
-                                plain.extend([b" ", &words::unquote(more)[..]].concat());
-                            }
-                            Argument::Include(plain)
-                        }
-                    });
+            match words::unquote(word).as_slice() {
+                [b'-', b'D' | b'U' | b'I', ..] if stage != Stage::Link => {
+                    options.for_clang.extend(Argument::read(word, &mut words)?)
                 }
                 flag => options.set(&String::from_utf8_lossy(flag))?,
             }
@@ -162,12 +176,13 @@ impl Options {
 
     /// The user's part of clang's command line.
     pub(crate) fn clang_arguments(&self) -> Vec<OsString> {
+        // A value on its own would name a file of more arguments if it began with `@`.
         let argument = |argument: &Argument| match argument {
-            Argument::Define(definition) => vec![b"-D".into(), definition.text.clone()],
-            Argument::Include(folder) => vec![b"-I".into(), folder.clone()],
-            Argument::Other(text) => vec![text.clone()],
+            Argument::Define(definition) => [b"-D", &definition.text[..]].concat(),
+            Argument::Include(folder) => [b"-I", &folder[..]].concat(),
+            Argument::Other(text) => text.clone(),
         };
-        self.for_clang.iter().flat_map(argument).map(OsString::from_vec).collect()
+        self.for_clang.iter().map(argument).map(OsString::from_vec).collect()
     }
 
     /// These options with each `-D NAME="value"` read the other way, if there is any.
@@ -192,23 +207,8 @@ mod tests {
 
     #[test]
     fn preprocessor_options_reach_clang_in_order() {
-        let text = br#"-D A=(1+2) -DB "-DT=unsigned int" -UB -I "my dir" -I/a b/c -I"x  y" -Werror"#;
-        let expected = [
-            "-D",
-            "A=(1+2)",
-            "-D",
-            "B",
-            "-D",
-            "T=unsigned int",
-            "-UB",
-            "-I",
-            "my dir",
-            "-I",
-            "/a b/c",
-            "-I",
-            "x  y",
-            "-Werror",
-        ];
+        let text = br#"-D A=(1+2) -DB "-DT=unsigned int" -UB -I "my dir" -I/a b/c -I"x  y" -I "" -Werror"#;
+        let expected = ["-DA=(1+2)", "-DB", "-DT=unsigned int", "-UB", "-Imy dir", "-I/a b/c", "-Ix  y", "-Werror"];
         assert_eq!(Options::parse(text, Stage::Build).unwrap().clang_arguments(), expected);
     }
 
