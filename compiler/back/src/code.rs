@@ -78,6 +78,15 @@ pub mod memory_scope {
     pub const SUB_GROUP: u64 = 4;
 }
 
+/// How much code can tell of the way that work-items are grouped.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grouping {
+    #[default]
+    Unseen,
+    WorkGroups,
+    SubGroups,
+}
+
 /// What an instruction does besides giving its result.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {

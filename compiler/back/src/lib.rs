@@ -21,7 +21,7 @@ use clutch_ir::{KernelInfo, Module, Target, Type};
 pub use link::Library;
 
 use build::{Builder, Context, Launch};
-use code::Code;
+use code::{Code, Grouping};
 use import::{Importer, Imports};
 use link::{Linked, Symbol, Variables};
 
@@ -79,14 +79,17 @@ impl Program {
             required_work_group_size: Some([1; 3]),
             uniform_work_groups: true,
         };
-        let launch = Launch { kernel: &kernel, variant: &Variant { plain_range: true, ..Variant::default() } };
+        let variant = Variant { plain_range: true, ..Variant::default() };
+        let launch = Launch { kernel: &kernel, variant: &variant, is_one_row: false };
         (!constructors.is_empty()).then(|| self.compile(launch, &[], &constructors, &mut |_, _| {})).transpose()
     }
 
     fn lower_observed(&self, kernel: usize, variant: &Variant, observe: Observer<'_>) -> Result<Shader, Error> {
         let symbol = self.linked.kernels().nth(kernel).ok_or_else(|| Error(format!("there is no kernel {kernel}")))?;
         let function = self.linked.function(symbol);
-        let launch = Launch { kernel: function.kernel.as_ref().expect("the symbol is a kernel's"), variant };
+        let is_one_row = self.target.sub_groups.is_some() && self.linked.grouping(symbol)? == Grouping::SubGroups;
+        let launch =
+            Launch { kernel: function.kernel.as_ref().expect("the symbol is a kernel's"), variant, is_one_row };
         let shader = self.compile(launch, &function.params, &[symbol], observe);
         shader.map_err(|cause| Error(format!("the kernel '{}' cannot be compiled: {cause}", function.name)))
     }
@@ -106,9 +109,12 @@ impl Program {
         let context = Context { target: &self.target, variables: &self.variables, launch: Some(launch) };
         let mut builder = Builder::new(context, &[]);
         let args = lower::arguments(&mut builder, launch, params)?;
-        for &root in roots {
-            Importer { linked: &self.linked, imports: &self.imports }.run(&mut builder, root, &args)?;
-        }
+        let importer = Importer { linked: &self.linked, imports: &self.imports };
+        let (is_in_range, mut imported) = (builder.is_in_range(launch), Ok(()));
+        builder.when(is_in_range, |builder| {
+            imported = roots.iter().try_for_each(|&root| importer.run(builder, root, &args));
+        });
+        imported?;
         let code = builder.finish(None);
         finished("inlined", &code);
         let code = passes::optimize(context, code);

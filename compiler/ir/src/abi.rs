@@ -23,6 +23,9 @@ pub struct Kernel {
     pub required_work_group_size: Option<[u32; 3]>,
     /// The global size must be a multiple of the work-group size.
     pub uniform_work_groups: bool,
+    /// The kernel can tell how its work-items are grouped: it uses a local or group id or size, a barrier, local memory
+    /// or a collective function.
+    pub observes_work_groups: bool,
     /// The size of the `local` variables that the kernel declares.
     pub local_bytes: u64,
     pub private_bytes: u64,
@@ -120,8 +123,11 @@ pub struct Variant {
     /// The format of each image argument, in order.
     pub images: Vec<ImageFormat>,
     /// The launch is one whole dispatch with no global offset, and every global id is below 2^31. The shader then
-    /// takes ids and sizes from Vulkan's built-in variables alone.
+    /// takes ids from Vulkan's built-in variables alone.
     pub plain_range: bool,
+    /// The dispatch is rounded up to whole work-groups, and work-items past the global size do nothing. Only for a
+    /// kernel that does not observe work-groups.
+    pub guarded: bool,
 }
 
 /// A compute shader whose entry point is `main`.

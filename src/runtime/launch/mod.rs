@@ -62,9 +62,9 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
     let (args, indirect) = snapshot(queue, kernel)?;
 
     let max_groups = device.capabilities().limits.max_compute_work_group_count;
-    let guarded = !range.is_uniform() && !range::observes_work_groups(entry.info());
+    let guarded = !range.is_uniform() && !entry.info().observes_work_groups;
     let plain_range = (guarded || range.is_uniform()) && range.is_plain(max_groups);
-    let mut variant = Variant { plain_range, ..Variant::default() };
+    let mut variant = Variant { plain_range, guarded, ..Variant::default() };
     let mut local_sizes = Constants::new();
     for (arg, declared) in args.iter().zip(&entry.info().args) {
         match (arg, declared.kind) {

@@ -74,13 +74,9 @@ impl Range {
     }
 }
 
-pub fn observes_work_groups(_kernel: &abi::Kernel) -> bool {
-    true
-}
-
 /// The work-group size for a launch that gives none. For a kernel that cannot tell, it need not divide the range.
 pub fn choose_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupLimits) -> [u32; 3] {
-    if observes_work_groups(kernel) || kernel.required_work_group_size.is_some() {
+    if kernel.observes_work_groups || kernel.required_work_group_size.is_some() {
         suggest_local_size(kernel, global, limits)
     } else {
         rounded_shape(global, limits)

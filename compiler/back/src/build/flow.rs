@@ -124,6 +124,16 @@ impl Builder<'_> {
         self.vector(&lanes)
     }
 
+    /// Builds `if condition { body() }`.
+    pub fn when(&mut self, condition: Value, mut body: impl FnMut(&mut Self)) {
+        self.choose(condition, |builder, holds| {
+            if holds {
+                body(builder);
+            }
+            builder.nothing()
+        });
+    }
+
     /// Builds `for (i = 0; i < end; i += step) body(i)`, and returns the last `i`.
     pub fn count_up(&mut self, end: Value, step: u64, unroll: Unroll, body: impl FnOnce(&mut Self, Value)) -> Value {
         let zero = self.constant(self.ty(end), 0);

@@ -18,7 +18,7 @@ use clutch_ir::{
 };
 use rustc_hash::FxHashMap;
 
-pub use primitives::space_number;
+pub use primitives::{grouping_of_query, space_number};
 pub use replay::{inline, rebuild, replay, rewrite};
 
 use crate::code::{Code, Effect, Inst, Op, Primitive, effect};
@@ -37,6 +37,9 @@ pub struct Context<'a> {
 pub struct Launch<'a> {
     pub kernel: &'a KernelInfo,
     pub variant: &'a Variant,
+    /// Vulkan's work-group is one row of all the work-items. Vulkan leaves open which of them share a sub-group, but
+    /// drivers do cut a row into runs, as the built-in library expects.
+    pub is_one_row: bool,
 }
 
 pub struct Builder<'a> {

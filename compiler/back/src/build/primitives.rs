@@ -5,7 +5,7 @@ use clutch_ir::{Cast, IntOp, IntTest, Space, Type, Value};
 use rspirv::spirv::{self, BuiltIn};
 
 use super::{Builder, Launch};
-use crate::code::{Primitive, memory_order, memory_scope};
+use crate::code::{Grouping, Primitive, memory_order, memory_scope};
 
 /// No device has work-groups this large.
 const WORK_GROUP_LIMIT: u64 = 1 << 16;
@@ -27,6 +27,18 @@ const QUERIES: [Query; 8] = {
     use Query::*;
     [GlobalId, LocalId, GroupId, GlobalOffset, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount]
 };
+
+const WORK_DIM: u64 = 8;
+const LOCAL_LINEAR_ID: u64 = 9;
+
+/// What the answer to a work-item query shows.
+pub fn grouping_of_query(query: u64) -> Grouping {
+    match (QUERIES.get(query as usize), query) {
+        (Some(Query::GlobalId | Query::GlobalOffset | Query::GlobalSize), _) | (_, WORK_DIM) => Grouping::Unseen,
+        (_, ..=LOCAL_LINEAR_ID) => Grouping::WorkGroups,
+        _ => Grouping::SubGroups,
+    }
+}
 
 impl Launch<'_> {
     /// The format of the image that is the kernel's argument number `arg`.
@@ -116,8 +128,8 @@ impl Builder<'_> {
     fn work_item(&mut self, launch: Launch<'_>, query: u64, dimension: Value) -> Option<Value> {
         let Some(&query) = QUERIES.get(query as usize) else {
             let primitive = match query {
-                8 => Primitive::Input(Input::WorkDim, 0),
-                9 => Primitive::BuiltIn(BuiltIn::LocalInvocationIndex, 0),
+                WORK_DIM => Primitive::Input(Input::WorkDim, 0),
+                LOCAL_LINEAR_ID => Primitive::BuiltIn(BuiltIn::LocalInvocationIndex, 0),
                 10 => Primitive::BuiltIn(BuiltIn::SubgroupId, 0),
                 11 => Primitive::BuiltIn(BuiltIn::SubgroupLocalInvocationId, 0),
                 12 => Primitive::BuiltIn(BuiltIn::NumSubgroups, 0),
@@ -138,6 +150,18 @@ impl Builder<'_> {
         Some(result)
     }
 
+    /// Whether the work-item belongs to the range, and is not one that fills up a last work-group.
+    pub fn is_in_range(&mut self, launch: Launch<'_>) -> Value {
+        let always = self.constant(Type::BOOL, 1);
+        (0..3).filter(|_| launch.variant.guarded).fold(always, |so_far, lane| {
+            let [id, offset, size] =
+                [Query::GlobalId, Query::GlobalOffset, Query::GlobalSize].map(|query| self.along(launch, query, lane));
+            let index = self.int(IntOp::Sub, id, offset);
+            let is_inside = self.test(IntTest::ULt, index, size);
+            self.int(IntOp::And, so_far, is_inside)
+        })
+    }
+
     fn widened(&mut self, primitive: Primitive) -> Value {
         let value = self.call(primitive, Type::I32, &[]);
         self.cast(Cast::ZExt, value, Type::I64)
@@ -148,6 +172,15 @@ impl Builder<'_> {
         let input =
             |builder: &mut Self, input| builder.call(Primitive::Input(input, 8 * u32::from(lane)), Type::I64, &[]);
         match (query, launch.variant.plain_range) {
+            (Query::LocalId, _) if launch.is_one_row => {
+                let index = self.widened(Primitive::BuiltIn(BuiltIn::LocalInvocationIndex, 0));
+                let rows = (0..lane).fold(index, |rows, lower| {
+                    let size = self.along(launch, Query::LocalSize, lower);
+                    self.int(IntOp::UDiv, rows, size)
+                });
+                let size = self.along(launch, Query::LocalSize, lane);
+                self.int(IntOp::URem, rows, size)
+            }
             (Query::LocalId, _) => self.widened(built_in(BuiltIn::LocalInvocationId)),
             (Query::LocalSize, _) => match launch.fixed_size() {
                 Some(size) => self.constant(Type::I64, size[usize::from(lane)].into()),
@@ -157,10 +190,13 @@ impl Builder<'_> {
                 self.widened(Primitive::Input(Input::EnqueuedLocalSize, 4 * u32::from(lane)))
             }
             (Query::EnqueuedLocalSize, true) => self.along(launch, Query::LocalSize, lane),
-            (Query::GlobalId, true) => self.widened(built_in(BuiltIn::GlobalInvocationId)),
+            (Query::GlobalId, true) if !launch.is_one_row => self.widened(built_in(BuiltIn::GlobalInvocationId)),
             (Query::GroupId, true) => self.widened(built_in(BuiltIn::WorkgroupId)),
             (Query::GroupCount, true) => self.widened(built_in(BuiltIn::NumWorkgroups)),
             (Query::GlobalOffset, true) => self.constant(Type::I64, 0),
+            (Query::GlobalSize, true) if launch.variant.guarded => {
+                self.widened(Primitive::Input(Input::GlobalSize, 8 * u32::from(lane)))
+            }
             (Query::GlobalSize, true) => {
                 let [count, size] = [Query::GroupCount, Query::LocalSize].map(|query| {
                     let value = self.along(launch, query, lane);
@@ -169,7 +205,7 @@ impl Builder<'_> {
                 let product = self.int(IntOp::Mul, count, size);
                 self.cast(Cast::ZExt, product, Type::I64)
             }
-            (Query::GlobalId, false) => {
+            (Query::GlobalId, _) => {
                 let [group, size, local, offset] =
                     [Query::GroupId, Query::EnqueuedLocalSize, Query::LocalId, Query::GlobalOffset]
                         .map(|query| self.along(launch, query, lane));

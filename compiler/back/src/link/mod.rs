@@ -16,7 +16,7 @@ pub use usage::describe_kernels;
 pub use variables::Variables;
 
 use crate::Error;
-use crate::code::Primitive;
+use crate::code::{Grouping, Primitive};
 
 /// Which module an id belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,6 +39,7 @@ pub struct Node {
     callees: BTreeSet<Symbol>,
     variables: BTreeSet<(Unit, GlobalId)>,
     uses_scratch: bool,
+    grouping: Grouping,
 }
 
 pub struct Linked {
@@ -132,6 +133,8 @@ impl Linked {
                 errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
             }
         }
+        node.grouping =
+            decoded.iter().chain(&function.body).map(|body| usage::grouping(&node, body)).max().unwrap_or_default();
         Ok(Node { decoded, ..node })
     }
 
@@ -154,6 +157,12 @@ impl Linked {
         }
         node.builtins.insert(callee.1, builtin);
         true
+    }
+
+    /// How much a function, with all that it calls, sees of the grouping of work-items.
+    pub fn grouping(&self, symbol: Symbol) -> Result<Grouping, Error> {
+        let all = self.callees_first(&[symbol], |_| false)?;
+        Ok(all.into_iter().map(|symbol| self.node(symbol).grouping).max().unwrap_or_default())
     }
 
     /// The roots and all that they call, each after its callees, without those that are `done`.

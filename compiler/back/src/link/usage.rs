@@ -1,12 +1,13 @@
 //! Works out what the API reports of each kernel, without compiling any.
 
 use clutch_ir::abi::{ArgKind, Kernel};
-use clutch_ir::{Body, Cast, Cfg, FuncId, Op, Space, Value};
+use clutch_ir::{Body, Cast, Cfg, FuncId, Inst, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Builtin, Linked, Symbol, Unit, Variables};
+use super::{Builtin, Linked, Node, Symbol, Unit, Variables};
 use crate::Error;
-use crate::code::Primitive;
+use crate::build::grouping_of_query;
+use crate::code::{Grouping, Primitive};
 use crate::lower::SCRATCH_BYTES_PER_ITEM;
 use crate::passes::Sources;
 
@@ -55,15 +56,34 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
     });
     let scratch = nodes.iter().any(|node| node.uses_scratch).then(|| items.saturating_mul(SCRATCH_BYTES_PER_ITEM));
     let local = used.filter(|variable| variable.space == Space::Local).map(|variable| variable.bytes).chain(scratch);
+    let local_bytes = local.fold(0, u64::saturating_add);
+    let has_local_memory = local_bytes > 0 || args.iter().any(|arg| arg.kind == ArgKind::Local);
     Ok(Kernel {
         name: function.name.clone(),
         args,
         attributes: info.attributes,
         required_work_group_size: info.required_work_group_size,
         uniform_work_groups: info.uniform_work_groups,
-        local_bytes: local.fold(0, u64::saturating_add),
+        observes_work_groups: has_local_memory || nodes.iter().any(|node| node.grouping > Grouping::Unseen),
+        local_bytes,
         private_bytes: usage.private_bytes,
     })
+}
+
+/// How much a function's own primitives see of the grouping of work-items.
+pub fn grouping(node: &Node, body: &Body) -> Grouping {
+    use Primitive::*;
+    let of_call = |inst: &Inst| {
+        let Op::Call(callee) = inst.op else { return None };
+        let Builtin::Primitive(primitive) = node.builtins.get(&callee)? else { return None };
+        match primitive {
+            WorkItem => Some(body.bits(*inst.args.first()?).map_or(Grouping::SubGroups, grouping_of_query)),
+            Barrier => Some(Grouping::WorkGroups),
+            SubGroupReduce | SubGroupShuffle | SubGroupBallot => Some(Grouping::SubGroups),
+            _ => None,
+        }
+    };
+    body.values.values().filter_map(of_call).max().unwrap_or_default()
 }
 
 /// A pointer counts as written as soon as it goes anywhere that this cannot follow.

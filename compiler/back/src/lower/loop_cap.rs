@@ -24,13 +24,10 @@ pub fn detect(context: Context<'_>, code: &mut Code) {
     let two = builder.int_by(IntOp::Add, zero, 2);
     let trips = builder.count_up(two, 1, Unroll::Never, |_, _| {});
     let was_capped = builder.test_by(IntTest::ULt, trips, 2);
-    builder.choose(was_capped, |builder, was_capped| {
-        if was_capped {
-            let pointer = builder.cast(Cast::Bits, status, Type::pointer(Space::Global));
-            let bit = builder.constant(Type::I32, STATUS_LOOP_CAPPED.into());
-            builder.relaxed_atomic(Primitive::Atomic, pointer, spirv::Op::AtomicOr, bit);
-        }
-        builder.nothing()
+    builder.when(was_capped, |builder| {
+        let pointer = builder.cast(Cast::Bits, status, Type::pointer(Space::Global));
+        let bit = builder.constant(Type::I32, STATUS_LOOP_CAPPED.into());
+        builder.relaxed_atomic(Primitive::Atomic, pointer, spirv::Op::AtomicOr, bit);
     });
     *code = builder.finish(None);
 }

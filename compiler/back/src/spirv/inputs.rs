@@ -74,12 +74,17 @@ impl Inputs {
         let members = members.into_iter().map(|(_, offset)| offset).zip(0..).collect();
         let (built_ins, specialized) = Default::default();
         let mut inputs = Inputs { layout, bytes, in_buffer, offsets, members, push_constants, built_ins, specialized };
-        inputs.declare_work_group_size(out, launch.kernel.required_work_group_size.unwrap_or([1; 3]));
+        inputs.declare_work_group_size(out, launch);
         inputs
     }
 
-    fn declare_work_group_size(&mut self, out: &mut Writer, default: [u32; 3]) {
-        let sides = [0, 1, 2].map(|lane| self.declare_constant(out, lane, default[lane as usize]));
+    fn declare_work_group_size(&mut self, out: &mut Writer, launch: Launch<'_>) {
+        let default = launch.kernel.required_work_group_size.unwrap_or([1; 3]);
+        let mut sides = [0, 1, 2].map(|lane| self.declare_constant(out, lane, default[lane as usize]));
+        if launch.is_one_row {
+            let area = out.constant_op(Spv::IMul, sides[0], sides[1]);
+            sides = [out.constant_op(Spv::IMul, area, sides[2]), out.word(1), out.word(1)];
+        }
         let ty = out.ty(UINT3);
         let size = out.declare_new(Spv::SpecConstantComposite, Some(ty), &sides);
         out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);

@@ -104,27 +104,22 @@ impl Emitter<'_> {
         let mut end = self.out.word(size.fixed as u32);
         for &dynamic in &size.dynamic {
             let (units, align) = (self.divide_up(end, size.align), self.out.word(size.align));
-            let start = self.constant_op(Spv::IMul, units, align);
+            let start = self.out.constant_op(Spv::IMul, units, align);
             let bytes = match dynamic {
                 Dynamic::Arg(arg) => self.inputs.specialized(&mut self.out, FIRST_LOCAL_SIZE_CONSTANT + arg),
                 Dynamic::Scratch => (0..3).fold(self.out.word(SCRATCH_BYTES_PER_ITEM as u32), |bytes, lane| {
                     let side = self.inputs.specialized(&mut self.out, lane);
-                    self.constant_op(Spv::IMul, bytes, side)
+                    self.out.constant_op(Spv::IMul, bytes, side)
                 }),
             };
-            end = self.constant_op(Spv::IAdd, start, bytes);
+            end = self.out.constant_op(Spv::IAdd, start, bytes);
         }
         self.divide_up(end, stride)
     }
 
     fn divide_up(&mut self, value: Id, divisor: u32) -> Id {
         let [padding, divisor] = [divisor - 1, divisor].map(|word| self.out.word(word));
-        let padded = self.constant_op(Spv::IAdd, value, padding);
-        self.constant_op(Spv::UDiv, padded, divisor)
-    }
-
-    fn constant_op(&mut self, op: Spv, a: Id, b: Id) -> Id {
-        let ty = self.out.ty(Type::I32);
-        self.out.declare(Spv::SpecConstantOp, Some(ty), &[op as u32, a, b])
+        let padded = self.out.constant_op(Spv::IAdd, value, padding);
+        self.out.constant_op(Spv::UDiv, padded, divisor)
     }
 }

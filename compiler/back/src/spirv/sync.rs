@@ -49,6 +49,12 @@ impl Order {
 }
 
 impl Emitter<'_> {
+    /// The drivers that cap loops also run every fence as a barrier of the whole work-group, and lose the work of items
+    /// that pass more fences than others. They need none: sub-groups run in lockstep, and every atomic is ordered.
+    fn avoids_fences(&self) -> bool {
+        self.target.caps_loops
+    }
+
     fn scope(&mut self, scope: Value) -> Id {
         let scope = match self.code.bits(scope) {
             Some(memory_scope::SUB_GROUP) => Scope::Subgroup,
@@ -81,7 +87,7 @@ impl Emitter<'_> {
     }
 
     fn fence(&mut self, scope: Id, order: Order, flags: u64) {
-        if let Some(semantics) = self.semantics(order, flags) {
+        if let Some(semantics) = self.semantics(order, flags).filter(|_| !self.avoids_fences()) {
             let semantics = self.out.word(semantics);
             self.out.statement(Spv::MemoryBarrier, &[scope, semantics]);
         }
@@ -93,7 +99,7 @@ impl Emitter<'_> {
         let scope = self.scope(args[2]);
         if primitive == Primitive::Fence {
             self.fence(scope, Order::new(second), first.unwrap_or(u64::MAX));
-        } else {
+        } else if first != Some(memory_scope::SUB_GROUP) || !self.avoids_fences() {
             let waiting = if first == Some(memory_scope::SUB_GROUP) { Scope::Subgroup } else { Scope::Workgroup };
             let operands = [self.out.word(waiting as u32), scope, self.semantics_id(BOTH, second.unwrap_or(u64::MAX))];
             self.out.statement(Spv::ControlBarrier, &operands);
@@ -119,7 +125,7 @@ impl Emitter<'_> {
             // Vulkan has no sequential consistency, but a full fence before each such operation gives it.
             self.fence(scope, BOTH, FLAGS);
         }
-        let order = Order::new(stated);
+        let order = Order::new(if self.avoids_fences() { Some(memory_order::RELAXED) } else { stated });
         let [both, reading, writing] = [order, Order { release: false, ..order }, Order { acquire: false, ..order }]
             .map(|order| self.semantics_id(order, FLAGS));
         Ok(match opcode {

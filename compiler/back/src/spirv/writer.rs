@@ -122,6 +122,12 @@ impl Writer {
         self.constant(Type::I32, value.into())
     }
 
+    /// An operation on two words that are known when the pipeline is made.
+    pub fn constant_op(&mut self, op: Op, a: Id, b: Id) -> Id {
+        let ty = self.ty(Type::I32);
+        self.declare(Op::SpecConstantOp, Some(ty), &[op as u32, a, b])
+    }
+
     pub fn variable(&mut self, class: StorageClass, pointee: Id) -> Id {
         let ty = self.pointer(class, pointee);
         if class == StorageClass::Function {
