@@ -8,4 +8,5 @@ mod gl;
 pub mod harness;
 
 mod builtins;
+mod language;
 mod programs;

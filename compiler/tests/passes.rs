@@ -1,0 +1,104 @@
+//! Compiles each kernel in `passes/` for a GPU and for an old software driver, and validates the SPIR-V.
+//!
+//! A line `// STAGE COUNT: TEXT` says how many lines of the GPU's IR after that stage contain the text. Whole listings
+//! would differ between versions of clang.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use clutch_compiler::abi::{ArgKind, ImageFormat, Shader, Variant};
+use clutch_compiler::{Executable, Options, Stage, SubGroups, Target, compile, link};
+
+fn target(is_gpu: bool) -> Target {
+    Target {
+        fp16: true,
+        fp64: true,
+        int64_atomics: is_gpu,
+        sub_groups: Some(SubGroups { size: 32 }),
+        explicit_local_layout: is_gpu,
+        memory_model: is_gpu,
+        read_without_format: is_gpu,
+        preserves_special_floats: [true; 3],
+        preserves_denormals: [is_gpu, false, false],
+        rounds_to_even: [true; 3],
+        fused_fma: is_gpu,
+        caps_loops: !is_gpu,
+        software: !is_gpu,
+        max_push_constant_bytes: 128,
+    }
+}
+
+fn build(source: &str, is_gpu: bool) -> (Executable, Variant) {
+    let (options, target) = (Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap(), target(is_gpu));
+    let object = compile(source.as_bytes(), &[], &options, &target).unwrap();
+    let executable = Executable::new(&link(&[&object.binary], &options).unwrap().binary, &target).unwrap();
+    let images = executable.kernels()[0].args.iter().filter(|arg| matches!(arg.kind, ArgKind::Image { .. }));
+    let images = images.map(|_| ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 }).collect();
+    (executable, Variant { images, samplers: Vec::new(), plain_range: is_gpu, guarded: false })
+}
+
+fn is_valid(shader: &Shader) -> bool {
+    let mut validator = Command::new("spirv-val")
+        .args(["--target-env", "vulkan1.2", "--scalar-block-layout", "-"])
+        .stdin(Stdio::piped())
+        .spawn()
+        .expect("spirv-tools should be installed");
+    let bytes: Vec<u8> = shader.spirv.iter().flat_map(|word| word.to_le_bytes()).collect();
+    validator.stdin.take().unwrap().write_all(&bytes).unwrap();
+    validator.wait().unwrap().success()
+}
+
+#[test]
+fn each_stage_does_what_the_files_say() {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes")).unwrap() {
+        let path = entry.unwrap().path();
+        let source = fs::read_to_string(&path).unwrap();
+        let builds = [true, false].map(|is_gpu| build(&source, is_gpu));
+        for (executable, variant) in &builds {
+            assert!(is_valid(&executable.lower(0, variant).unwrap()), "{path:?}");
+        }
+        let stages = builds[0].0.stages(0, &builds[0].1).unwrap();
+        let mut checks = 0;
+        for (stage, listing) in &stages {
+            for check in source.lines().filter_map(|line| line.strip_prefix(&format!("// {stage} "))) {
+                let (count, text) = check.split_once(": ").unwrap();
+                let found = listing.lines().filter(|line| line.contains(text)).count();
+                assert_eq!(found.to_string(), count, "{path:?}: {text:?} in\n{listing}");
+                checks += 1;
+            }
+        }
+        assert!(checks > 0, "{path:?} checks nothing");
+    }
+}
+
+#[test]
+fn an_argument_is_read_only_unless_it_may_be_written() {
+    let source = "void put(int *p) { *p = 1; }
+    kernel void k(global int *read, global float *loaded, global int *chosen, global int *counted, global float *output,
+                  global int *stored, global ulong *holder) {
+        int own;
+        put(*read ? (int *)chosen + 1 : &own);
+        atomic_inc(counted);
+        *holder = (ulong)stored + own + sincos(vload2(0, loaded).y, output);
+    }";
+    let (executable, _) = build(source, true);
+    let args = executable.kernels()[0].args.iter().map(|arg| arg.kind == ArgKind::Global { read_only: true });
+    assert_eq!(args.collect::<Vec<_>>(), [true, true, false, false, false, false, false]);
+}
+
+#[test]
+fn only_a_pointer_from_memory_counts_as_stored() {
+    for (body, expected) in [("p[p[0]] = 1;", false), ("*(global int *)p[0] = 1;", true)] {
+        let (executable, variant) = build(&format!("kernel void k(global ulong *p) {{ {body} }}"), true);
+        assert_eq!(executable.lower(0, &variant).unwrap().follows_stored_pointers, expected);
+    }
+}
+
+#[test]
+fn branches_nest_deeper_than_spirv_allows() {
+    let tests: String = (0..1100).map(|n| format!("if (p[0] == {n}) return; p[1] = {n};\n")).collect();
+    let (executable, variant) = build(&format!("kernel void k(global int *p) {{ {tests} }}"), true);
+    assert!(is_valid(&executable.lower(0, &variant).unwrap()));
+}

@@ -1,0 +1,44 @@
+//! Generated kernels give the same results on Clutch as on another OpenCL driver.
+//!
+//! `TEST_SEEDS=100..600` asks for a longer run, and `TEST_REFERENCE_ICD` for a driver other than PoCL.
+
+use std::env;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::generator::{GROUP, WORDS, program};
+use crate::harness::{Cl, Local, Process};
+
+const ITEMS: usize = 3 * GROUP;
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = env::var("TEST_SEEDS") else { return 0..3 };
+    let (first, end) = range.split_once("..").expect("TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Runs a seed's kernel in a driver, and returns each work-item's words as a line.
+fn results(driver: Process, options: &str, seed: u64) -> String {
+    let run = |cl: &Cl| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let words = cl.buffer(&(0..ITEMS * WORDS).map(|_| random.u32(..)).collect::<Vec<_>>());
+        let kernel = cl.kernel(&program(seed), options);
+        cl.run_in_groups(&kernel, &[ITEMS], &[GROUP], &[&words, &Local(32 * GROUP)]);
+        cl.read(&words).chunks(WORDS).for_each(|item| println!("{item:x?}"));
+    };
+    driver.limit(Duration::from_secs(300)).with_cl(run).stdout
+}
+
+#[test]
+fn generated_kernels_agree_with_pocl() {
+    let reference = env::var("TEST_REFERENCE_ICD").unwrap_or("/etc/OpenCL/vendors/pocl.icd".to_owned());
+    for seed in seeds() {
+        let expected = results(Process::new().env("OCL_ICD_VENDORS", &reference), "-w -DREFERENCE", seed);
+        assert_eq!(expected.lines().count(), ITEMS);
+        assert!(
+            results(Process::new(), "-w -cl-std=CL3.0", seed) == expected,
+            "seed {seed} differs:\n{}",
+            program(seed)
+        );
+    }
+}

@@ -1,0 +1,97 @@
+use super::run;
+use crate::harness::with_cl;
+
+#[test]
+fn signed_division_rounds_toward_zero_at_every_width() {
+    let source = "kernel void k(global long4 *io) {
+        long a = io[get_global_id(0)].x, b = io[get_global_id(0)].y;
+        io[get_global_id(0)] = (long4)((int)a / (int)b, (int)a % (int)b, a % b, ((char2)a % (char2)b).y);
+    }";
+    let input = [[7, 2], [-7, 2], [7, -2], [-7, -2], [-128, 5]].map(|[a, b]: [i64; 2]| [a, b, 0, 0]);
+    let expected = input.map(|[a, b, ..]| [a / b, a % b, a % b, a % b]);
+    with_cl(|cl| assert_eq!(run(cl, source, 5, &input, &[]), expected));
+}
+
+#[test]
+fn dividing_by_zero_does_not_trap() {
+    let source = "kernel void k(global int *io) {
+        int id = get_global_id(0);
+        io[id] = id / id + id % id + io[id] / (id - 1) * (id == 2) + (long)id / id;
+    }";
+    with_cl(|cl| assert_eq!(run(cl, source, 3, &[i32::MIN, 5, 6], &[])[2], 8));
+}
+
+#[test]
+fn wide_and_odd_vectors_are_arguments() {
+    let source = "kernel void k(global long16 *io, char3 a, long16 b, short8 c, uchar d, float3 e) {
+        *io = b.sfedcba9876543210 + convert_long16((short16)(c, c)) * d;
+        io->s012 += convert_long3(a) * convert_long3(e);
+    }";
+    let (b, c): ([i64; 16], [i16; 8]) = (std::array::from_fn(|i| (i as i64) << 33), [1, -2, 3, -4, 5, -6, 7, -8]);
+    let mut expected: Vec<i64> = (0..16).map(|i| b[15 - i] + i64::from(c[i % 8]) * 200).collect();
+    expected.iter_mut().zip([-10, 40, -90]).for_each(|(lane, more)| *lane += more);
+    let (a, e) = ([-1_i8, 2, -3, 0], [10.0_f32, 20.0, 30.0, 0.0]);
+    with_cl(|cl| assert_eq!(run(cl, source, 1, &[0_i64; 16], &[&a, &b, &c, &200_u8, &e]), expected));
+}
+
+#[test]
+fn unions_and_as_type_keep_the_bits() {
+    let source = "kernel void k(global uint *io) {
+        union { float f[2]; ulong l; uchar c[8]; ushort4 s; } u = {{as_float(io[0]), -2.0f}};
+        u.c[3] ^= 0x80;
+        io[0] = (uint)u.f[0];
+        io[1] = u.s.w;
+        io[2] = u.l >> 24;
+        io[3] = as_uint(as_uchar8(u.l).s7632);
+    }";
+    let expected = [5, 0xc000, 0x40, 0xa040_00c0];
+    with_cl(|cl| assert_eq!(run::<u32>(cl, source, 1, &[(-5.0_f32).to_bits(), 0, 0, 0], &[]), expected));
+}
+
+#[test]
+fn separate_statements_are_never_fused() {
+    let source = "kernel void k(global float *io) {
+        float product = io[0] * io[0], big = io[2] + 0x1p23f;
+        io[0] = product - io[1];
+        io[2] = big - 0x1p23f;
+    }";
+    let x = 1.0 + f32::EPSILON * 1001.0;
+    with_cl(|cl| assert_eq!(run(cl, source, 1, &[x, x * x, 2.75], &[]), [0.0, x * x, 3.0]));
+}
+
+#[test]
+fn comparisons_with_nan_are_false_but_for_inequality() {
+    let source = "kernel void k(global float *io) {
+        float n = io[0], x = io[1];
+        io[0] = (n == n) + 2 * (n != n) + 4 * (n < x) + 8 * !(n >= x) + 16 * (x > n) + 32 * (bool)n;
+    }";
+    with_cl(|cl| assert_eq!(run(cl, source, 1, &[f32::NAN, 1.0], &[])[0], 42.0));
+}
+
+#[test]
+fn ids_are_64_bits_wide_and_defined_past_the_last_dimension() {
+    let source = "kernel void k(global ulong *io) {
+        if (get_global_id(0) - get_global_offset(0) == 5) for (uint d = 0; d < io[0]; d++) {
+            io[1 + 3 * d] = get_global_id(d); io[2 + 3 * d] = get_global_size(d); io[3 + 3 * d] = get_group_id(d);
+        }
+    }";
+    with_cl(|cl| {
+        let (kernel, values) = (cl.kernel(source, ""), cl.buffer(&[4_u64; 13]));
+        unsafe {
+            kernel.set_arg(0, &values).unwrap();
+            cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, &(1 << 40), &6, &2, &[]).unwrap();
+        }
+        assert_eq!(cl.read(&values)[1..], [(1 << 40) + 5, 6, 2, 0, 1, 0, 0, 1, 0, 0, 1, 0]);
+    });
+}
+
+#[test]
+fn a_range_of_prime_sizes_runs_each_work_item_once() {
+    let source =
+        "kernel void k(global uint *counts) { atomic_add(counts + get_global_linear_id(), get_global_size(1)); }";
+    with_cl(|cl| {
+        let counts = cl.zeros::<u32>(2 * 37 * 11 * 3);
+        cl.run(&cl.kernel(source, "-cl-std=CL3.0"), &[37, 11, 3], &[&counts]);
+        assert_eq!(cl.read(&counts), [[11; 37 * 11 * 3], [0; 37 * 11 * 3]].as_flattened());
+    });
+}
