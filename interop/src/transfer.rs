@@ -53,7 +53,7 @@ impl Transfer {
         &self.group
     }
 
-    /// Has a release leave out the copy of an object that OpenCL did not change.
+    /// Passes this object between the APIs without moving its contents. Call it before either half.
     pub fn skip_copy(&self, object: &Arc<Shared>) {
         let mut pairs = self.job.pairs.lock();
         let index = self.objects.iter().position(|listed| Arc::ptr_eq(listed, object));

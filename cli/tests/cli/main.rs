@@ -1,5 +1,6 @@
 //! Tests of the `clutch` command, and of unmodified programs that it runs.
 
+mod boost;
 mod build;
 mod info;
 mod programs;

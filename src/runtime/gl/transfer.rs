@@ -46,16 +46,28 @@ impl Handover {
         self.parts.iter().map(|(transfer, _)| transfer)
     }
 
+    /// Leaves out the copies back of objects that no command wrote to. An acquire leaves out the opposite: the program
+    /// has acquired twice or written too early, which costs it nothing on drivers that share the memory itself.
+    fn choose_copies(&self) {
+        for (transfer, objects) in &self.parts {
+            let is_needless = |mem: &&Arc<Mem>| mem.storage.is_written() == (self.direction == Direction::In);
+            objects.iter().filter(is_needless).for_each(|mem| transfer.skip_copy(shared(mem)));
+        }
+    }
+
     fn vulkan_half(self: &Arc<Self>) -> Work {
         let handover = self.clone();
         Work::device(move |queue| {
+            let is_acquire = handover.direction == Direction::In;
+            if !is_acquire {
+                handover.choose_copies();
+            }
             for (transfer, objects) in &handover.parts {
-                let (home, is_acquire) = (queue.context.home(transfer.group()), handover.direction == Direction::In);
-                for mem in objects {
-                    // An acquire counts as a write, which it then clears, so only a release ever skips.
-                    mem.storage.use_on(home, is_acquire)?;
-                    if !mem.storage.take_written() {
-                        transfer.skip_copy(shared(mem));
+                for storage in objects.iter().map(|mem| &mem.storage) {
+                    let gl_lacks_writes = is_acquire && storage.is_written();
+                    storage.use_on(queue.context.home(transfer.group()), is_acquire)?;
+                    if !gl_lacks_writes {
+                        storage.forget_writes();
                     }
                 }
                 transfer.record()?;
@@ -64,9 +76,16 @@ impl Handover {
         })
     }
 
+    fn gl_half(&self, run: fn(&Transfer) -> clutch_interop::Result<()>) -> Result<()> {
+        if self.direction == Direction::In {
+            self.choose_copies();
+        }
+        Ok(self.transfers().try_for_each(run)?)
+    }
+
     fn deferred_gl_half(self: &Arc<Self>) -> Work {
         let handover = self.clone();
-        Work::host(move |_| Ok(handover.transfers().try_for_each(Transfer::run_deferred)?))
+        Work::host(move |_| handover.gl_half(Transfer::run_deferred))
     }
 
     fn acquire(
@@ -76,7 +95,7 @@ impl Handover {
         wait_list: &[Arc<Event>],
     ) -> Result<Arc<Event>> {
         if queue.would_record_now(wait_list) {
-            self.transfers().try_for_each(Transfer::run_in_order)?;
+            self.gl_half(Transfer::run_in_order)?;
             return Ok(queue.enqueue(command, self.vulkan_half(), wait_list));
         }
         // Until the wait is over, the objects are GL's, and earlier commands may still use their twins.
@@ -115,7 +134,7 @@ pub fn release(
     if !(has_gl && is_recorded()) {
         return Ok(queue.enqueue(command, handover.deferred_gl_half(), &[recorded]));
     }
-    handover.transfers().try_for_each(Transfer::run_in_order)?;
+    handover.gl_half(Transfer::run_in_order)?;
     if !is_observed {
         return Ok(recorded);
     }

@@ -102,9 +102,13 @@ impl Storage {
         self.written.store(true, Relaxed);
     }
 
-    /// Whether a command has written to the storage since this was last asked.
-    pub fn take_written(&self) -> bool {
-        self.written.swap(false, Relaxed)
+    /// Whether a command has written to the storage since [`Self::forget_writes`].
+    pub fn is_written(&self) -> bool {
+        self.written.load(Relaxed)
+    }
+
+    pub fn forget_writes(&self) {
+        self.written.store(false, Relaxed);
     }
 
     fn current(&self) -> (&Arc<Stream>, &Resource) {

@@ -54,6 +54,16 @@ fn an_image_is_shared_with_a_context_that_has_no_gl() {
 }
 
 #[test]
+fn the_surfaceless_platform_shares() {
+    process(System::Egl).run(|| {
+        let display = unsafe { EGL.get_platform_display(0x31DD, ptr::null_mut(), &[egl::ATTRIB_NONE]) }.unwrap();
+        EGL.initialize(display).unwrap();
+        let gl = Gl::on_display(System::Egl, Profile::Core, display.as_ptr() as usize, 0);
+        round_trip(&gl, &gl.share(), glow::TEXTURE_2D, RGBA8, false);
+    });
+}
+
+#[test]
 fn a_fence_becomes_an_event() {
     sharing(System::Egl, Profile::Core, &[], |gl, cl| unsafe {
         let from_sync: extern "C" fn(usize, usize, usize, *mut i32) -> cl_event =

@@ -3,6 +3,7 @@
 use std::thread;
 
 use glow::HasContext;
+use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::error_codes::{CL_INVALID_EVENT, CL_INVALID_GL_OBJECT};
 use opencl3::event::{CL_COMPLETE, create_user_event, set_user_event_status};
 use opencl3::memory::*;
@@ -61,6 +62,39 @@ fn objects_are_acquired_and_released_in_any_grouping() {
             [a, b].chunks(releases).for_each(|objects| drop(enqueue_with_event(RELEASE, cl, objects, &[])));
             assert_eq!(textures[1].read(gl), [round; 4 * TEXELS]);
         }
+    });
+}
+
+#[test]
+fn a_second_acquire_keeps_what_was_written() {
+    on_every_path(|gl, cl| {
+        let texture = black(gl);
+        let mut image = texture.share(cl, CL_MEM_READ_WRITE);
+        acquired(cl, &[image.get()], || {
+            fill_image(cl, &mut image, [7; 4]);
+            assert_eq!(acquired(cl, &[image.get()], || read_image(cl, &image)), [7; 4 * TEXELS]);
+        });
+        assert_eq!(texture.read(gl), [7; 4 * TEXELS]);
+    });
+}
+
+#[test]
+fn an_out_of_order_queue_follows_its_wait_lists() {
+    on_every_path(|gl, _| unsafe {
+        let mut cl = gl.share();
+        let flags = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+        cl.queue = CommandQueue::create_default_with_properties(&cl.context, flags, 0).unwrap();
+        let buffer = new_buffer(gl, &[1; 64]);
+        let mut shared = try_share_buffer(&cl, buffer.0.get()).unwrap();
+        // A command that never starts holds up only those that wait for it.
+        let gate = Event::new(create_user_event(cl.context.get()).unwrap());
+        cl.queue.enqueue_marker_with_wait_list(&[gate.get()]).unwrap();
+        let acquire = enqueue_with_event(ACQUIRE, &cl, &[shared.get()], &[]);
+        let fill = cl.queue.enqueue_fill_buffer(&mut shared, &[2], 0, 32, &[acquire.get()]).unwrap();
+        let release = enqueue_with_event(RELEASE, &cl, &[shared.get()], &[fill.get()]);
+        assert_eq!(read_buffer(gl, buffer, 64), [[2; 32], [1; 32]].concat());
+        release.wait().unwrap();
+        assert!(release.profiling_command_end().unwrap() >= acquire.profiling_command_start().unwrap());
     });
 }
 
