@@ -119,5 +119,5 @@ fn check_calls(module: &Module) -> Result<(), Failure> {
         }
         caller
     });
-    calls::check(&callers.collect::<Vec<_>>())
+    calls::check(&callers.collect::<Vec<_>>()).map(drop)
 }

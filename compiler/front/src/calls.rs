@@ -20,7 +20,9 @@ enum Visit {
     Inlined(u64),
 }
 
-pub fn check(functions: &[Caller]) -> Result<(), Failure> {
+/// Returns the length of the longest chain of calls that starts in each function.
+pub fn check(functions: &[Caller]) -> Result<Vec<usize>, Failure> {
+    let mut heights = vec![0; functions.len()];
     let mut visits = vec![Visit::New; functions.len()];
     for root in 0..functions.len() {
         // Each frame is a function, the calls that are already counted, and its size with them.
@@ -40,7 +42,10 @@ pub fn check(functions: &[Caller]) -> Result<(), Failure> {
             visits[*function] = Visit::Open;
             match visits[callee] {
                 Visit::New => path.push((callee, 0, functions[callee].instructions)),
-                Visit::Inlined(more) => (*next, *size) = (*next + 1, *size + more),
+                Visit::Inlined(more) => {
+                    (*next, *size) = (*next + 1, *size + more);
+                    heights[*function] = heights[*function].max(heights[callee] + 1);
+                }
                 Visit::Open => {
                     let cycle = path.iter().map(|frame| frame.0).skip_while(|&function| function != callee);
                     let names: Vec<_> = cycle.chain([callee]).map(|function| &*functions[function].name).collect();
@@ -52,5 +57,5 @@ pub fn check(functions: &[Caller]) -> Result<(), Failure> {
             }
         }
     }
-    Ok(())
+    Ok(heights)
 }

@@ -37,6 +37,15 @@ fn classes_and_lambdas_work() {
 }
 
 #[test]
+fn templates_recurse_deeply() {
+    with_cl(|cl| {
+        let prelude = "template <int n> int sum(int x) { return sum<n - 1>(x) + n * x; }
+            template <> int sum<0>(int x) { return 0; }";
+        assert_eq!(evaluate(cl, prelude, "sum<500>(*out + 2)", "-cl-std=CLC++2021"), 500 * 501);
+    });
+}
+
+#[test]
 fn globals_are_constructed_once_and_in_order() {
     with_cl(|cl| {
         let header = [("ticket.h", "extern __global int issued;

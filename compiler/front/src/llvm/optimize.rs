@@ -19,6 +19,10 @@ const INLINE_AND_CLEAN: &CStr = c"always-inline,globaldce,function(sroa,early-cs
     loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
     sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
 
+/// LLVM inlines from the leaves up, which takes quadratic time on a long chain of calls. So a chain is cut after this
+/// many levels, and the back end joins the pieces.
+const INLINED_LEVELS: usize = 32;
+
 /// Which definitions other modules may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exports {
@@ -42,16 +46,19 @@ pub fn optimize(module: &mut Module, exports: Exports) -> Result<(), Failure> {
         if is_private {
             symbol.internalize();
         }
-        if is_function && !(exports == Exports::Library && symbol.is_noinline()) {
-            module.inline_always(symbol);
-        }
     }
     module.run(BEFORE_INLINING)?;
-    check_calls(module)?;
+    for (function, height) in module.functions().zip(check_calls(module)?) {
+        let is_kept =
+            (exports == Exports::Library && function.is_noinline()) || height % INLINED_LEVELS == INLINED_LEVELS - 1;
+        if !function.is_declaration() && !is_kept {
+            module.inline_always(function);
+        }
+    }
     module.run(INLINE_AND_CLEAN)
 }
 
-fn check_calls(module: &Module) -> Result<(), Failure> {
+fn check_calls(module: &Module) -> Result<Vec<usize>, Failure> {
     let numbers: HashMap<Value<'_>, usize> = module.functions().zip(0..).collect();
     let describe = |function: Value<'_>| {
         let mut caller = Caller { name: function.name(), instructions: 0, callees: Vec::new() };
