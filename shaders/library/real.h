@@ -52,6 +52,9 @@ HELPER real times_sign(real x, real y) { return from_bits(to_bits(x) ^ (to_bits(
 
 HELPER bool is_zero(real x) { return KEEPS_SUBNORMALS ? x == 0 : fabs(x) < REAL_MIN; }
 
+// x as arithmetic sees it: zero, if it is subnormal and the device flushes those.
+HELPER real flushed(real x) { return is_zero(x) ? times_sign(0, x) : x; }
+
 HELPER bool is_positive_finite(real x) { return (KEEPS_SUBNORMALS ? x > 0 : x >= REAL_MIN) & (x < REAL_INFINITY); }
 
 HELPER bool is_nonzero_finite(real x) { return is_positive_finite(fabs(x)); }

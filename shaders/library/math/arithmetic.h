@@ -104,7 +104,7 @@ HELPER real square_root(real x, bool exactly) {
     if (in_seed_range(x))
         return exactly ? nearest_root(x) : root(x);
     if (!is_positive_finite(x))
-        return is_zero(x) ? times_sign(0, x) : x < 0 ? REAL_NAN : x;
+        return flushed(x) < 0 ? REAL_NAN : flushed(x);
     scaled parts = decompose_square(x);
     return (exactly ? nearest_root(parts.fraction) : root(parts.fraction)) * two_to(parts.exponent >> 1);
 }
@@ -133,7 +133,7 @@ BUILTIN real cbrt(real x) {
         y = mad(mad(-y * y, y, cube), reciprocal(3 * y * y), y);
     pair square = exact_product(y, y);
     y = mad(mad(-square.lo, y, residual(cube, square.hi, y)), reciprocal(3 * square.hi), y);
-    return is_nonzero_finite(x) ? times_sign(y * two_to(third), x) : is_zero(x) ? times_sign(0, x) : x;
+    return is_nonzero_finite(x) ? times_sign(y * two_to(third), x) : flushed(x);
 }
 
 BUILTIN real hypot(real x, real y) {

@@ -5,8 +5,12 @@ BUILTIN real floor(real x) { return __clutch_glsl(Floor, x); }
 BUILTIN real ceil(real x) { return __clutch_glsl(Ceil, x); }
 BUILTIN real trunc(real x) { return __clutch_glsl(Trunc, x); }
 BUILTIN real rint(real x) { return __clutch_glsl(RoundEven, x); }
-BUILTIN real fmin(real x, real y) { return __clutch_glsl(NMin, x, y); }
-BUILTIN real fmax(real x, real y) { return __clutch_glsl(NMax, x, y); }
+
+// A CPU that flushes takes two subnormal numbers for equal, yet passes one of them on whole.
+HELPER real chosen(real x) { return SOFTWARE && REAL_BITS != 16 ? flushed(x) : x; }
+
+BUILTIN real fmin(real x, real y) { return chosen(__clutch_glsl(NMin, x, y)); }
+BUILTIN real fmax(real x, real y) { return chosen(__clutch_glsl(NMax, x, y)); }
 
 BUILTIN real mad(real a, real b, real c) { return __clutch_glsl(Fma, a, b, c); }
 

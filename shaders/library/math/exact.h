@@ -29,7 +29,7 @@ HELPER real modulo(real x, real y, bool nearest, int *low_bits) {
     scaled a = decompose(fabs(x)), b = decompose(fabs(y));
     int steps = a.exponent - b.exponent + 1;
     if (is_zero(x) || isinf(y) || steps < 0)
-        return x;
+        return flushed(x);
 
     // Long division of the significands, many bits a step. Each digit is estimated in floating point to within one,
     // so the remainder fits a word although the products wrap.

@@ -3,9 +3,10 @@
 // f and n, for a positive finite x.
 HELPER scaled log_reduce(real x) {
     bool tiny = KEEPS_SUBNORMALS && x < REAL_MIN;
-    ureal bits = to_bits(tiny ? x * two_to(PRECISION) : x);
+    // The bits of a subnormal number, taken as the fraction of 1, give it a normal exponent.
+    ureal bits = to_bits(tiny ? from_bits(to_bits(x) | to_bits(1)) - 1 : x);
     sreal n = (sreal)(bits - to_bits(SQRT_HALF)) >> FRACTION_BITS;
-    return (scaled){from_bits(bits - ((ureal)n << FRACTION_BITS)) - 1, (int)n - (tiny ? PRECISION : 0)};
+    return (scaled){from_bits(bits - ((ureal)n << FRACTION_BITS)) - 1, (int)n - (tiny ? MAX_EXPONENT - 1 : 0)};
 }
 
 HELPER real log_reduced(real f) { return mad(f * log_tail(f), f, f); }

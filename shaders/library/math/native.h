@@ -43,7 +43,6 @@ BUILTIN float half_tan(float x) { return tan(x); }
     BUILTIN float __clutch_relaxed_##name(float x) { return native_##name(x); }
 RELAXED(sqrt)
 RELAXED(rsqrt)
-RELAXED(exp)
 RELAXED(exp2)
 RELAXED(exp10)
 RELAXED(log)
@@ -52,6 +51,9 @@ RELAXED(log10)
 RELAXED(sin)
 RELAXED(cos)
 RELAXED(tan)
+
+// A software exp2 uses up all the error that exp is allowed, and is a polynomial anyway.
+BUILTIN float __clutch_relaxed_exp(float x) { return SOFTWARE ? exp(x) : native_exp(x); }
 
 BUILTIN float __clutch_relaxed_fma(float a, float b, float c) { return mad(a, b, c); }
 BUILTIN float __clutch_relaxed_powr(float x, float y) { return native_powr(x, y); }
