@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use clutch_ir::{Cast, FloatOp, FuncId, Inst, Op, Type, Value, Values};
+use clutch_ir::{Cast, FloatOp, FuncId, Inst, Op, Space, Type, Value, Values};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -44,10 +44,22 @@ impl Importer<'_> {
         let (node, body) = (self.linked.node(symbol), self.linked.body(symbol));
         let reduced = passes::make_reducible(body);
         let body = reduced.as_ref().unwrap_or(body);
+        let variables = builder.context.variables;
+        let tables = passes::Tables::new(body, |id| variables.get(variables.id(symbol.0, id)).align);
         let result = replay(builder, body, args, |builder, value, args| {
             let Inst { op, ty, .. } = body.values[value];
+            if let Some(id) = tables.constant(value) {
+                return Some(match op {
+                    Op::Slot(_) => {
+                        builder.inst(Op::Global(variables.id(symbol.0, id)), Type::pointer(Space::Constant), &[])
+                    }
+                    Op::Offset => builder.offset(args[0], args[1]),
+                    // A cast of the pointer, or the copy.
+                    _ => args[0],
+                });
+            }
             match op {
-                Op::Global(id) => Some(builder.inst(Op::Global(builder.context.variables.id(symbol.0, id)), ty, &[])),
+                Op::Global(id) => Some(builder.inst(Op::Global(variables.id(symbol.0, id)), ty, &[])),
                 Op::Call(callee) => Some(match node.builtins.get(&callee) {
                     None => self.call(builder, (symbol.0, callee), ty, args),
                     Some(Builtin::Primitive(primitive)) => builder.call(*primitive, ty, args),

@@ -8,7 +8,7 @@ mod variables;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clutch_ir::{Body, FloatOp, FuncId, Function, GlobalId, Module, Op, Target, Type};
+use clutch_ir::{Body, FloatOp, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use library::{Builtin, Library};
@@ -46,6 +46,12 @@ pub struct Linked {
     program: Arc<Module>,
     library: &'static Library,
     nodes: FxHashMap<Symbol, Node>,
+}
+
+/// The constants of a body, and the instructions that lie in its blocks.
+fn instructions(body: &Body) -> impl Iterator<Item = &Inst> {
+    let placed = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body.values[value]);
+    body.values.values().filter(|inst| inst.op.is_constant()).chain(placed)
 }
 
 impl Linked {
@@ -109,7 +115,7 @@ impl Linked {
         let decoded = (unit == Unit::Library).then(|| archive.body(id)).transpose().map_err(Library::damaged)?;
         let mut node = Node::default();
         let mut seen = FxHashSet::default();
-        for inst in decoded.iter().chain(&function.body).flat_map(|body| body.values.values()) {
+        for inst in decoded.iter().chain(&function.body).flat_map(instructions) {
             match inst.op {
                 Op::Global(variable) => _ = node.variables.insert((unit, variable)),
                 Op::Call(callee) if seen.insert(callee) && !self.link_call(&mut node, function, (unit, callee)) => {

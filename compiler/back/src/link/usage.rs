@@ -4,7 +4,7 @@ use clutch_ir::abi::{ArgKind, Kernel};
 use clutch_ir::{Body, Cast, Cfg, FuncId, Inst, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Builtin, Linked, Node, Symbol, Unit, Variables};
+use super::{Builtin, Linked, Node, Symbol, Unit, Variables, instructions};
 use crate::Error;
 use crate::build::grouping_of_query;
 use crate::code::{Grouping, Primitive};
@@ -77,13 +77,13 @@ pub fn grouping(node: &Node, body: &Body) -> Grouping {
         let Op::Call(callee) = inst.op else { return None };
         let Builtin::Primitive(primitive) = node.builtins.get(&callee)? else { return None };
         match primitive {
-            WorkItem => Some(body.bits(*inst.args.first()?).map_or(Grouping::SubGroups, grouping_of_query)),
+            WorkItem => Some(body.bits(inst.args[0]).map_or(Grouping::SubGroups, grouping_of_query)),
             Barrier => Some(Grouping::WorkGroups),
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => Some(Grouping::SubGroups),
             _ => None,
         }
     };
-    body.values.values().filter_map(of_call).max().unwrap_or_default()
+    instructions(body).filter_map(of_call).max().unwrap_or_default()
 }
 
 /// A pointer counts as written as soon as it goes anywhere that this cannot follow.

@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 mod bulk;
+mod division;
 mod loop_cap;
 mod memory;
 mod origins;
@@ -27,7 +28,9 @@ pub struct Lowered {
 
 pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     let looped = bulk::make_loops(context, code);
-    let mut lowered = memory::lower_memory(context, looped.as_ref().unwrap_or(code))?;
+    let code = looped.as_ref().unwrap_or(code);
+    let divided = division::add_short_cuts(context, code);
+    let mut lowered = memory::lower_memory(context, divided.as_ref().unwrap_or(code))?;
     passes::remove_dead_code(&mut lowered.code);
     passes::narrow(&mut lowered.code);
     lowered.code = rebuild(context, &lowered.code);

@@ -6,11 +6,13 @@ mod narrow;
 mod reduce;
 mod split;
 mod ssa;
+mod tables;
 mod unroll;
 
 pub use dead::{Sources, remove_dead_code};
 pub use narrow::narrow;
 pub use reduce::make_reducible;
+pub use tables::Tables;
 
 use crate::build::{Context, rebuild};
 use crate::code::Code;
