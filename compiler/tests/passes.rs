@@ -97,8 +97,19 @@ fn only_a_pointer_from_memory_counts_as_stored() {
 }
 
 #[test]
-fn branches_nest_deeper_than_spirv_allows() {
+fn branches_nest_no_deeper_than_drivers_can_take() {
+    const SELECTION_MERGE: u32 = 3 << 16 | 247;
+    const LABEL: u32 = 2 << 16 | 248;
     let tests: String = (0..1100).map(|n| format!("if (p[0] == {n}) return; p[1] = {n};\n")).collect();
     let (executable, variant) = build(&format!("kernel void k(global int *p) {{ {tests} }}"), true);
-    assert!(is_valid(&executable.lower(0, &variant).unwrap()));
+    let (mut merges, mut deepest) = (Vec::new(), 0);
+    for pair in executable.lower(0, &variant).unwrap().spirv.windows(2) {
+        match pair[0] {
+            SELECTION_MERGE => merges.push(pair[1]),
+            LABEL => merges.retain(|&merge| merge != pair[1]),
+            _ => {}
+        }
+        deepest = deepest.max(merges.len());
+    }
+    assert!((2..64).contains(&deepest), "{deepest}");
 }

@@ -184,7 +184,9 @@ impl Builder<'_> {
         let from = self.ty(value);
         let inner = match self.code.values[value].op {
             Op::Cast(inner) => Some((inner, self.code.values[value].args[0])),
-            Op::Undef if cast == Bits => return Some(self.undef(ty)),
+            Op::Undef if matches!(cast, Bits | Trunc) => return Some(self.undef(ty)),
+            // Not every driver keeps the upper bits defined, and the rest of a union may be about to go there.
+            Op::Undef => return Some(self.constant(ty, 0)),
             _ => None,
         };
         Some(match (cast, inner) {
