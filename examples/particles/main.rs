@@ -52,7 +52,7 @@ impl Demo for Particles {
     const NAME: &str = "particles";
 
     fn new(gl: &Gl, cl: &Cl, _: [u32; 2]) -> Result<Self> {
-        let count = if window::is_software(cl)? { 1 << 17 } else { 1 << 20 };
+        let count = if window::is_software(gl, cl)? { 1 << 17 } else { 1 << 20 };
         println!("{count} particles");
         let stride = size_of::<Vertex>() as i32;
         // SAFETY: the context is current, and the attributes lie within a vertex.

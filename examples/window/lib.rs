@@ -42,10 +42,11 @@ pub struct Frame<'a> {
     pub pointer: Option<[f32; 2]>,
 }
 
-/// Whether the device is a CPU, on which an example does less.
-pub fn is_software(cl: &Cl) -> Result<bool> {
+/// Whether OpenCL or GL runs on a CPU, where an example does less.
+pub fn is_software(gl: &Gl, cl: &Cl) -> Result<bool> {
     // Mesa's software device may be presented as a GPU.
-    Ok(cl.device.dev_type()? & CL_DEVICE_TYPE_CPU != 0 || cl.device.name()?.contains("llvmpipe"))
+    let is_mesas = [gl.renderer(), cl.device.name()?].iter().any(|name| name.contains("llvmpipe"));
+    Ok(is_mesas || cl.device.dev_type()? & CL_DEVICE_TYPE_CPU != 0)
 }
 
 /// OpenCL and OpenGL at work on the same objects. Escape closes the window.

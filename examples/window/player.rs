@@ -35,9 +35,7 @@ pub struct Player<'a, D> {
 impl<'a, D: Demo> Player<'a, D> {
     pub fn new(gl: Gl, options: &'a Options, size: [u32; 2]) -> Result<Self> {
         let cl = Cl::sharing(&gl).context("OpenCL cannot share with this GL context")?;
-        // SAFETY: the context is current.
-        let renderer = unsafe { gl.get_parameter_string(glow::RENDERER) };
-        println!("OpenGL on {renderer}\nOpenCL on {}", cl.device.name()?);
+        println!("OpenGL on {}\nOpenCL on {}", gl.renderer(), cl.device.name()?);
         let (canvas, demo, now) = (RenderTarget::new(&gl, size)?, D::new(&gl, &cl, size)?, Instant::now());
         Ok(Self { demo, cl, gl, canvas, mouse: None, options, frames: 0, time: 0.0, first_end: now, last_start: now })
     }

@@ -96,6 +96,12 @@ impl Gl {
         Self { functions, surface, context }
     }
 
+    /// The name of GL's device.
+    pub fn renderer(&self) -> String {
+        // SAFETY: the context is current.
+        unsafe { self.get_parameter_string(glow::RENDERER) }
+    }
+
     /// Tells GL the window's new size, which Wayland needs.
     pub fn resize_window(&self, [width, height]: [NonZeroU32; 2]) {
         self.surface.iter().for_each(|surface| surface.resize(&self.context, width, height));
