@@ -4,27 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clutch_compiler::abi::{ArgKind, ImageFormat, Variant};
-use clutch_compiler::{Executable, Options, Stage, Step, SubGroups, Target, compile, link, show};
-
-/// A GPU with every optional type and operation, or with none.
-fn target(has_options: bool) -> Target {
-    Target {
-        fp16: has_options,
-        fp64: has_options,
-        int64_atomics: has_options,
-        sub_groups: has_options.then_some(SubGroups { size: 32 }),
-        explicit_local_layout: has_options,
-        memory_model: has_options,
-        read_without_format: has_options,
-        preserves_special_floats: [has_options; 3],
-        preserves_denormals: [has_options; 3],
-        rounds_to_even: [has_options; 3],
-        fused_fma: has_options,
-        caps_loops: false,
-        software: false,
-        max_push_constant_bytes: 128,
-    }
-}
+use clutch_compiler::{Executable, Options, Stage, Step, Target, compile, full_target, link, show};
 
 struct Prototype {
     result: String,
@@ -105,7 +85,7 @@ fn options() -> Options {
 
 #[test]
 fn every_declared_function_is_defined() {
-    let (options, target) = (options(), target(true));
+    let (options, target) = (options(), full_target());
     let prototypes = prototypes(&options, &target);
     assert!(prototypes.len() > 10_000, "only {} declarations were understood", prototypes.len());
     build(&prototypes, &options, &target);
@@ -113,7 +93,8 @@ fn every_declared_function_is_defined() {
 
 #[test]
 fn a_device_without_half_and_double_gets_neither() {
-    let (options, target) = (options(), target(false));
+    let target = Target { fp16: false, fp64: false, int64_atomics: false, sub_groups: None, ..full_target() };
+    let options = options();
     let mut prototypes = prototypes(&options, &target);
     // The first overload of each name stands for the rest, and so does each conversion of a float.
     prototypes.dedup_by(|next, first| next.name == first.name && next.params != ["float"]);

@@ -17,31 +17,36 @@ BUILTIN real length(real x) { return fabs(x); }
 BUILTIN real distance(real a, real b) { return fabs(a - b); }
 BUILTIN real normalize(real x) { return isnan(x) || (x == 0) ? x : times_sign(1, x); }
 
-// The exponent of a factor that brings a vector to where its square is in range, given that the square is not.
+// The exponent of a factor that brings a vector to where its square neither overflows nor loses bits.
 HELPER int rescue_exponent(real square) {
-    int down = REAL_BITS == 32 ? -70 : -600, up = REAL_BITS == 32 ? 100 : 600;
-    return square > two_to(MAX_EXPONENT - 27) ? down : square < two_to(27 - MAX_EXPONENT) ? up : 0;
+    int limit = MAX_EXPONENT - 2 * PRECISION;
+    int down = REAL_BITS == 32 ? -70 : -600, up = REAL_BITS == 32 ? 90 : 600;
+    return square > two_to(limit) ? down : square < two_to(-limit) ? up : 0;
 }
 
-#define GEOMETRIC(V)                                                    \
-    BUILTIN real length(V v) {                                          \
-        real square = dot(v, v);                                        \
-        if (in_seed_range(square))                                      \
-            return root(square);                                        \
-        int n = rescue_exponent(square);                                \
-        v *= two_to(n);                                                 \
-        return sqrt(dot(v, v)) * two_to(-n);                            \
-    }                                                                   \
-    BUILTIN real distance(V a, V b) { return length(a - b); }           \
-    BUILTIN V normalize(V v) {                                          \
-        real square = dot(v, v);                                        \
-        if (in_seed_range(square))                                      \
-            return v * reciprocal_root(square);                         \
-        V near = v * two_to(rescue_exponent(square));                   \
-        if (isinf(dot(near, near)))                                     \
-            near = copysign(fabs(v) == REAL_INFINITY ? (V)1 : (V)0, v); \
-        square = dot(near, near);                                       \
-        return square == 0 ? v : near * rsqrt(square);                  \
+#define GEOMETRIC(V)                                                                               \
+    BUILTIN real length(V v) {                                                                     \
+        real square = dot(v, v);                                                                   \
+        if (in_seed_range(square))                                                                 \
+            return root(square);                                                                   \
+        int n = rescue_exponent(square);                                                           \
+        v *= two_to(n);                                                                            \
+        return sqrt(dot(v, v)) * two_to(-n);                                                       \
+    }                                                                                              \
+    BUILTIN real distance(V a, V b) { return length(a - b); }                                      \
+    BUILTIN V normalize(V v) {                                                                     \
+        real square = dot(v, v);                                                                   \
+        if (in_seed_range(square))                                                                 \
+            return v * reciprocal_root(square);                                                    \
+        int n = rescue_exponent(square);                                                           \
+        V near = v * two_to(n);                                                                    \
+        if (isinf(dot(near, near))) {                                                              \
+            near = copysign(fabs(v) == REAL_INFINITY ? (V)1 : (V)0, v);                            \
+            n = 0;                                                                                 \
+        }                                                                                          \
+        square = dot(near, near);                                                                  \
+        /* Scaling down comes last, or small elements would vanish on the way. */                  \
+        return square == 0 ? v : (n < 0 ? v : near) * rsqrt(square) * two_to(min(n, 0));           \
     }
 GEOMETRIC(real2)
 GEOMETRIC(real3)

@@ -7,7 +7,7 @@ BUILTIN real trunc(real x) { return __clutch_glsl(Trunc, x); }
 BUILTIN real rint(real x) { return __clutch_glsl(RoundEven, x); }
 
 // A CPU that flushes takes two subnormal numbers for equal, yet passes one of them on whole.
-HELPER real chosen(real x) { return SOFTWARE && REAL_BITS != 16 ? flushed(x) : x; }
+HELPER real chosen(real x) { return SOFTWARE && REAL_BITS == 32 ? flushed(x) : x; }
 
 BUILTIN real fmin(real x, real y) { return chosen(__clutch_glsl(NMin, x, y)); }
 BUILTIN real fmax(real x, real y) { return chosen(__clutch_glsl(NMax, x, y)); }

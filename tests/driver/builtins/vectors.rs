@@ -87,6 +87,8 @@ fn geometric_functions_neither_overflow_nor_vanish() {
             "all(NEAR(normalize(f.zw * 1e37f), (float2)(0.6f, 0.8f)))",
             "all(NEAR(normalize(f.zw * 1e-37f), (float2)(0.6f, 0.8f)))",
             "all(NEAR(normalize((float3)(-INFINITY, 7, INFINITY) * one), (float3)(-M_SQRT1_2_F, 0, M_SQRT1_2_F)))",
+            "all(NEAR(normalize((float2)(0x1p-60f, 0x1p60f) * one), (float2)(0x1p-120f, 1)))",
+            "NEAR(length((float2)(0x1p-64f, 0x1p-56f) * one), 0x1.00008p-56f)",
             "all(normalize(0 * f) == 0) && all(isnan(normalize((float2)(NAN, one))))",
             "fabs(fast_length(f.zw) - 5) < 0.01f && fabs(fast_normalize(f.zw).y - 0.8f) < 0.001f",
         ];
