@@ -9,24 +9,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use clutch_compiler::abi::{ArgKind, ImageFormat, Shader, Variant};
-use clutch_compiler::{Executable, Options, Stage, SubGroups, Target, compile, link};
+use clutch_compiler::{Executable, Options, Stage, Target, compile, full_target, link};
 
 fn target(is_gpu: bool) -> Target {
     Target {
-        fp16: true,
-        fp64: true,
-        int64_atomics: is_gpu,
-        sub_groups: Some(SubGroups { size: 32 }),
         explicit_local_layout: is_gpu,
         memory_model: is_gpu,
         read_without_format: is_gpu,
-        preserves_special_floats: [true; 3],
-        preserves_denormals: [is_gpu, false, false],
-        rounds_to_even: [true; 3],
-        fused_fma: is_gpu,
         caps_loops: !is_gpu,
-        software: !is_gpu,
-        max_push_constant_bytes: 128,
+        ..full_target()
     }
 }
 

@@ -3,7 +3,7 @@
 //!
 //! They also leave only the operations on `Bool` that SPIR-V has.
 
-use clutch_ir::{Cast, IntOp, IntTest, Space, Type, Value, Values};
+use clutch_ir::{Cast, FloatOp, IntOp, IntTest, Space, Type, Value, Values};
 use smallvec::SmallVec;
 
 use super::Builder;
@@ -20,6 +20,7 @@ impl Builder<'_> {
         }
         match (op, args) {
             (Op::Int(op), &[a, b]) => self.simplify_int(op, ty, a, b),
+            (Op::Float { op, .. }, &[a, b]) => self.simplify_float(op, ty, a, b),
             (Op::IntTest(test), &[a, b]) => self.simplify_test(test, a, b),
             (Op::Cast(cast), &[value]) => self.simplify_cast(cast, ty, value),
             (Op::Select, &[condition, a, b]) => self.simplify_select(ty, condition, a, b),
@@ -77,6 +78,10 @@ impl Builder<'_> {
         Some(match op {
             And | Or if a == b => a,
             Sub | Xor if a == b => self.constant(ty, 0),
+            And | Or | Xor if let (Some(a), Some(b)) = (self.as_bool(a), self.as_bool(b)) => {
+                let holds = self.int(op, a, b);
+                self.cast(Cast::ZExt, holds, ty)
+            }
             SDiv if are_never_negative => self.int(UDiv, a, b),
             SRem if are_never_negative => self.int(URem, a, b),
             AShr if self.is_never_negative(a) => self.int(LShr, a, b),
@@ -118,6 +123,22 @@ impl Builder<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// The `Bool` that an integer was extended from.
+    fn as_bool(&self, value: Value) -> Option<Value> {
+        let [condition, yes, no] = self.args_of(value, Op::Select)?;
+        (self.code.bits(yes)? == 1 && self.code.bits(no)? == 0).then_some(condition)
+    }
+
+    /// Scale factors in the library often fold to one, and `NoContraction` may keep the driver from dropping them.
+    fn simplify_float(&self, op: FloatOp, ty: Type, a: Value, b: Value) -> Option<Value> {
+        let one = evaluate(Op::Cast(Cast::UToFloat), ty, &[(Type::I32, 1)])?;
+        match op {
+            FloatOp::Mul | FloatOp::Div if self.code.bits(b) == Some(one) => Some(a),
+            FloatOp::Mul if self.code.bits(a) == Some(one) => Some(b),
+            _ => None,
+        }
     }
 
     fn simplify_test(&mut self, test: IntTest, a: Value, b: Value) -> Option<Value> {

@@ -17,7 +17,7 @@ pub fn make_reducible(body: &Body) -> Option<Body> {
     }
     let mut body = body.clone();
     let variables = ssa::demote(&mut body, &cfg.order, |home, user| home != user);
-    let mut graph = Graph { body, predecessors: SecondaryMap::new(), variables };
+    let mut graph = Graph { body, predecessors: SecondaryMap::new(), variables, carriers: FxHashMap::default() };
     for &block in &cfg.order {
         graph.predecessors[block] = cfg.predecessors[block].to_vec();
     }
@@ -41,6 +41,8 @@ struct Graph {
     body: Body,
     predecessors: SecondaryMap<Block, Vec<Block>>,
     variables: Variables,
+    /// The address of the variable that carries an entry's n-th argument of a type. All entries share these.
+    carriers: FxHashMap<(Type, usize), Value>,
 }
 
 impl Graph {
@@ -85,9 +87,11 @@ impl Graph {
         for (case, &entry) in (0..).zip(entries) {
             let mut edge = Edge::from(entry);
             let mut addresses = Vec::new();
+            let mut counts = FxHashMap::<Type, usize>::default();
             for param in self.body.blocks[entry].params.clone() {
                 let ty = self.body.ty(param);
-                let address = ssa::add_variable(&mut self.body, &mut self.variables, ty);
+                let carrier = self.carriers.entry((ty, *counts.entry(ty).and_modify(|count| *count += 1).or_default()));
+                let address = *carrier.or_insert_with(|| ssa::add_variable(&mut self.body, &mut self.variables, ty));
                 edge.args.push(ssa::load(&mut self.body, header, ty, address));
                 addresses.push(address);
             }

@@ -75,7 +75,7 @@ pub fn promote<C>(body: &mut Body<C>, variables: &Variables) {
             }
         }
     }
-    let merges = add_params(body, variables, &cfg.order, &frontiers);
+    let merges = add_params(body, variables, &cfg, &frontiers);
 
     let mut current = SecondaryMap::<Slot, Option<Value>>::new();
     let mut replacements = SecondaryMap::<Value, Option<Value>>::new();
@@ -118,31 +118,50 @@ fn access<C>(body: &Body<C>, variables: &Variables, value: Value) -> Option<(Slo
     variables[slot].map(|_| (slot, inst.args.get(1).copied()))
 }
 
-/// Returns the new parameters of each block, with their variables.
+/// The blocks that use one variable.
+#[derive(Clone, Default)]
+struct Users {
+    store: Vec<Block>,
+    /// Those that load it before they store it.
+    load_first: Vec<Block>,
+}
+
+/// Returns the new parameters of each block, with their variables. A block gets one only where its value is needed.
 fn add_params<C>(
     body: &mut Body<C>,
     variables: &Variables,
-    order: &[Block],
+    cfg: &Cfg,
     frontiers: &SecondaryMap<Block, Vec<Block>>,
 ) -> SecondaryMap<Block, Vec<(Slot, Value)>> {
-    let mut stores = SecondaryMap::<Slot, Vec<Block>>::new();
-    let mut enters_a_block = SecondaryMap::<Slot, bool>::new();
-    for &block in order {
+    let mut users = SecondaryMap::<Slot, Users>::new();
+    for &block in &cfg.order {
         for (slot, stored) in body.blocks[block].insts.iter().filter_map(|&value| access(body, variables, value)) {
             match stored {
-                _ if stores[slot].last() == Some(&block) => {}
-                Some(_) => stores[slot].push(block),
-                None => enters_a_block[slot] = true,
+                _ if users[slot].store.last() == Some(&block) => {}
+                Some(_) => users[slot].store.push(block),
+                None => users[slot].load_first.push(block),
             }
         }
     }
     let mut merges = SecondaryMap::<Block, Vec<(Slot, Value)>>::new();
-    for (slot, ty) in variables.iter().filter_map(|(slot, &ty)| Some((slot, ty.filter(|_| enters_a_block[slot])?))) {
-        while let Some(block) = stores[slot].pop() {
+    // Each holds the latest variable for which it is true of a block.
+    let [mut stores, mut is_live] = [(); 2].map(|()| SecondaryMap::<Block, Option<Slot>>::new());
+    for (slot, ty) in variables.iter().filter_map(|(slot, &ty)| Some((slot, ty?))) {
+        let Users { mut store, load_first: mut live } = std::mem::take(&mut users[slot]);
+        if store.iter().all(|&block| frontiers[block].is_empty()) {
+            continue;
+        }
+        store.iter().for_each(|&block| stores[block] = Some(slot));
+        while let Some(block) = live.pop() {
+            if is_live[block].replace(slot) != Some(slot) {
+                live.extend(cfg.predecessors[block].iter().filter(|&&from| stores[from] != Some(slot)));
+            }
+        }
+        while let Some(block) = store.pop() {
             for &merge in &frontiers[block] {
-                if merges[merge].last().is_none_or(|&(last, _)| last != slot) {
+                if is_live[merge].take_if(|live| *live == slot).is_some() {
                     merges[merge].push((slot, body.add_param(merge, ty)));
-                    stores[slot].push(merge);
+                    store.push(merge);
                 }
             }
         }
