@@ -173,6 +173,18 @@ fn unions_and_packed_structs_keep_their_bytes() {
 }
 
 #[test]
+fn bit_fields_work_after_the_pragma_that_allows_them() {
+    with_cl(|cl| {
+        let prelude = "#pragma OPENCL EXTENSION __cl_clang_bitfields : enable
+            typedef struct __attribute__((packed)) { int low : 5; int high : 19; } Bits;
+            int round_trip(global Bits *bits) { bits->low = -3; bits->high = -70000; return bits->low + bits->high; }";
+        let source =
+            format!("{prelude} kernel void k(global int *out) {{ out[0] = round_trip((global Bits *)(out + 1)); }}");
+        assert_eq!(results(cl, &cl.build(&source, ""), 2), [-70_003, (-70_000 << 5 | 29) & 0xff_ffff]);
+    });
+}
+
+#[test]
 fn arguments_and_attributes_are_described() {
     with_cl(|cl| {
         let source = "typedef struct { int x; } Point;

@@ -47,6 +47,10 @@ const ALWAYS: &[&str] = &[
     "-Wno-error=incompatible-pointer-types",
 ];
 
+/// Clang's own extensions that need nothing of the device. A program turns each on with a pragma.
+const CLANG_EXTENSIONS: &str =
+    "+cl_clang_storage_class_specifiers,+__cl_clang_bitfields,+__cl_clang_non_portable_kernel_param_types";
+
 /// One translation unit, ready for clang.
 pub(crate) struct Job<'a> {
     clang: &'a Clang,
@@ -126,7 +130,7 @@ fn language_arguments(options: &Options, dialect: &Dialect) -> impl Iterator<Ite
     let enabled: String = names().map(|name| format!(",+{name}")).collect();
     let kind = if language.name.contains("++") { "-xclcpp" } else { "-xcl" };
     // Clang defines only the names that it knows, and which those are depends on its version.
-    [kind.to_owned(), format!("-cl-std={}", language.name), format!("-cl-ext=-all{enabled}")]
+    [kind.to_owned(), format!("-cl-std={}", language.name), format!("-cl-ext=-all,{CLANG_EXTENSIONS}{enabled}")]
         .into_iter()
         .chain(names().map(|name| format!("-D{name}=1")).collect::<Vec<_>>())
         .chain((language.version >= 200).then(|| format!("-DCL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE={MAX_VARIABLE_BYTES}")))

@@ -67,6 +67,7 @@ impl<'m> Reader<'_, 'm> {
             ("nearbyint" | "roundeven", _) => built_in("rint", &args),
             ("powi", _) => built_in("pown", &args),
             ("ctpop", _) => built_in("popcount", &args),
+            ("bitreverse", _) if !is_odd => built_in("bit_reverse", &args),
             ("ctlz", &[value, _]) if !is_odd => built_in("clz", &[value]),
             ("cttz", &[value, _]) if !is_odd => built_in("ctz", &[value]),
             ("abs", &[value, _]) => built_in("abs", &[value]),

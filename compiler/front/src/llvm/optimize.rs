@@ -14,10 +14,15 @@ use crate::calls::{self, Caller};
 /// Shrinks each function before it is copied into its callers.
 const BEFORE_INLINING: &CStr = c"globaldce,function(sroa,early-cse,simplifycfg),globaldce";
 
-/// Unrolling turns the indices of small private arrays into constants, so the second SROA keeps them in registers.
-const INLINE_AND_CLEAN: &CStr = c"always-inline,globaldce,function(sroa,early-cse,instsimplify,simplifycfg,\
-    loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
+const INLINE: &CStr = c"always-inline,globaldce,function(sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
+
+/// Unrolling turns the indices of small private arrays into constants, so that SROA keeps them in registers.
+const UNROLL: &CStr = c"function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
     sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
+
+/// The time of LLVM's unroller grows with the cube of the loops in a function. A module with a function of more blocks
+/// than this is left to the back end's, which is linear but finds fewer trip counts.
+const MAX_BLOCKS_TO_UNROLL: usize = 300;
 
 /// LLVM inlines from the leaves up, which takes quadratic time on a long chain of calls. So a chain is cut after this
 /// many levels, and the back end joins the pieces.
@@ -55,7 +60,11 @@ pub fn optimize(module: &mut Module, exports: Exports) -> Result<(), Failure> {
             module.inline_always(function);
         }
     }
-    module.run(INLINE_AND_CLEAN)
+    module.run(INLINE)?;
+    if module.functions().all(|function| function.blocks().count() <= MAX_BLOCKS_TO_UNROLL) {
+        module.run(UNROLL)?;
+    }
+    Ok(())
 }
 
 fn check_calls(module: &Module) -> Result<Vec<usize>, Failure> {
