@@ -56,7 +56,7 @@ impl Enqueue {
         }
         // A command that fails by itself within the call fails the call.
         let (status, abandoned) = (event.status(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-        if blocking != CL_FALSE || (status < CL_COMPLETE && status != abandoned) {
+        if blocking != CL_FALSE || (status < CL_COMPLETE && (status != abandoned || self.queue.stream().is_lost())) {
             let listed = self.wait_list.iter().any(|event| event.poll() < CL_COMPLETE);
             ensure!(!listed, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
             self.queue.check_health()?;

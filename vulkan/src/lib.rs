@@ -55,5 +55,5 @@ pub use region::{Extent, Layout, Place};
 pub use sampler::{AddressMode, SamplerDesc};
 pub use semaphore::Semaphore;
 pub use staging::Staging;
-pub use stream::{Observer, Stream, Ticket};
+pub use stream::{LossObserver, Observer, Stream, Ticket};
 pub use transfer::Download;

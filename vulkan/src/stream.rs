@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -36,6 +36,11 @@ pub trait Observer: Send + Sync {
     fn follow_up(self: Arc<Self>);
 }
 
+/// Something that must hear of a lost device even if it has nothing in the stream.
+pub trait LossObserver: Send + Sync {
+    fn device_lost(&self);
+}
+
 pub struct Stream {
     device: Arc<Device>,
     queue: vk::Queue,
@@ -47,6 +52,7 @@ pub struct Stream {
     /// The threads that are within [`Stream::retire`].
     retirers: AtomicUsize,
     lost: AtomicBool,
+    loss_observers: Mutex<Vec<Weak<dyn LossObserver>>>,
     staging: Mutex<StagingPool>,
     pub(crate) clock: Mutex<Clock>,
 }
@@ -86,6 +92,7 @@ impl Stream {
             retiring: Mutex::new(()),
             retirers: AtomicUsize::new(0),
             lost: AtomicBool::new(false),
+            loss_observers: Mutex::default(),
             staging: Mutex::default(),
         });
         let served = stream.clone();
@@ -101,6 +108,13 @@ impl Stream {
 
     pub fn is_lost(&self) -> bool {
         self.lost.load(Ordering::Acquire)
+    }
+
+    /// Has `observer` told if the device is lost from now on.
+    pub fn observe_loss(&self, observer: Weak<dyn LossObserver>) {
+        let mut observers = self.loss_observers.lock();
+        observers.retain(|observer| observer.strong_count() > 0);
+        observers.push(observer);
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -291,6 +305,8 @@ impl Stream {
         }
         drop(state);
         self.retire();
+        let observers = std::mem::take(&mut *self.loss_observers.lock());
+        observers.iter().filter_map(Weak::upgrade).for_each(|observer| contain(|| observer.device_lost()));
     }
 }
 

@@ -6,10 +6,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use clutch_vulkan::{Observer, Stopwatch, Stream, host_time};
+use clutch_vulkan::{LossObserver, Observer, Stopwatch, Stream, host_time};
 use opencl_sys::*;
 
 use super::{Event, Phase, State, Work};
+use crate::runtime::context::Context;
 use crate::runtime::error::{Error, Result, contain};
 use crate::runtime::queue::Queue;
 
@@ -63,7 +64,7 @@ impl Ready {
     fn abandon(&mut self, mut doomed: Vec<Arc<Event>>) {
         while let Some(event) = doomed.pop() {
             let mut state = event.state.lock();
-            if event.status() <= CL_COMPLETE {
+            if event.status() <= CL_COMPLETE || state.phase != Phase::Waiting {
                 continue;
             }
             event.advance(&mut state, ABANDONED);
@@ -111,6 +112,10 @@ impl Event {
         self.queue.as_ref().is_some_and(|queue| Arc::ptr_eq(queue.stream(), stream))
     }
 
+    fn is_on_lost_device(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.stream().is_lost())
+    }
+
     /// Whether device work that waits for this event could be recorded in `stream` now.
     pub(in crate::runtime) fn lets_record_on(&self, stream: &Arc<Stream>) -> bool {
         let state = self.state.lock();
@@ -147,6 +152,10 @@ impl Event {
             if failed && !is_successor {
                 ready.abandon(vec![self.clone()]);
             }
+        }
+
+        if self.is_on_lost_device() {
+            ready.abandon(vec![self.clone()]);
         }
 
         let mut state = self.state.lock();
@@ -301,6 +310,15 @@ impl Observer for Event {
 
     fn follow_up(self: Arc<Self>) {
         self.release_dependants();
+    }
+}
+
+impl LossObserver for Context {
+    /// The stream has failed the commands that reached it. This fails those that still wait for the application.
+    fn device_lost(&self) {
+        let mut ready = Ready::default();
+        ready.abandon(self.held_by_user_events().into_iter().filter(|event| event.is_on_lost_device()).collect());
+        ready.start_all();
     }
 }
 

@@ -103,7 +103,9 @@ impl Event {
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
         let event = Self::external(context, CL_COMMAND_USER);
         let mut unset = context.unset_user_events.lock();
-        if unset.len() == unset.capacity() {
+        if unset.is_empty() {
+            context.streams.iter().for_each(|stream| stream.observe_loss(Arc::<Context>::downgrade(context)));
+        } else if unset.len() == unset.capacity() {
             unset.retain(|event| event.strong_count() > 0);
             let live = unset.len();
             unset.reserve(live);
@@ -204,17 +206,22 @@ impl Event {
 
     /// Whether the event can only complete after the application has set some user event.
     pub fn awaits_user_event(self: &Arc<Self>) -> bool {
-        let unset = self.context.unset_user_events.lock().clone();
-        let mut pending: Vec<_> = unset.iter().filter_map(Weak::upgrade).filter(|user| !user.is_settled()).collect();
-        let mut seen = HashSet::new();
-        while let Some(event) = pending.pop() {
-            if Arc::ptr_eq(&event, self) {
-                return true;
-            }
+        self.context.held_by_user_events().iter().any(|held| Arc::ptr_eq(held, self))
+    }
+}
+
+impl Context {
+    /// The user events that are not set, and all that waits for them.
+    fn held_by_user_events(&self) -> Vec<Arc<Event>> {
+        let unset = self.unset_user_events.lock().clone();
+        let mut held: Vec<_> = unset.iter().filter_map(Weak::upgrade).filter(|user| !user.is_settled()).collect();
+        let (mut seen, mut visited) = (HashSet::new(), 0);
+        while let Some(event) = held.get(visited).cloned() {
             let state = event.state.lock();
             let dependants = state.dependants.iter().map(|edge| &edge.dependant);
-            pending.extend(dependants.filter(|dependant| seen.insert(Arc::as_ptr(dependant))).cloned());
+            held.extend(dependants.filter(|dependant| seen.insert(Arc::as_ptr(dependant))).cloned());
+            visited += 1;
         }
-        false
+        held
     }
 }
