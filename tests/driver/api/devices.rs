@@ -1,0 +1,78 @@
+//! Choosing devices, and contexts with two of them.
+
+use std::path::PathBuf;
+use std::{env, fs, ptr};
+
+use opencl3::context::Context;
+use opencl3::memory::ClMem;
+
+use super::*;
+use crate::harness::{devices, platform, scratch};
+
+/// A process that has two devices: the Vulkan driver under test, and the distribution's lavapipe. If those are the
+/// same, or there is only one of them, it is loaded twice.
+fn two_devices() -> Process {
+    let manifests = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().map(|entry| entry.unwrap().path());
+    let lavapipe = manifests.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with("lvp_icd")).max();
+    let tested =
+        env::var_os("VK_DRIVER_FILES").map(PathBuf::from).or(lavapipe.clone()).expect("lavapipe should be installed");
+    let second = scratch().join("second.json");
+    fs::copy(lavapipe.as_ref().unwrap_or(&tested), &second).unwrap();
+    Process::new().env("VK_DRIVER_FILES", env::join_paths([tested, second]).unwrap())
+}
+
+/// One context, with a queue on each device.
+fn on_both() -> (Cl, CommandQueue) {
+    let ids: Vec<_> = devices().iter().map(|device| device.id()).collect();
+    assert_eq!(ids.len(), 2);
+    let cl = Cl::new(Context::from_devices(&ids, &[], None, ptr::null_mut()).unwrap());
+    let second = unsafe { CommandQueue::create_with_properties(&cl.context, ids[1], 0, 0) }.unwrap();
+    (cl, second)
+}
+
+#[test]
+fn a_setting_picks_devices() {
+    two_devices().env("CLUTCH_DEVICES", "1").run(|| assert_eq!(devices().len(), 1));
+    two_devices().env("CLUTCH_DEVICES", "1, 0, 1").run(|| assert_eq!(devices().len(), 2));
+    two_devices().env("CLUTCH_DEVICES", "no such device").run(|| assert_eq!(devices().len(), 0));
+}
+
+#[test]
+fn a_setting_presents_every_device_as_a_gpu() {
+    Process::new().env("CLUTCH_SOFTWARE_AS_GPU", "1").run(|| {
+        assert_eq!(platform().get_devices(CL_DEVICE_TYPE_GPU).unwrap().len(), devices().len());
+        assert_eq!(platform().get_devices(CL_DEVICE_TYPE_CPU).unwrap().len(), 0);
+    });
+}
+
+#[test]
+fn memory_follows_its_commands_from_device_to_device() {
+    two_devices().run(|| {
+        let (cl, second) = on_both();
+        let (kernel, buffer) = (cl.kernel(INCREMENT, ""), cl.buffer(&[10, 20]));
+        let mut previous = cl.run(&kernel, &[2], &[&buffer]);
+        for queue in [&second, &cl.queue, &second] {
+            previous = unsafe {
+                queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &2, ptr::null(), &[previous.get()])
+            }
+            .unwrap();
+        }
+        unsafe { cl.queue.enqueue_migrate_mem_object(1, &buffer.get(), 0, &[previous.get()]) }.unwrap();
+        assert_eq!(cl.read(&buffer), [14, 24]);
+    });
+}
+
+#[test]
+fn two_devices_write_to_their_own_sub_buffers_at_once() {
+    two_devices().run(|| {
+        let (cl, second) = on_both();
+        let whole = cl.zeros::<i32>(128);
+        let [mut low, mut high] = [0, 64].map(|origin| unsafe { whole.create_sub_buffer(0, origin, 64) }.unwrap());
+        for round in 0..20 {
+            fill(&cl.queue, &mut low, round, &[]);
+            fill(&second, &mut high, -round, &[]);
+        }
+        second.finish().unwrap();
+        assert_eq!(cl.read(&whole), [[19; 64], [-19; 64]].concat());
+    });
+}

@@ -1,0 +1,85 @@
+//! What keeps objects alive, and how a process ends.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Mutex;
+
+use opencl3::memory::ClMem;
+
+use super::*;
+use crate::harness::{isolated, with_cl};
+
+static DESTROYED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+extern "C" fn note(_: *mut c_void, number: *mut c_void) {
+    DESTROYED.lock().unwrap().push(number.addr());
+}
+
+#[test]
+fn destructors_run_last_first_once_children_and_commands_are_done() {
+    isolated(|| {
+        let cl = Cl::first();
+        let (gate, mut buffer) = (user_event(&cl), cl.zeros::<i32>(1));
+        cl.context.set_destructor_callback(Some(note), ptr::without_provenance_mut(3)).unwrap();
+        for number in [2, 1] {
+            unsafe {
+                cl3::memory::set_mem_object_destructor_callback(buffer.get(), note, ptr::without_provenance_mut(number))
+            }
+            .unwrap();
+        }
+        let filled = fill(&cl.queue, &mut buffer, 1, &[&gate]);
+        drop((cl, buffer));
+        assert_eq!(*DESTROYED.lock().unwrap(), []);
+
+        set(&gate, CL_COMPLETE);
+        filled.wait().unwrap();
+        assert_eq!(*DESTROYED.lock().unwrap(), [1, 2]);
+        drop((gate, filled));
+        eventually(|| *DESTROYED.lock().unwrap() == [1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_process_may_exit_with_work_in_flight() {
+    let output = Process::new().run(|| {
+        let cl = Cl::first();
+        let (kernel, mut buffer, gate) = (cl.kernel(INCREMENT, ""), cl.zeros::<i32>(1 << 20), user_event(&cl));
+        (0..50).for_each(|_| drop(cl.run(&kernel, &[1 << 20], &[&buffer])));
+        fill(&cl.queue, &mut buffer, 0, &[&gate]);
+        std::process::exit(0);
+    });
+    assert_eq!(output.stderr, "");
+}
+
+#[test]
+fn an_exit_handler_may_finish_and_release() {
+    static OBJECTS: Mutex<Option<(Cl, Buffer<i32>)>> = Mutex::new(None);
+    extern "C" fn clean_up() {
+        let (cl, buffer) = OBJECTS.lock().unwrap().take().unwrap();
+        cl.queue.finish().unwrap();
+        drop((cl, buffer));
+        println!("released");
+    }
+    let output = Process::new().run(|| {
+        // Registered first, so it runs after the handlers of every driver.
+        unsafe { libc::atexit(clean_up) };
+        let cl = Cl::first();
+        let buffer = cl.zeros::<i32>(1 << 16);
+        cl.run(&cl.kernel(INCREMENT, ""), &[1 << 16], &[&buffer]);
+        *OBJECTS.lock().unwrap() = Some((cl, buffer));
+    });
+    assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("released\n", ""));
+}
+
+#[test]
+fn a_kernel_does_not_keep_its_argument_alive() {
+    with_cl(|cl| {
+        let (kernel, buffer) = (cl.kernel(INCREMENT, ""), cl.zeros::<i32>(1));
+        unsafe { cl3::memory::set_mem_object_destructor_callback(buffer.get(), note, ptr::null_mut()) }.unwrap();
+        cl.run(&kernel, &[1], &[&buffer]).wait().unwrap();
+        drop(buffer);
+        assert_eq!(*DESTROYED.lock().unwrap(), [0]);
+        let stale = unsafe { cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &1, ptr::null(), &[]) };
+        assert_eq!(code(stale), CL_INVALID_KERNEL_ARGS);
+    });
+}

@@ -1,0 +1,76 @@
+//! Shared virtual memory, and the device addresses of buffers.
+
+use std::ffi::c_void;
+use std::{ptr, slice};
+
+use opencl3::memory::ClMem;
+
+use super::*;
+use crate::harness::{Arg, api, platform, with_cl};
+
+#[test]
+fn a_kernel_follows_a_list_that_the_host_linked() {
+    #[repr(C)]
+    struct Node {
+        next: *mut Node,
+        value: i64,
+    }
+    with_both_memory_paths(|cl| unsafe {
+        assert_eq!(cl.device.svm_mem_capability(), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER);
+        let kernel = cl.kernel(
+            "typedef struct Node { global struct Node *next; long value; } Node;
+             kernel void k(global Node *node) { for (long sum = 0; node; node = node->next) node->value = sum += node->value; }",
+            "",
+        );
+        let nodes =
+            [(); 3].map(|()| cl3::memory::svm_alloc(cl.context.get(), 0, size_of::<Node>(), 0).unwrap().cast::<Node>());
+        let mapped = |node: *mut Node, flags, access: &mut dyn FnMut(&mut Node)| {
+            cl.queue.enqueue_svm_map(CL_BLOCKING, flags, slice::from_raw_parts_mut(node, 1), &[]).unwrap();
+            access(&mut *node);
+            cl.queue.enqueue_svm_unmap(slice::from_raw_parts(node, 1), &[]).unwrap();
+        };
+        for (index, &node) in nodes.iter().enumerate() {
+            let next = nodes.get(index + 1).copied().unwrap_or_default();
+            mapped(node, CL_MAP_WRITE, &mut |node| *node = Node { next, value: 1 << index });
+        }
+
+        kernel.set_arg_svm_pointer(0, nodes[0].cast()).unwrap();
+        let listed = api().clSetKernelExecInfo(
+            kernel.get(),
+            CL_KERNEL_EXEC_INFO_SVM_PTRS,
+            size_of_val(&nodes),
+            nodes.as_ptr().cast(),
+        );
+        assert_eq!(listed, Some(CL_SUCCESS));
+        cl.run(&kernel, &[1], &[]);
+        for (node, sum) in nodes.into_iter().zip([1, 3, 7]) {
+            mapped(node, CL_MAP_READ, &mut |node| assert_eq!(node.value, sum));
+            cl3::memory::svm_free(cl.context.get(), node.cast()).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_buffer_is_reached_by_its_device_address() {
+    with_cl(|cl| unsafe {
+        let properties = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, CL_TRUE.into(), 0];
+        let mut buffer =
+            Buffer::<i32>::create_with_properties(&cl.context, properties.as_ptr(), 0, 4, ptr::null_mut()).unwrap();
+        let address = |buffer: &Buffer<i32>| {
+            let bytes = cl3::memory::get_mem_object_data(buffer.get(), CL_MEM_DEVICE_ADDRESS_EXT)?;
+            Ok(u64::from_ne_bytes(bytes.try_into().unwrap()))
+        };
+        assert_eq!(address(&cl.zeros(1)), Err(CL_INVALID_OPERATION));
+
+        let name = c"clSetKernelArgDevicePointerEXT";
+        let function = api().clGetExtensionFunctionAddressForPlatform(platform().id(), name.as_ptr()).unwrap();
+        let set_pointer =
+            std::mem::transmute::<*mut c_void, extern "C" fn(cl_kernel, cl_uint, u64) -> cl_int>(function);
+        let kernel = cl.kernel("kernel void k(global int *a, ulong b) { *a += 1; *(global int *)b += 2; }", "");
+        assert_eq!(set_pointer(kernel.get(), 0, address(&buffer).unwrap() + 4), CL_SUCCESS);
+        (address(&buffer).unwrap() + 12).set(&kernel, 1).unwrap();
+        fill(&cl.queue, &mut buffer, 10, &[]);
+        cl.run(&kernel, &[1], &[]);
+        assert_eq!(cl.read(&buffer), [10, 11, 10, 12]);
+    });
+}
