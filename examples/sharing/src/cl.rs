@@ -35,16 +35,26 @@ impl Cl {
     }
 
     /// On the first platform that shares with `gl`.
+    ///
+    /// Those that list `cl_khr_gl_sharing` are tried first. NVIDIA's driver does not list it for every GPU.
     pub fn sharing(gl: &Gl) -> Result<Self> {
+        let lists_sharing = |platform: &Platform| {
+            let first = platform.get_devices(CL_DEVICE_TYPE_ALL).ok().and_then(|devices| devices.first().copied());
+            first.and_then(|id| Device::new(id).extensions().ok()).is_some_and(|all| all.contains("cl_khr_gl_sharing"))
+        };
         let on_platform = |platform: &Platform| {
             let first = *platform.get_devices(CL_DEVICE_TYPE_ALL)?.first().context("no OpenCL device")?;
-            ensure!(Device::new(first).extensions()?.contains("cl_khr_gl_sharing"), "no cl_khr_gl_sharing");
             let ours = [CL_CONTEXT_PLATFORM as _, platform.id() as _, 0];
             let properties = [&gl.sharing_properties()[..], &ours].concat();
+            let create = |device| Context::from_devices(&[device], &properties, None, ptr::null_mut());
+            if !lists_sharing(platform) {
+                return Self::new(create(first).map_err(|error| anyhow!("no cl_khr_gl_sharing ({error})"))?);
+            }
             let current = get_current_device_for_gl_context_khr(&properties).ok().filter(|device| !device.is_null());
-            Self::new(Context::from_devices(&[current.unwrap_or(first)], &properties, None, ptr::null_mut())?)
+            Self::new(create(current.unwrap_or(first))?)
         };
-        let platforms = platforms()?;
+        let mut platforms = platforms()?;
+        platforms.sort_by_key(|platform| !lists_sharing(platform));
         platforms[1..].iter().fold(on_platform(&platforms[0]), |found, next| found.or_else(|_| on_platform(next)))
     }
 
