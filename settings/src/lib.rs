@@ -88,7 +88,8 @@ settings! {
     /// `own` makes every copy in Clutch's GL context, and none in the application's.
     GL_CONTEXT;
 
-    /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16` and `fp64`.
+    /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16`, `fp64` and
+    /// `cpu-arithmetic`.
     DISABLE;
 
     /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.

@@ -17,6 +17,8 @@ pub(crate) struct Batch {
     pub opened: Instant,
     pub commands: usize,
     pub copied_bytes: u64,
+    /// A command writes to memory that the host has mapped.
+    pub writes_to_host: bool,
     pub buffer: vk::CommandBuffer,
     pub bound: Option<Arc<Pipeline>>,
     pub resources: Vec<Resource>,
@@ -46,6 +48,7 @@ impl Batch {
             opened: Instant::now(),
             commands: 0,
             copied_bytes: 0,
+            writes_to_host: false,
             buffer,
             bound: None,
             resources: Vec::new(),
@@ -74,6 +77,8 @@ impl Batch {
         }
         (self.serial, self.opened, self.commands, self.copied_bytes) = (serial, Instant::now(), 0, 0);
         (self.pools_used, self.pool_room) = (0, (0, 0));
+        // Where all memory is mapped, a shader's stored pointers may lead to any of it.
+        self.writes_to_host = self.command_pool.device.capabilities().mapped_memory;
         Ok(())
     }
 

@@ -63,6 +63,10 @@ impl Buffer {
         self.address
     }
 
+    pub(crate) fn is_mapped(&self) -> bool {
+        self.memory.mapped().is_some()
+    }
+
     /// The buffer's bytes, if the host can reach them. The caller orders its accesses with the device's.
     pub fn mapped(self: &Arc<Self>) -> Option<HostMemory> {
         let start = self.memory.mapped()?;

@@ -54,6 +54,8 @@ pub struct Capabilities {
     pub rounds_to_even: [bool; 3],
     /// Vulkan lets `Fma` round twice. NVIDIA's and AMD's own drivers and lavapipe 26 do not.
     pub fused_fma: bool,
+    /// Division, square roots and conversions are the CPU's own instructions.
+    pub exact_arithmetic: bool,
     /// lavapipe before Mesa 26 ends a shader's loops, in silence, after 65,535 iterations in all.
     pub caps_loops: bool,
     /// Memory can be exported as an opaque file descriptor.
@@ -266,6 +268,7 @@ impl Capabilities {
             ),
             fused_fma: (lavapipe && !old_lavapipe)
                 || matches!(v12.driver_id, vk::DriverId::NVIDIA_PROPRIETARY | vk::DriverId::AMD_PROPRIETARY),
+            exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
             caps_loops: old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
             exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),

@@ -58,6 +58,8 @@ impl<'a> Recorder<'a> {
         for used in uses {
             self.hold(&used.resource);
             used.mark(*self.epoch);
+            self.batch.writes_to_host |=
+                used.writes && matches!(&used.resource, Resource::Buffer(buffer) if buffer.is_mapped());
         }
     }
 
@@ -80,9 +82,11 @@ impl<'a> Recorder<'a> {
         self.memory_barrier(STAGES, ACCESSES);
     }
 
-    /// Like [`Recorder::barrier`], and makes the results readable through mapped memory.
+    /// Makes the batch's results readable through mapped memory, if any are there.
     pub(crate) fn publish_to_host(&mut self) {
-        self.memory_barrier(STAGES | vk::PipelineStageFlags::HOST, ACCESSES | vk::AccessFlags::HOST_READ);
+        if self.batch.writes_to_host {
+            self.memory_barrier(STAGES | vk::PipelineStageFlags::HOST, ACCESSES | vk::AccessFlags::HOST_READ);
+        }
     }
 
     fn memory_barrier(&mut self, stages: vk::PipelineStageFlags, accesses: vk::AccessFlags) {

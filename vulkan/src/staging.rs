@@ -7,7 +7,7 @@ use crate::{Buffer, Device, Error, Extent, HostMemory, Layout, Place, Placement,
 /// The most that one [`Staging`] holds.
 pub(crate) const BLOCK_BYTES: u64 = 4 << 20;
 /// The blocks that are kept for reuse. More exist only while they are in use.
-const KEPT_BLOCKS: usize = 12;
+const KEPT_BLOCKS: usize = 16;
 
 /// A range of a host-visible buffer, aligned like a buffer.
 #[derive(Clone)]

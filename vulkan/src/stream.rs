@@ -65,7 +65,7 @@ struct State {
     spare: Vec<Box<Batch>>,
     /// The serial of the last batch that was submitted.
     submitted: u64,
-    /// The number of barriers so far, plus 1.
+    /// Counts barriers, from 1.
     epoch: u64,
     /// The stream's thread sleeps with no timeout.
     asleep: bool,
@@ -222,6 +222,8 @@ impl Stream {
             let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.device), Ok)?;
             batch.begin(state.submitted + 1)?;
             state.open = Some(batch);
+            // Submitting after all earlier batches were seen to be complete is as good as a barrier.
+            state.epoch += u64::from(state.in_flight.is_empty());
             exit::watch_this_thread();
             if std::mem::take(&mut state.asleep) {
                 self.wake.notify_one();

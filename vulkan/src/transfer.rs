@@ -1,12 +1,18 @@
 //! Moving bytes between host memory and the device, through staging memory of a bounded size.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
+use std::thread;
+
+use parking_lot::Mutex;
 
 use crate::staging::BLOCK_BYTES;
 use crate::{Buffer, Extent, HostMemory, Layout, Place, Placement, Result, Staging, Stream, Ticket};
 
-/// The pieces of a large transfer that are under way at once: the host copies one while the device copies others.
-const PIECES_IN_FLIGHT: usize = 4;
+/// One core copies at a fraction of the bus's speed, so a large transfer is shared among up to this many threads.
+const MOST_LANES: u64 = 6;
+/// The pieces that one thread has under way: it copies one while the device copies the other.
+const PIECES_PER_LANE: usize = 2;
 
 /// A fill repeats a tile of this size, which is a multiple of every pattern's.
 const TILE_BYTES: u64 = 1 << 20;
@@ -30,21 +36,23 @@ impl Download {
 
 impl Stream {
     /// Reads `source` now, and records its copy to `target`. A large box blocks until most of it has arrived.
-    pub fn upload(&self, source: &HostMemory, layout: Layout, target: &Place, extent: Extent) -> Result<Ticket> {
-        let mut in_flight: VecDeque<(Staging, Ticket)> = VecDeque::new();
-        for (origin, piece) in extent.pieces(BLOCK_BYTES) {
-            let staging = match take_oldest(&mut in_flight) {
-                Some((staging, ticket)) => self.wait(ticket).map(|()| staging)?,
-                None => self.staging(extent.bytes().min(BLOCK_BYTES))?,
-            };
-            source.copy(layout.at(origin), staging.memory(), Layout::packed(0, piece), piece);
-            let ticket = self.record(|recorder| recorder.copy(&staging.place(piece), &target.at(origin), piece))?;
-            in_flight.push_back((staging, ticket));
-            if piece != extent {
-                self.flush();
+    pub fn upload(&self, source: &HostMemory, layout: Layout, target: &Place, extent: Extent) -> Result<()> {
+        in_lanes(extent, |pieces| {
+            let mut in_flight: VecDeque<(Staging, Ticket)> = VecDeque::new();
+            for (origin, piece) in pieces {
+                let staging = match take_oldest(&mut in_flight) {
+                    Some((staging, ticket)) => self.wait(ticket).map(|()| staging)?,
+                    None => self.staging(extent.bytes().min(BLOCK_BYTES))?,
+                };
+                source.copy(layout.at(origin), staging.memory(), Layout::packed(0, piece), piece);
+                let ticket = self.record(|recorder| recorder.copy(&staging.place(piece), &target.at(origin), piece))?;
+                if piece != extent {
+                    in_flight.push_back((staging, ticket));
+                    self.flush();
+                }
             }
-        }
-        in_flight.pop_back().map_or_else(|| self.record(|_| Ok(())), |(_, ticket)| Ok(ticket))
+            Ok(())
+        })
     }
 
     /// Records the copy of a box of at most [`Download::MAX_BYTES`] to staging memory.
@@ -64,16 +72,18 @@ impl Stream {
             download.collect(target, layout.at(origin));
             Ok(download.staging)
         };
-        let mut in_flight = VecDeque::new();
-        for (origin, piece) in extent.pieces(BLOCK_BYTES) {
-            let staging = match take_oldest(&mut in_flight) {
-                Some(oldest) => collect(oldest)?,
-                None => self.staging(extent.bytes().min(BLOCK_BYTES))?,
-            };
-            in_flight.push_back((self.download_into(staging, &source.at(origin), piece)?, origin));
-            self.flush();
-        }
-        in_flight.into_iter().try_for_each(|piece| collect(piece).map(drop))
+        in_lanes(extent, |pieces| {
+            let mut in_flight = VecDeque::new();
+            for (origin, piece) in pieces {
+                let staging = match take_oldest(&mut in_flight) {
+                    Some(oldest) => collect(oldest)?,
+                    None => self.staging(extent.bytes().min(BLOCK_BYTES))?,
+                };
+                in_flight.push_back((self.download_into(staging, &source.at(origin), piece)?, origin));
+                self.flush();
+            }
+            in_flight.into_iter().try_for_each(|piece| collect(piece).map(drop))
+        })
     }
 
     /// Records the filling of a box with `pattern`, whose length is a power of two that divides each row's.
@@ -110,7 +120,30 @@ impl Stream {
     }
 }
 
+type Pieces<'a> = &'a mut dyn Iterator<Item = ([u64; 3], Extent)>;
+
+/// Has one or more threads, this one among them, run `lane` until they have taken all the pieces of a box.
+fn in_lanes(extent: Extent, lane: impl Fn(Pieces<'_>) -> Result<()> + Sync) -> Result<()> {
+    static CORES: LazyLock<u64> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
+    let pieces = Mutex::new(extent.pieces(BLOCK_BYTES));
+    let run = || lane(&mut std::iter::from_fn(|| pieces.lock().next()));
+    let lanes = (extent.bytes() / (BLOCK_BYTES * PIECES_PER_LANE as u64)).min(MOST_LANES);
+    if lanes < 2 {
+        return run();
+    }
+    thread::scope(|scope| {
+        // Where a thread cannot be had, the others take its pieces.
+        let helper = |_| thread::Builder::new().name("clutch-copy".into()).spawn_scoped(scope, run).ok();
+        let helpers: Vec<_> = (1..lanes.min(*CORES)).filter_map(helper).collect();
+        let own = run();
+        let theirs =
+            helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        theirs.fold(own, Result::and)
+    })
+}
+
 /// The oldest piece, if there is no room for another.
 fn take_oldest<T>(in_flight: &mut VecDeque<T>) -> Option<T> {
-    if in_flight.len() == PIECES_IN_FLIGHT { in_flight.pop_front() } else { None }
+    if in_flight.len() == PIECES_PER_LANE { in_flight.pop_front() } else { None }
 }

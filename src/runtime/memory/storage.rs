@@ -63,9 +63,7 @@ impl Storage {
     pub fn initialize(&self, source: &HostRegion, extent: Extent) -> Result<()> {
         match (self.mapped(), self.current()) {
             (Some(mapped), _) => source.memory.copy(source.layout, &mapped, Layout::packed(0, extent), extent),
-            (None, (stream, resource)) => {
-                _ = stream.upload(&source.memory, source.layout, &resource.whole().0, extent)?
-            }
+            (None, (stream, resource)) => stream.upload(&source.memory, source.layout, &resource.whole().0, extent)?,
         }
         Ok(())
     }

@@ -72,7 +72,7 @@ pub fn write_now(queue: &Queue, source: &HostRegion, target: &Region, extent: Ex
             target.storage.note_write();
             source.copy_to(&mapped, extent);
         }
-        None => _ = queue.stream().upload(&source.memory, source.layout, &target.use_on(queue.slot, true)?, extent)?,
+        None => queue.stream().upload(&source.memory, source.layout, &target.use_on(queue.slot, true)?, extent)?,
     }
     Ok(())
 }
