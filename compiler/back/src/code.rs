@@ -110,6 +110,14 @@ pub fn effect(op: Op) -> Effect {
     }
 }
 
+/// No load or store moves more bytes than this, so more alignment gains nothing.
+pub const WIDEST_ACCESS: u32 = 16;
+
+/// The alignment that an object is given: enough for the widest access that fits in it, whatever its type asks for.
+pub fn generous_align(bytes: u64, align: u32) -> u32 {
+    align.max(1 << bytes.clamp(1, WIDEST_ACCESS.into()).ilog2())
+}
+
 /// The integer as wide as one lane of `ty`.
 pub fn int_like(ty: Type) -> Type {
     int_of_bytes(ty.lane().bytes())

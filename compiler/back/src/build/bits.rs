@@ -1,9 +1,9 @@
 //! Reasons about the bits of integers: which can be set, and where a range of them came from.
 
-use clutch_ir::{Cast, IntOp, Type, Value};
+use clutch_ir::{Cast, IntOp, Memory, Type, Value};
 
 use super::Builder;
-use crate::code::{Inst, Op, Primitive, int_like};
+use crate::code::{Inst, Op, Primitive, WIDEST_ACCESS, int_like};
 
 /// How many instructions a search for the origin of some bits looks through.
 const MAX_STEPS: u32 = 16;
@@ -28,6 +28,21 @@ impl Builder<'_> {
         self.ones(value) <= self.ty(value).mask() >> 1
     }
 
+    /// The same operation with the alignment that its pointers are known to have, if that is more than it states.
+    pub(super) fn realigned(&self, op: Op, args: &[Value]) -> Op {
+        let raise = |memory: Memory, pointers: &[Value]| {
+            let ones = pointers.iter().fold(WIDEST_ACCESS.into(), |ones, &pointer| ones | self.ones(pointer));
+            Memory { align: memory.align.max(1 << u64::trailing_zeros(ones)), ..memory }
+        };
+        match op {
+            Op::Load(memory) => Op::Load(raise(memory, &args[..1])),
+            Op::Store(memory) => Op::Store(raise(memory, &args[..1])),
+            Op::Fill(memory) => Op::Fill(raise(memory, &args[..1])),
+            Op::Copy { memory, may_overlap } => Op::Copy { memory: raise(memory, &args[..2]), may_overlap },
+            _ => op,
+        }
+    }
+
     pub(super) fn possible_ones(&self, inst: &Inst) -> u64 {
         let arg = |index: usize| self.ones(inst.args[index]);
         let count = || self.code.bits(inst.args[1]).filter(|&count| count < 64);
@@ -36,7 +51,7 @@ impl Builder<'_> {
             Op::Int(IntOp::And) => arg(0) & arg(1),
             Op::Int(IntOp::Or | IntOp::Xor) => arg(0) | arg(1),
             Op::Int(IntOp::Add) => up_to(arg(0).saturating_add(arg(1))) & from((arg(0) | arg(1)).trailing_zeros()),
-            Op::Int(IntOp::Sub) => from((arg(0) | arg(1)).trailing_zeros()),
+            Op::Int(IntOp::Sub) | Op::Offset => from((arg(0) | arg(1)).trailing_zeros()),
             Op::Int(IntOp::Mul) => {
                 up_to(arg(0).saturating_mul(arg(1))) & from(arg(0).trailing_zeros() + arg(1).trailing_zeros())
             }
@@ -46,6 +61,10 @@ impl Builder<'_> {
             Op::Int(IntOp::URem) => up_to(arg(0).min(arg(1))),
             Op::Cast(Cast::Trunc | Cast::ZExt) => arg(0),
             Op::Cast(Cast::SExt) => arg(0) | !self.ty(inst.args[0]).mask(),
+            Op::Cast(Cast::Bits) if inst.ty.is_pointer() && self.ty(inst.args[0]).is_pointer() => arg(0),
+            Op::Slot(slot) => from(self.code.slots[slot].align.min(WIDEST_ACCESS).ilog2()),
+            Op::Global(id) => from(self.context.variables.get(id).align.min(WIDEST_ACCESS).ilog2()),
+            Op::Call(Primitive::LocalArg(_) | Primitive::Scratch) => from(WIDEST_ACCESS.ilog2()),
             Op::Select => arg(1) | arg(2),
             Op::Call(Primitive::BuiltIn(built_in, lane)) => up_to(self.built_in_limit(built_in, lane)),
             _ => u64::MAX,

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 pub use primitives::{grouping_of_query, space_number};
 pub use replay::{inline, rebuild, replay, rewrite};
 
-use crate::code::{Code, Effect, Inst, Op, Primitive, effect};
+use crate::code::{Code, Effect, Inst, Op, Primitive, effect, generous_align};
 use crate::link::Variables;
 
 /// What is known while code is built.
@@ -50,7 +50,7 @@ pub struct Builder<'a> {
     dominators: DominatorTree,
     /// The latest instance of each pure instruction, and its block.
     numbering: FxHashMap<Inst, (Value, Block)>,
-    /// The bits of each integer that may be set.
+    /// The bits of each integer or pointer that may be set.
     ones: SecondaryMap<Value, u64>,
     /// For a block that is one side of a branch, that branch and side.
     arms: SecondaryMap<Block, Option<(Block, usize)>>,
@@ -85,6 +85,7 @@ impl<'a> Builder<'a> {
 
     /// The value of an instruction: an existing one if possible, else the simplest new one.
     pub fn inst(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let op = self.realigned(op, args);
         match self.split_vectors(op, ty, args).or_else(|| self.simplify(op, ty, args)) {
             Some(value) => value,
             None => self.emit(op, ty, args),
@@ -131,7 +132,7 @@ impl<'a> Builder<'a> {
 
     /// Makes a slot, and returns it with its address.
     pub fn slot(&mut self, data: SlotData) -> (Slot, Value) {
-        let slot = self.code.slots.push(data);
+        let slot = self.code.slots.push(SlotData { align: generous_align(data.bytes, data.align), ..data });
         (slot, self.emit(Op::Slot(slot), Type::pointer(Space::Private), &[]))
     }
 

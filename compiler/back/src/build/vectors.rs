@@ -3,7 +3,7 @@
 use clutch_ir::{Cast, IntOp, IntTest, Memory, Type, Value, Values};
 
 use super::Builder;
-use crate::code::{Op, int_like, int_of_bytes};
+use crate::code::{Op, WIDEST_ACCESS, int_like, int_of_bytes};
 
 /// A copy or fill of more lanes than this is left to become a loop.
 const MAX_UNROLLED_LANES: u64 = 256;
@@ -116,7 +116,7 @@ impl Builder<'_> {
         let mut at = 0;
         while at < bytes {
             let lane = memory.align.min(8).min(1 << (bytes - at).ilog2());
-            let lanes = (16 / lane).min(4).min(1 << ((bytes - at) / u64::from(lane)).ilog2());
+            let lanes = (WIDEST_ACCESS / lane).min(4).min(1 << ((bytes - at) / u64::from(lane)).ilog2());
             let ty = int_of_bytes(lane).with_lanes(lanes as u8);
             // Every load comes before the first store, so the ranges may overlap.
             let value = if let Op::Fill(_) = op {

@@ -5,6 +5,7 @@ use clutch_ir::{EntityRef, Global, GlobalId, Module, PrimaryMap, Space};
 
 use super::Unit;
 use crate::Error;
+use crate::code::generous_align;
 
 const MAX_DATA_BYTES: u64 = 1 << 30;
 
@@ -26,7 +27,12 @@ pub struct Variables {
 impl Variables {
     /// Lays out the program's global variables, the `used` constants, and whatever those point to.
     pub fn new(program: &Module, library: &Module, used: Vec<(Unit, GlobalId)>) -> Result<Variables, Error> {
-        let describe = |g: &Global| Variable { space: g.space, bytes: g.bytes, align: g.align, offset: None };
+        let describe = |g: &Global| Variable {
+            space: g.space,
+            bytes: g.bytes,
+            align: generous_align(g.bytes, g.align),
+            offset: None,
+        };
         let mut variables = Variables {
             all: program.globals.values().chain(library.globals.values()).map(describe).collect(),
             first_in_library: program.globals.len(),

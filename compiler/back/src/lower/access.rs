@@ -3,9 +3,7 @@
 use clutch_ir::{Memory, Type, Value};
 use smallvec::SmallVec;
 
-use crate::code::{Code, Op, Primitive, int_of_bytes};
-
-const MAX_CHUNK_BYTES: u32 = 16;
+use crate::code::{Code, Op, Primitive, WIDEST_ACCESS, int_of_bytes};
 
 /// A load, store or atomic.
 #[derive(Clone, Copy)]
@@ -54,7 +52,7 @@ impl Access {
     /// The chunks, in order. A vector in global memory needs only its lanes' alignment; one in an array, its own.
     pub fn chunks(&self, is_global: bool) -> SmallVec<[Type; 4]> {
         let unit = self.unit();
-        let widest = if is_global { MAX_CHUNK_BYTES } else { MAX_CHUNK_BYTES.min(self.memory.align) };
+        let widest = if is_global { WIDEST_ACCESS } else { WIDEST_ACCESS.min(self.memory.align) };
         let mut left = self.ty.bytes() / unit.bytes();
         let mut chunks = SmallVec::new();
         while left > 0 {

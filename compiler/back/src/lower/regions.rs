@@ -8,11 +8,9 @@ use super::access::Access;
 use super::origins::{Class, ESCAPED_LOCAL, Object, Origin, Origins};
 use crate::Error;
 use crate::build::Context;
-use crate::code::{Code, int_like, int_of_bytes};
+use crate::code::{Code, WIDEST_ACCESS, int_like, int_of_bytes};
 
 pub const SCRATCH_BYTES_PER_ITEM: u64 = 8;
-/// No access is wider than this, so it is all the alignment that matters until a kernel looks at an address's bits.
-const DYNAMIC_ALIGN: u32 = 16;
 const MAX_PRIVATE_BYTES: u64 = 16 << 20;
 const MAX_LOCAL_BYTES: u64 = 1 << 30;
 
@@ -100,7 +98,8 @@ impl Regions {
             regions = Regions::gather(origins, &accesses);
         }
         for index in 0..regions.regions.len() {
-            regions.lay_out(context, code, index, if escapes { LARGEST_ALIGN } else { DYNAMIC_ALIGN })?;
+            // More alignment than an access needs matters only to a kernel that looks at the bits of an address.
+            regions.lay_out(context, code, index, if escapes { LARGEST_ALIGN } else { WIDEST_ACCESS })?;
             regions.choose_arrays(index, aliases)?;
         }
         Ok(regions)
