@@ -23,7 +23,7 @@ void swap(any_uint *a, any_uint *b) { uint t = *a; *a = *b; *b = t; }
 /// Each area of memory has eight words and is aligned to 16 bytes. PoCL has no generic address space, so for the
 /// `REFERENCE` all are private.
 const DECLARATIONS: &str = "
-    local uint shared[8 * GROUP] __attribute__((aligned(16)));
+    local uint shared[8 * GROUP] __attribute__((aligned(16))), mail[GROUP];
 #ifdef REFERENCE
     any_uint g[WORDS] __attribute__((aligned(16))), l[8] __attribute__((aligned(16))), d[8] __attribute__((aligned(16)));
     for (int i = 0; i < WORDS; i++) g[i] = io[WORDS * get_global_id(0) + i];
@@ -52,13 +52,16 @@ const RESULTS: &str = "
 #endif
 ";
 
+/// A word goes to a neighbour and comes back. PoCL can crash on barriers among such loops, so it keeps the word.
 const EXCHANGE: &str = "
 #ifdef REFERENCE
-    shared[8 * get_local_id(0) + 3] = l[3];
+    u0 += l[3];
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
+    mail[(get_local_id(0) + 1) % GROUP] = shared[(8 * get_local_id(0) + 11) % (8 * GROUP)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    u0 += mail[get_local_id(0)];
 #endif
-    barrier(CLK_LOCAL_MEM_FENCE);
-    u0 += shared[(8 * get_local_id(0) + 11) % (8 * GROUP)];
-    barrier(CLK_LOCAL_MEM_FENCE);
 ";
 
 /// The grammar. `E` is an expression, `L` a place, `A` an area, and `N` a small number.
