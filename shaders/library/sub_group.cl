@@ -31,23 +31,21 @@ HELPER uint4 lanes_below(uint count) {
 }
 
 HELPER uint lane_count(uint4 mask) { return popcount(mask.x) + popcount(mask.y) + popcount(mask.z) + popcount(mask.w); }
-HELPER uint4 present(uint4 mask) { return mask & lanes_below(get_sub_group_size()); }
-HELPER uint4 active_lanes(void) { return __clutch_sub_group_ballot(true) & lanes_below(SUB_GROUP_SIZE); }
+HELPER uint4 possible(uint4 mask) { return mask & lanes_below(SUB_GROUP_SIZE); }
+HELPER uint4 active_lanes(void) { return possible(__clutch_sub_group_ballot(true)); }
 
 BUILTIN uint4 get_sub_group_lt_mask(void) { return lanes_below(get_sub_group_local_id()); }
 BUILTIN uint4 get_sub_group_le_mask(void) { return lanes_below(get_sub_group_local_id() + 1); }
 BUILTIN uint4 get_sub_group_eq_mask(void) { return get_sub_group_le_mask() ^ get_sub_group_lt_mask(); }
-BUILTIN uint4 get_sub_group_ge_mask(void) { return present(~get_sub_group_lt_mask()); }
-BUILTIN uint4 get_sub_group_gt_mask(void) { return present(~get_sub_group_le_mask()); }
+BUILTIN uint4 get_sub_group_ge_mask(void) { return possible(~get_sub_group_lt_mask()); }
+BUILTIN uint4 get_sub_group_gt_mask(void) { return possible(~get_sub_group_le_mask()); }
 
-BUILTIN uint4 sub_group_ballot(int predicate) {
-    return __clutch_sub_group_ballot(predicate != 0) & lanes_below(SUB_GROUP_SIZE);
-}
+BUILTIN uint4 sub_group_ballot(int predicate) { return possible(__clutch_sub_group_ballot(predicate != 0)); }
 BUILTIN int sub_group_ballot_bit_extract(uint4 mask, uint lane) { return mask[lane / 32] >> lane & 1; }
 BUILTIN int sub_group_inverse_ballot(uint4 mask) {
     return sub_group_ballot_bit_extract(mask, get_sub_group_local_id());
 }
-BUILTIN uint sub_group_ballot_bit_count(uint4 mask) { return lane_count(present(mask)); }
+BUILTIN uint sub_group_ballot_bit_count(uint4 mask) { return lane_count(possible(mask)); }
 BUILTIN uint sub_group_ballot_inclusive_scan(uint4 mask) { return lane_count(mask & get_sub_group_le_mask()); }
 BUILTIN uint sub_group_ballot_exclusive_scan(uint4 mask) { return lane_count(mask & get_sub_group_lt_mask()); }
 
@@ -56,8 +54,8 @@ HELPER uint last_lane(uint4 m) {
     return m.w ? 127 - clz(m.w) : m.z ? 95 - clz(m.z) : m.y ? 63 - clz(m.y) : 31 - clz(m.x);
 }
 
-BUILTIN uint sub_group_ballot_find_lsb(uint4 mask) { return first_lane(present(mask)); }
-BUILTIN uint sub_group_ballot_find_msb(uint4 mask) { return last_lane(present(mask)); }
+BUILTIN uint sub_group_ballot_find_lsb(uint4 mask) { return first_lane(possible(mask)); }
+BUILTIN uint sub_group_ballot_find_msb(uint4 mask) { return last_lane(possible(mask)); }
 
 BUILTIN int sub_group_elect(void) { return get_sub_group_local_id() == first_lane(active_lanes()); }
 

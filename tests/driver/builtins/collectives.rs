@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::scalars::assert_no_faults;
-use crate::harness::{Cl, with_cl};
+use crate::harness::{Cl, Process, with_cl};
 
 /// An expression of `x`, and its value given the `x` of the whole group and this work-item's place in it.
 type Case = (&'static str, fn(&[i64], usize) -> i64);
@@ -50,7 +50,9 @@ fn work_groups_reduce_scan_and_broadcast() {
         ("work_group_any(x == -2) != 0", |all, _| all.contains(&-2).into()),
         ("work_group_all(x) != 0", |all, _| (!all.contains(&0)).into()),
     ];
-    with_cl(|cl| [&[1][..], &[7, 11], &[256]].into_iter().for_each(|shape| check(cl, shape, "count", CASES)));
+    let body = |cl: &Cl| [&[1][..], &[7, 11], &[256]].into_iter().for_each(|shape| check(cl, shape, "count", CASES));
+    with_cl(body);
+    Process::new().env("CLUTCH_DISABLE", "sub-groups").with_cl(body);
 }
 
 #[test]
@@ -71,7 +73,8 @@ fn sub_groups_reduce_vote_and_shuffle() {
         ("sub_group_ballot_exclusive_scan(sub_group_ballot(x > 0))", |all, at| {
             all[..at].iter().filter(|&&x| x > 0).count() as i64
         }),
-        ("sub_group_ballot_find_msb(get_sub_group_ge_mask())", |all, _| all.len() as i64 - 1),
+        ("sub_group_ballot_find_msb(get_sub_group_ge_mask() & sub_group_ballot(1))", |all, _| all.len() as i64 - 1),
+        ("sub_group_ballot_bit_count(~(uint4)0) == get_max_sub_group_size()", |_, _| 1),
         ("sub_group_clustered_reduce_add(x, 4)", |all, at| all.chunks(4).nth(at / 4).unwrap().iter().sum()),
         ("x > 0 ? sub_group_non_uniform_reduce_xor(x) : 0", |all, at| {
             all.iter().filter(|&&x| x > 0 && all[at] > 0).fold(0, |a, b| a ^ b)
