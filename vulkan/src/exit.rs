@@ -4,7 +4,7 @@
 //! drained first, and from then on nothing is handed back to the driver.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -31,15 +31,16 @@ pub(crate) fn register(stream: &Arc<Stream>) {
     watch_this_thread();
 }
 
-/// Drivers register more handlers as they compile their first shaders. The destructors of the exiting thread's locals
-/// run before any handler, so the main thread drains from one of those.
+/// Drivers register more handlers as they compile shaders, and those would run before the one above. The destructors
+/// of the exiting thread's locals run earlier still, so one of them registers a handler that is sure to come first.
 pub(crate) fn watch_this_thread() {
     struct Watch;
     impl Drop for Watch {
         fn drop(&mut self) {
-            // SAFETY: `gettid` has no preconditions.
-            if unsafe { libc::gettid() } as u32 == std::process::id() {
-                drain();
+            // It may be only this thread that ends, so the entry is made only where it would have work to do.
+            if is_busy() {
+                // SAFETY: the library is never unloaded, so the handler stays valid.
+                unsafe { libc::atexit(drain) };
             }
         }
     }
@@ -52,13 +53,17 @@ extern "C" fn at_exit() {
     EXITING.store(true, Ordering::Relaxed);
 }
 
-fn drain() {
-    let deadline = Instant::now() + PATIENCE;
-    let streams = STREAMS.lock().clone();
-    // A forked child inherits the list, but neither the threads nor the work.
-    for (_, stream) in streams.iter().filter(|(process, _)| *process == std::process::id()) {
-        while stream.upgrade().is_some_and(|stream| !stream.is_idle()) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+extern "C" fn drain() {
+    static DEADLINE: OnceLock<Instant> = OnceLock::new();
+    let deadline = *DEADLINE.get_or_init(|| Instant::now() + PATIENCE);
+    while is_busy() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+fn is_busy() -> bool {
+    // A forked child inherits the list, but neither the threads nor the work.
+    let streams = STREAMS.lock();
+    let ours = streams.iter().filter(|(process, _)| *process == std::process::id());
+    ours.filter_map(|(_, stream)| stream.upgrade()).any(|stream| !stream.is_idle())
 }

@@ -1,6 +1,5 @@
 //! Choosing devices, and contexts with two of them.
 
-use std::path::PathBuf;
 use std::{env, fs, ptr};
 
 use opencl3::context::Context;
@@ -14,8 +13,10 @@ use crate::harness::{devices, platform, scratch};
 fn two_devices() -> Process {
     let manifests = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().map(|entry| entry.unwrap().path());
     let lavapipe = manifests.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with("lvp_icd")).max();
-    let tested =
-        env::var_os("VK_DRIVER_FILES").map(PathBuf::from).or(lavapipe.clone()).expect("lavapipe should be installed");
+    let tested = env::var_os("VK_DRIVER_FILES")
+        .and_then(|files| env::split_paths(&files).next())
+        .or(lavapipe.clone())
+        .expect("lavapipe should be installed");
     let second = scratch().join("second.json");
     fs::copy(lavapipe.as_ref().unwrap_or(&tested), &second).unwrap();
     Process::new().env("VK_DRIVER_FILES", env::join_paths([tested, second]).unwrap())
