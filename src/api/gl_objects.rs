@@ -170,7 +170,7 @@ fn get_gl_texture_info(mem: Handle<Mem>, name: cl_gl_texture_info, info: Info) -
     match name {
         CL_GL_TEXTURE_TARGET => info.value::<cl_GLenum>(target),
         CL_GL_MIPMAP_LEVEL => info.value::<cl_GLint>(level),
-        CL_GL_NUM_SAMPLES => info.value(image.samples as cl_GLint),
+        CL_GL_NUM_SAMPLES => info.value(image.samples.unwrap_or(1) as cl_GLint),
         _ => info.unknown(name),
     }
 }

@@ -316,7 +316,7 @@ fn get_image_info(image: Handle<Mem>, name: cl_image_info, info: Info) -> Result
         CL_IMAGE_ARRAY_SIZE => only_for(&[ImageShape::D1Array, ImageShape::D2Array], depth),
         CL_IMAGE_BUFFER => info.value(Handle::of_some(mem.parent.as_ref())),
         CL_IMAGE_NUM_MIP_LEVELS => info.value::<cl_uint>(0),
-        CL_IMAGE_NUM_SAMPLES => info.value::<cl_uint>(if image.samples > 1 { image.samples } else { 0 }),
+        CL_IMAGE_NUM_SAMPLES => info.value::<cl_uint>(image.samples.unwrap_or(0)),
         _ => info.unknown(name),
     }
 }

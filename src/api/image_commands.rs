@@ -24,7 +24,7 @@ impl Enqueue {
     fn texels(&self, image: Handle<Mem>, origin: In<[u64; 3]>, region: In<[u64; 3]>) -> Result<Texels> {
         let mem = self.mem(image)?;
         let image = as_image(&mem)?;
-        let is_plain = image.samples == 1 && image.format.order != order::DEPTH_STENCIL;
+        let is_plain = image.samples.is_none() && image.format.order != order::DEPTH_STENCIL;
         ensure!(is_plain, CL_INVALID_OPERATION, "only kernels can use a multisample or depth-stencil image");
         let (mut origin, mut size) = (origin.require("origin")?, region.require("region")?);
         if image.shape == ImageShape::D1Array {

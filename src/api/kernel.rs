@@ -62,9 +62,9 @@ fn check_mem_arg(kind: ArgKind, mem: &Mem) -> Result<()> {
             Ok(())
         }
         (ArgKind::Image { shape, access, depth, multisampled }, Kind::Image(image)) => {
-            let same_type = shape == image.shape && (multisampled || image.samples == 1);
+            let same_type = shape == image.shape && multisampled == image.samples.is_some();
             // A depth image has one channel, so reading it as a colour image is harmless; the reverse is not.
-            let same_type = same_type && (!depth || image.format.order >= order::DEPTH && !image.format.is_srgb());
+            let same_type = same_type && (!depth || matches!(image.format.order, order::DEPTH | order::DEPTH_STENCIL));
             ensure!(same_type, CL_INVALID_MEM_OBJECT, "the image is not of the argument's type");
             let forbidden = match access {
                 Access::Read => CL_MEM_WRITE_ONLY,
@@ -101,7 +101,7 @@ fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In
             Arg::Local { bytes: size as u64 }
         }
         ArgKind::Sampler => {
-            let sampler = value.cast::<Handle<Sampler>>().get().ok_or_else(missing)?.get()?;
+            let sampler = value.cast::<Handle<Sampler>>().get().unwrap_or_default().get()?;
             ensure!(Arc::ptr_eq(&sampler.context, context), CL_INVALID_SAMPLER, "the sampler is of another context");
             Arg::Sampler(sampler.state)
         }
@@ -128,7 +128,7 @@ fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In
 fn set_kernel_arg_device_pointer(kernel: Handle<Kernel>, index: cl_uint, address: u64) -> Result<()> {
     let kernel = kernel.get()?;
     let is_pointer = matches!(declared_arg(&kernel, index)?.kind, ArgKind::Global { .. } | ArgKind::Constant);
-    ensure!(is_pointer, CL_INVALID_ARG_VALUE, "argument {index} is not a pointer to global or constant memory");
+    ensure!(is_pointer, CL_INVALID_ARG_INDEX, "argument {index} is not a pointer to global or constant memory");
     kernel.settings.lock().args[index as usize] = Some(Arg::Address(address));
     Ok(())
 }

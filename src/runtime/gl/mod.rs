@@ -97,8 +97,8 @@ impl Mem {
     pub fn shared(context: &Arc<Context>, flags: cl_mem_flags, shared: Arc<Shared>, origin: Origin) -> Self {
         let image = |shape, format, size, samples: Option<u32>| {
             let mut image = Image::new(context, shape, format, size);
-            image.samples = samples.unwrap_or(1);
-            (image.bytes() * u64::from(image.samples), Kind::Image(image))
+            image.samples = samples;
+            (image.bytes() * u64::from(samples.unwrap_or(1)), Kind::Image(image))
         };
         let (bytes, kind) = match *shared.shape() {
             Shape::Buffer { bytes } => (bytes, Kind::Buffer),

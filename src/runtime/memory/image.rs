@@ -17,8 +17,8 @@ pub struct Image {
     pub format: &'static Format,
     /// Width, height and depth, each at least 1. The layers of an array, a 1D one too, count as its depth.
     pub size: [u32; 3],
-    /// More than 1 only for a multisampled image that is shared with GL.
-    pub samples: u32,
+    /// Set for a multisampled image, which only GL can make. It may have a single sample.
+    pub samples: Option<u32>,
     /// The pitches of the image in a buffer or in host memory.
     pub layout: Layout,
     view: View,
@@ -54,7 +54,7 @@ impl Image {
             ImageShape::D1Buffer => View::Texels(context.devices.iter().map(|_| OnceLock::new()).collect()),
             _ => View::Storage,
         };
-        Self { shape, format, size, samples: 1, layout: Layout::packed(0, extent(format, size)), view }
+        Self { shape, format, size, samples: None, layout: Layout::packed(0, extent(format, size)), view }
     }
 
     /// A box of this image's texels as a transfer sees it.
@@ -73,7 +73,11 @@ impl Image {
     }
 
     pub fn abi_format(&self) -> ImageFormat {
-        ImageFormat { order: self.format.order, channel_type: self.format.channel_type, samples: self.samples }
+        ImageFormat {
+            order: self.format.order,
+            channel_type: self.format.channel_type,
+            samples: self.samples.unwrap_or(1),
+        }
     }
 
     /// Storage for this image, unless it is a 1D buffer image.

@@ -5,7 +5,7 @@ use std::ptr;
 use opencl3::memory::{ClMem, Image};
 
 use super::*;
-use crate::harness::with_cl;
+use crate::harness::{Arg, with_cl};
 
 fn format(image_channel_order: u32, image_channel_data_type: u32) -> cl_image_format {
     cl_image_format { image_channel_order, image_channel_data_type }
@@ -139,6 +139,18 @@ fn a_mapped_image_has_the_pitches_that_the_map_reports() {
         assert_eq!(mapped.byte_add(slice + row + 4).cast::<u32>().replace(1000), 42);
         cl.queue.enqueue_unmap_mem_object(image.get(), mapped, &[]).unwrap();
         assert_eq!(read::<u32>(cl, &image, [1, 2, 2], [3, 1, 1]), [41, 1000, 43]);
+    });
+}
+
+#[test]
+fn an_image_argument_needs_an_image_of_its_type() {
+    with_cl(|cl| {
+        let image = create(cl, format(CL_RGBA, CL_FLOAT), desc(CL_MEM_OBJECT_IMAGE2D, [1; 3])).unwrap();
+        let source = "#pragma OPENCL EXTENSION cl_khr_gl_msaa_sharing : enable
+            kernel void k(image2d_t flat, image3d_t deep, image2d_depth_t depth, image2d_msaa_t samples, global int *buffer) {}";
+        let kernel = cl.kernel(source, "");
+        image.set(&kernel, 0).unwrap();
+        (1..5).for_each(|index| assert_eq!(code(image.set(&kernel, index)), CL_INVALID_MEM_OBJECT));
     });
 }
 

@@ -74,6 +74,15 @@ fn a_launch_keeps_the_arguments_that_it_was_enqueued_with() {
 }
 
 #[test]
+fn a_sampler_argument_needs_a_sampler() {
+    with_cl(|cl| {
+        let kernel = cl.kernel("kernel void k(sampler_t sampler) {}", "");
+        assert_eq!(unsafe { cl3::kernel::set_kernel_arg(kernel.get(), 0, 8, ptr::null()) }, Err(CL_INVALID_SAMPLER));
+        assert_eq!(code(cl.zeros::<i32>(1).set(&kernel, 0)), CL_INVALID_SAMPLER);
+    });
+}
+
+#[test]
 fn bad_launches_get_the_specified_codes() {
     with_cl(|cl| {
         let kernel = cl.kernel("kernel void k(global int *a, local int *b) { *b = 1; *a = *b; }", "");
