@@ -31,7 +31,7 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_expect_assume", Needs::Nothing),
     ("cl_khr_spirv_linkonce_odr", Needs::Nothing),
     ("cl_khr_spirv_no_integer_wrap_decoration", Needs::Nothing),
-    ("cl_khr_subgroups", Needs::SubGroups),
+    // `cl_khr_subgroups` itself demands independent forward progress, which Vulkan does not promise.
     ("cl_khr_subgroup_extended_types", Needs::SubGroups),
     ("cl_khr_subgroup_non_uniform_vote", Needs::SubGroups),
     ("cl_khr_subgroup_ballot", Needs::SubGroups),

@@ -49,6 +49,11 @@ fn options_choose_the_language() {
                 300_000 + version
             );
         }
+        if cl.has_extension("cl_khr_subgroup_ballot") {
+            for options in ["-cl-std=CL2.0", "-cl-std=CLC++"] {
+                assert_eq!(evaluate(cl, "", "sub_group_reduce_add(6)", options), 6);
+            }
+        }
         assert_eq!(evaluate(cl, "", "__FAST_RELAXED_MATH__", "-cl-fast-relaxed-math"), 1);
         assert_eq!(evaluate(cl, "", "sizeof(1.0)", "-cl-single-precision-constant"), 4);
     });

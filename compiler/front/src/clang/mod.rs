@@ -125,7 +125,8 @@ impl Running {
 
 fn language_arguments(options: &Options, dialect: &Dialect) -> impl Iterator<Item = String> {
     let language = options.language;
-    let features = if language.version >= 300 { &dialect.features[..] } else { &[] };
+    // Version 2.0 has no optional features, but clang's header looks for their macros to declare sub-group functions.
+    let features = if language.version >= 200 { &dialect.features[..] } else { &[] };
     let names = || dialect.extensions.iter().chain(features);
     let enabled: String = names().map(|name| format!(",+{name}")).collect();
     let kind = if language.name.contains("++") { "-xclcpp" } else { "-xcl" };
