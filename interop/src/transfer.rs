@@ -172,10 +172,7 @@ impl Job {
             return false;
         }
         let (plans, may_dispatch) = (plans(gl, &pairs), LazyCell::new(|| may_dispatch(gl)));
-        let suits = |plan: &Plan<'_>| match plan {
-            Plan::Image(copier) => copier.suits_application(gl, || *may_dispatch),
-            Plan::Nothing | Plan::Buffer => true,
-        };
+        let suits = |plan: &Plan<'_>| plan.suits_application(gl, || *may_dispatch);
         // Only the host route can fail.
         plans.iter().all(suits) && self.run(gl, Side::Application, &pairs, &plans).is_ok()
     }
@@ -187,7 +184,7 @@ impl Job {
         let copy = || {
             if plans.iter().any(|plan| !matches!(plan, Plan::Nothing)) {
                 gl.barrier();
-                pairs.iter().zip(plans).for_each(|((pair, _), plan)| pair.copy(gl, plan, direction));
+                plans.iter().for_each(|plan| plan.copy(gl, direction));
             }
             gl.barrier();
         };

@@ -1,8 +1,9 @@
-//! The ways to copy, within GL, between an application's image and its twin.
+//! The ways to copy, within GL, between an application's object and its twin.
 //!
 //! No one way serves every format, target and GL. Those that the formats allow are tried, best first, when the
 //! object is shared.
 
+mod buffer;
 mod compute;
 mod samples;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use clutch_settings as settings;
 use parking_lot::Mutex;
 
+pub use buffer::BufferCopier;
 pub use compute::may_dispatch;
 pub use samples::sample_block;
 
@@ -59,7 +61,7 @@ impl Method {
             // OpenGL ES converts no format in an upload.
             (Self::Pixels, !features.es || image.likeness != Likeness::Convertible),
         ];
-        if features.slow_copy_image {
+        if features.slow_copies {
             methods.swap(0, 1);
         }
         methods.sort_by_key(|(method, _)| settings::GL_COPY.text() != Some(method.name()));
@@ -175,16 +177,6 @@ impl Copier {
 
     pub fn needs_completeness(&self) -> bool {
         matches!(self, Self::Compute { .. } | Self::CopyImage)
-    }
-
-    /// Whether this copier can run in the application's context as that stands, and leave no trace. Those that draw
-    /// or transfer pixels obey too much of its state.
-    pub fn suits_application(&self, gl: &Current<'_>, may_dispatch: impl FnOnce() -> bool) -> bool {
-        match self {
-            Self::Compute { .. } => gl.features.compute_copy && may_dispatch(),
-            Self::CopyImage => gl.features.copy_image,
-            Self::Blit | Self::Pixels { .. } | Self::Samples(_) => false,
-        }
     }
 
     pub fn copy(&self, gl: &Current<'_>, direction: Direction, application: &Surface, twin: &Surface) {

@@ -19,8 +19,8 @@ pub struct Features {
     pub egl_images: bool,
     pub memory_objects: bool,
     pub semaphores: bool,
-    /// NVIDIA's `glCopyImageSubData` takes over twice as long as a compute shader on large images (driver 580).
-    pub slow_copy_image: bool,
+    /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
+    pub slow_copies: bool,
 }
 
 impl Features {
@@ -37,7 +37,7 @@ impl Features {
         egl_images: false,
         memory_objects: false,
         semaphores: false,
-        slow_copy_image: false,
+        slow_copies: false,
     };
 
     /// # Safety
@@ -65,13 +65,14 @@ impl Features {
             image_load_store,
             compute_copy: image_load_store
                 && desktop((4, 3), "GL_ARB_compute_shader")
+                && desktop((4, 3), "GL_ARB_shader_storage_buffer_object")
                 && desktop((4, 3), "GL_ARB_program_interface_query"),
             direct_state_access: !es && version >= (4, 5),
             texture_buffer_range: desktop((4, 3), "GL_ARB_texture_buffer_range") || embedded((3, 2)),
             egl_images: has("GL_OES_EGL_image"),
             memory_objects: has("GL_EXT_memory_object_fd"),
             semaphores: has("GL_EXT_semaphore_fd"),
-            slow_copy_image: gl.string(glow::VENDOR).starts_with("NVIDIA"),
+            slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
         }
     }
 }

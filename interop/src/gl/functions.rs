@@ -57,6 +57,7 @@ functions! {
     safe fn get_string_indexed = glGetStringi(name: u32, index: u32) -> *const c_char;
     unsafe fn get_integers = glGetIntegerv(name: u32, values: *mut i32);
     unsafe fn get_integers_indexed = glGetIntegeri_v(name: u32, index: u32, values: *mut i32);
+    unsafe fn get_longs_indexed = glGetInteger64i_v(name: u32, index: u32, values: *mut i64);
     safe fn enable = glEnable(capability: u32);
     safe fn disable = glDisable(capability: u32);
     safe fn flush = glFlush();
@@ -77,6 +78,8 @@ functions! {
     unsafe fn delete_buffers = glDeleteBuffers(count: i32, names: *const u32);
     safe fn is_buffer = glIsBuffer(name: u32) -> u8;
     safe fn bind_buffer = glBindBuffer(target: u32, name: u32);
+    safe fn bind_buffer_base = glBindBufferBase(target: u32, index: u32, name: u32);
+    safe fn bind_buffer_range = glBindBufferRange(target: u32, index: u32, name: u32, offset: isize, size: isize);
     unsafe fn buffer_data = glBufferData(target: u32, size: isize, data: *const c_void, usage: u32);
     unsafe fn buffer_sub_data = glBufferSubData(target: u32, offset: isize, size: isize, data: *const c_void);
     unsafe fn get_buffer_parameters = glGetBufferParameteri64v(target: u32, name: u32, values: *mut i64);

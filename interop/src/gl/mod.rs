@@ -70,6 +70,11 @@ impl<'a> Current<'a> {
         query(|values| unsafe { self.get_integers_indexed(name, index, values) })
     }
 
+    pub fn long_at(&self, name: u32, index: u32) -> i64 {
+        // SAFETY: see `query`.
+        query(|values| unsafe { self.get_longs_indexed(name, index, values) })
+    }
+
     pub fn texture_parameter(&self, target: u32, name: u32) -> i32 {
         // SAFETY: see `query`.
         query(|values| unsafe { self.get_tex_parameters(target, name, values) })

@@ -41,7 +41,7 @@ fn an_image_is_shared_with_a_context_that_has_no_gl() {
             write_image(&cl, &mut image, &pattern(2, 140));
             let release = enqueue_with_event(RELEASE_EGL, &cl, &[image.get()], &[]);
             release.wait().unwrap();
-            assert_eq!(texture.read(&gl), pattern(2, 140));
+            assert_eq!(texture.read_pixels(&gl), pattern(2, 140));
             assert_eq!([acquire, release].map(|event| event.command_type().unwrap().0), [0x202D, 0x202E]);
 
             assert_eq!(share_image(&cl, gl.display, 0).err(), Some(CL_INVALID_EGL_OBJECT_KHR));

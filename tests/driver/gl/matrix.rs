@@ -37,14 +37,15 @@ fn every_object(gl: &Gl, cl: &Cl, stride: usize) {
 }
 
 pub fn buffer_round_trip(gl: &Gl, cl: &Cl) {
-    let (before, after) = (pattern(1, 1001), pattern(2, 1001));
+    // Whole work-groups of a compute copy, and an odd rest.
+    let (before, after) = (pattern(1, 9001), pattern(2, 9001));
     let buffer = new_buffer(gl, &before);
     let mut shared = try_share_buffer(cl, buffer.0.get()).unwrap();
     acquired(cl, &[shared.get()], || {
         assert_eq!(cl.read(&shared), before);
         unsafe { cl.queue.enqueue_write_buffer(&mut shared, CL_BLOCKING, 0, &after, &[]) }.unwrap();
     });
-    assert_eq!(read_buffer(gl, buffer, 1001), after);
+    assert_eq!(read_buffer(gl, buffer, 9001), after);
 }
 
 /// The texture covers the middle of its buffer.
@@ -116,6 +117,23 @@ fn asking_for_dma_bufs_falls_back_with_a_reason() {
             buffer_round_trip(gl, cl);
         });
         assert_eq!(log.matches("route dma-buf").count() + log.matches("not by dma-buf: ").count(), 3, "{log}");
+    }
+}
+
+#[test]
+fn a_large_buffer_is_copied_whole() {
+    for settings in [&[][..], &[("CLUTCH_GL_COPY", "compute")]] {
+        sharing(System::Egl, Profile::Core, settings, |gl, cl| {
+            let mut bytes = pattern(1, 1009).repeat(17_000);
+            let buffer = new_buffer(gl, &bytes);
+            let mut shared = try_share_buffer(cl, buffer.0.get()).unwrap();
+            acquired(cl, &[shared.get()], || {
+                assert!(cl.read(&shared) == bytes);
+                bytes.rotate_left(5);
+                unsafe { cl.queue.enqueue_write_buffer(&mut shared, CL_BLOCKING, 0, &bytes, &[]) }.unwrap();
+            });
+            assert!(read_buffer(gl, buffer, bytes.len()) == bytes);
+        });
     }
 }
 

@@ -39,26 +39,30 @@ fn snapshot(gl: &Gl) -> Vec<i32> {
         UNPACK_ALIGNMENT,
         PACK_ROW_LENGTH,
         UNPACK_ROW_LENGTH,
+        SHADER_STORAGE_BUFFER_BINDING,
         SCISSOR_TEST,
         RASTERIZER_DISCARD,
         FRAMEBUFFER_SRGB,
     ];
-    let image_unit = [
+    let indexed = [
         IMAGE_BINDING_NAME,
         IMAGE_BINDING_LEVEL,
         IMAGE_BINDING_LAYERED,
         IMAGE_BINDING_LAYER,
         IMAGE_BINDING_ACCESS,
         IMAGE_BINDING_FORMAT,
+        SHADER_STORAGE_BUFFER_BINDING,
+        SHADER_STORAGE_BUFFER_START,
+        SHADER_STORAGE_BUFFER_SIZE,
     ];
-    let units = (0..4).flat_map(|unit| image_unit.map(|name| unsafe { gl.get_parameter_indexed_i32(name, unit) }));
+    let units = (0..4).flat_map(|unit| indexed.map(|name| unsafe { gl.get_parameter_indexed_i32(name, unit) }));
     plain.into_iter().map(|name| unsafe { gl.get_parameter_i32(name) }).chain(units).collect()
 }
 
 /// Shares a sized texture, an unsized one and a buffer, each in a call of its own, between `enter` and `leave`.
 fn share_during<T>(gl: &Gl, cl: &Cl, enter: impl FnOnce() -> T, leave: impl FnOnce(T)) {
-    let (before, after) = (pattern(1, 4 * 35), pattern(2, 4 * 35));
-    let textures = [RGBA8, UNSIZED].map(|format| Texture::plain(gl, format, [7, 5], &[0; 4 * 35]));
+    let (before, after) = (pattern(1, 4 * 35 * 31), pattern(2, 4 * 35 * 31));
+    let textures = [RGBA8, UNSIZED].map(|format| Texture::plain(gl, format, [35, 31], &[0; 4 * 35 * 31]));
     let buffer = new_buffer(gl, &before);
     // Shared while they hold something else, so that only acquiring can bring the right texels.
     let images = textures.map(|texture| texture.share(cl, CL_MEM_READ_WRITE));
@@ -94,6 +98,9 @@ fn bindings_and_the_pending_error_stay() {
             {
                 gl.bind_buffer(target, Some(new_buffer(gl, &[0; 4])));
             }
+            gl.bind_buffer_base(glow::SHADER_STORAGE_BUFFER, 0, Some(new_buffer(gl, &[0; 16])));
+            gl.bind_buffer_range(glow::SHADER_STORAGE_BUFFER, 1, Some(new_buffer(gl, &[0; 512])), 256, 64);
+            gl.bind_buffer(glow::SHADER_STORAGE_BUFFER, Some(new_buffer(gl, &[0; 16])));
             gl.bind_framebuffer(glow::FRAMEBUFFER, gl.create_framebuffer().ok());
             gl.bind_renderbuffer(glow::RENDERBUFFER, gl.create_renderbuffer().ok());
             for name in [glow::PACK_ALIGNMENT, glow::UNPACK_ALIGNMENT, glow::PACK_ROW_LENGTH, glow::UNPACK_ROW_LENGTH] {

@@ -180,13 +180,20 @@ impl Texture {
     }
 
     pub fn read(&self, gl: &Gl) -> Vec<u8> {
-        let (Self { target, level, size: [x, y, z], .. }, Format { layout, scalar, .. }) = (*self, self.format);
+        if matches!(gl.profile, Profile::Es(_)) {
+            return self.read_pixels(gl);
+        }
+        let (Format { layout, scalar, .. }, mut bytes) = (self.format, vec![0; self.len()]);
+        self.bind(gl);
+        unsafe { gl.get_tex_image(self.target, self.level, layout, scalar, PixelPackData::Slice(Some(&mut bytes))) };
+        bytes
+    }
+
+    /// Reads through a framebuffer.
+    pub fn read_pixels(&self, gl: &Gl) -> Vec<u8> {
+        let ([x, y, z], Format { layout, scalar, .. }) = (self.size, self.format);
         let mut bytes = vec![0; self.len()];
         self.bind(gl);
-        if !matches!(gl.profile, Profile::Es(_)) {
-            unsafe { gl.get_tex_image(target, level, layout, scalar, PixelPackData::Slice(Some(&mut bytes))) };
-            return bytes;
-        }
         for (layer, bytes) in (0..).zip(bytes.chunks_mut(self.len() / z as usize)) {
             self.as_framebuffer(gl, layer, || unsafe {
                 gl.read_pixels(0, 0, x, y, layout, scalar, PixelPackData::Slice(Some(bytes)));
