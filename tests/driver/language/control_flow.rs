@@ -137,3 +137,24 @@ fn every_missing_function_is_named_in_the_log() {
         assert!(log.contains("'first'") && log.contains("'second'"), "{log}");
     });
 }
+
+#[test]
+fn counted_loops_stop_at_their_bound_whatever_the_step() {
+    let source = "kernel void k(global int4 *io) {
+        global int4 *own = io + get_global_id(0);
+        int4 range = *own;
+        int signed_sum = 0, unsigned_sum = 0;
+        for (int i = range.x; i < own->y; i += range.z) signed_sum = 3 * signed_sum + ((global int *)own)[i & 1];
+        for (uint i = range.x; i <= (uint)range.w; i += 2) unsigned_sum = 3 * unsigned_sum + ((global int *)own)[i & 2];
+        own->zw = (int2)(signed_sum, unsigned_sum);
+    }";
+    let starts = [0, -9, i32::MAX - 40, i32::MIN];
+    let ranges = |x: i32| (0..16).map(move |n| [x, x.saturating_add(2 * n - 3), 1 + n % 3, x + n / 2]);
+    let input: Vec<[i32; 4]> = starts.into_iter().flat_map(ranges).collect();
+    let expected = input.iter().map(|&own @ [x, y, z, w]| {
+        let add = |sum: i32, index: u32| sum.wrapping_mul(3).wrapping_add(own[index as usize]);
+        let signed = (x..y).step_by(z as usize).map(|i| i as u32 & 1).fold(0, add);
+        [x, y, signed, (x as u32..=w as u32).step_by(2).map(|i| i & 2).fold(0, add)]
+    });
+    with_cl(|cl| assert_eq!(run(cl, source, 64, &input, &[]), expected.collect::<Vec<_>>()));
+}

@@ -192,7 +192,7 @@ impl Generator {
                 format!("if ({condition}) {}else {}", self.block(depth, in_loop), self.block(depth, in_loop))
             }
             (16 | 17, _) => {
-                let bound = self.pick(&["N / 2", "3", "(E & 3)"]);
+                let bound = self.pick(&["N / 2", "3", "(E & 3)", "(uint)c % 7"]);
                 let head = format!("for ({counter} = 0; {counter} < {}; {counter}++)", self.expand(bound, 1));
                 format!("{head} {}", self.block(depth, true))
             }

@@ -6,6 +6,7 @@ mod narrow;
 mod reduce;
 mod split;
 mod ssa;
+mod stride;
 mod tables;
 mod unroll;
 
@@ -41,6 +42,9 @@ pub fn optimize(context: Context<'_>, code: Code) -> Code {
         if !unroll::unroll(&mut code) {
             break;
         }
+        code = simplify(context, rebuild(context, &code));
+    }
+    if stride::stride(&mut code) {
         code = simplify(context, rebuild(context, &code));
     }
     code

@@ -1,12 +1,12 @@
 //! Unrolls loops whose trip count is constant, when the source asks for it, when that can move a private array into
-//! registers, or when they are small. Partial unrolling is left to the driver.
+//! registers, or when they are small.
 //!
 //! Unrolling here is peeling: the loop stays behind its copies, and folding then finds it unreachable.
 
 use clutch_ir::{Block, Cfg, DominatorTree, SecondaryMap, Space, Terminator, Type, Unroll, Value};
 use rustc_hash::FxHashMap;
 
-use super::loops::Loops;
+use super::loops::{Loop, Loops};
 use super::ssa;
 use crate::build::fold::{Constant, evaluate};
 use crate::code::{Code, Op};
@@ -27,10 +27,7 @@ pub fn unroll(code: &mut Code) -> bool {
     let cfg = Cfg::new(code);
     let loops = Loops::new(&cfg);
     let dominators = cfg.dominators();
-    let mut members = SecondaryMap::<Block, Vec<Block>>::new();
-    for &block in &cfg.order {
-        loops.around(block).for_each(|header| members[header].push(block));
-    }
+    let members = loops.members(&cfg);
     let mut room = MAX_SHADER.saturating_sub(code.values.len());
     let mut chosen = Vec::new();
     let mut waits = SecondaryMap::<Block, bool>::new();
@@ -58,23 +55,10 @@ pub fn unroll(code: &mut Code) -> bool {
     true
 }
 
-struct Loop<'a> {
-    /// In reverse postorder, so the header is first.
-    blocks: &'a [Block],
-    preheader: Block,
-    latch: Block,
-}
-
-impl<'a> Loop<'a> {
-    fn new(cfg: &Cfg, blocks: &'a [Block]) -> Loop<'a> {
-        let [a, b] = cfg.predecessors[blocks[0]][..] else { unreachable!("a header has two predecessors") };
-        let (preheader, latch) = if cfg.retreats(a, blocks[0]) { (b, a) } else { (a, b) };
-        Loop { blocks, preheader, latch }
-    }
-
+impl Loop<'_> {
     /// The highest trip count at which unrolling is worth it.
     fn most_trips(&self, code: &Code, size: usize) -> usize {
-        let mut insts = self.blocks.iter().flat_map(|&block| &code.blocks[block].insts).map(|&v| &code.values[v]);
+        let mut insts = self.values(code).map(|value| &code.values[value]);
         let indexes_array = insts.any(|inst| {
             inst.op == Op::Offset && inst.ty == Type::pointer(Space::Private) && code.bits(inst.args[1]).is_none()
         });
@@ -137,28 +121,5 @@ impl<'a> Loop<'a> {
             known.extend(counters.iter().map(|&(counter, next)| (counter, known[&next])).collect::<Vec<_>>());
         }
         None
-    }
-
-    /// Puts a copy of one trip on the edge from `from` to the header, and returns the copy's latch.
-    fn peel(&self, code: &mut Code, from: Block) -> Block {
-        let header = self.blocks[0];
-        let blocks: FxHashMap<Block, Block> = self.blocks.iter().map(|&block| (block, code.add_block())).collect();
-        let mut values = FxHashMap::<Value, Value>::default();
-        for block in self.blocks {
-            let mut data = code.blocks[*block].clone();
-            for value in data.params.iter_mut().chain(&mut data.insts) {
-                let mut inst = code.values[*value].clone();
-                inst.args.iter_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
-                let copy = code.values.push(inst);
-                values.insert(std::mem::replace(value, copy), copy);
-            }
-            data.terminator.map_uses(|value| *values.get(&value).unwrap_or(&value));
-            for edge in data.terminator.edges_mut().iter_mut().filter(|edge| edge.block != header) {
-                edge.block = *blocks.get(&edge.block).unwrap_or(&edge.block);
-            }
-            code.blocks[blocks[block]] = data;
-        }
-        code.blocks[from].terminator.edges_mut()[0].block = blocks[&header];
-        blocks[&self.latch]
     }
 }
