@@ -59,6 +59,33 @@ HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
     return p;
 }
 
+// Linear filtering by the specification's formula, from nearest samples. Software samplers round a filtered 8-bit texel
+// to 8 bits again, which is more error than OpenCL allows.
+HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
+    uint addressing = flags & ADDRESSING_BITS;
+    int4 is_axis = axis_lanes(s);
+    float4 size = convert_float4(__clutch_image_size(image));
+    float4 u = addressing == CLK_ADDRESS_REPEAT            ? p - floor(p)
+               : addressing == CLK_ADDRESS_MIRRORED_REPEAT ? fabs(p - 2 * rint(0.5f * p))
+                                                           : p;
+    u = (flags & CLK_NORMALIZED_COORDS_TRUE ? u * size : u) - 0.5f;
+    float4 first = floor(u), far = u - first, sum = 0;
+#pragma unroll
+    for (int corner = 0; corner < 1 << s.axes; corner++) {
+        int4 is_far = (corner & (int4)(1, 2, 4, 8)) != 0;
+        float4 weights = is_axis ? (is_far ? far : 1 - far) : 1;
+        float4 centre = (first + (is_far ? 1.5f : 0.5f)) / size;
+        uint nearest = addressing | CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_NEAREST;
+        sum += weights.x * weights.y * weights.z * __clutch_image_sample_f(image, nearest, is_axis ? centre : p);
+    }
+    return sum;
+}
+
+HELPER bool filters_coarsely(ulong image) {
+    uint type = __clutch_image_channel_type(image);
+    return SOFTWARE && (type == CLK_UNORM_INT8 || type == CLK_UNORM_SHORT_565 || type == CLK_UNORM_SHORT_555);
+}
+
 #define TEXELS(T, suffix, float_texels)                                                                            \
     HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                     \
         return __clutch_image_read_##suffix(image, clamp_layer(image, s, p));                                      \
@@ -89,6 +116,8 @@ HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
         uint flags = valid_flags(sampler, true, float_texels);                                                     \
         if (s.layered)                                                                                             \
             p[s.axes] = rint(p[s.axes]);                                                                           \
+        if (float_texels && flags & CLK_FILTER_LINEAR && filters_coarsely(image))                                  \
+            return with_border_alpha(image, flags, as_##T##4(filter_exactly(image, s, flags, p)));                 \
         if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                   \
             if (flags & CLK_FILTER_NEAREST)                                                                        \
                 return sample_##suffix(image, s, sampler, convert_int4(floor(clamp(p, -1.0f, 0x1p30f))));          \
@@ -177,7 +206,7 @@ HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p
         ulong handle = __clutch_handle(image); \
         return answer;                         \
     }
-#define QUERY(Image, ...) \
+#define QUERY(Image, ...)                                                              \
     QUERY_WITH(read_only Image, __VA_ARGS__) QUERY_WITH(write_only Image, __VA_ARGS__) \
     QUERY_WITH(read_write Image, __VA_ARGS__)
 

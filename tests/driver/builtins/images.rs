@@ -105,15 +105,15 @@ fn sampling_faults(cl: &Cl, shape: &Shape) -> Vec<String> {
     for (index, (flags, coordinates, _)) in reads.iter().enumerate() {
         source += &format!("const sampler_t s{index} = {flags};\n");
         let read = format!("read_imagef(image, s{index}, {coordinates}.{})", shape.lanes);
-        source += &format!("out[{index} * get_global_size(0) + get_global_id(0)] = {read};\n");
+        source += &format!("out[{index} * get_global_size(0) + get_global_id(0)] = 255 * {read};\n");
     }
 
     // The fractions are clear of every edge, and exact in the few bits that filters have.
     let mut random = fastrand::Rng::with_seed(1);
     let points: Vec<_> =
         (0..300).map(|_| [4, 3, 8, 1].map(|n| random.i32(-2 * n..4 * n) as f32 / 2.0 + 0.25)).collect();
-    let texels: Vec<_> = (1..=shape.extent.iter().product()).map(|value: usize| value as f32).collect();
-    let image = shape.image(cl, CL_MEM_READ_ONLY, CL_R, CL_FLOAT, &texels);
+    let texels: Vec<_> = (1..=shape.extent.iter().product()).map(|value: usize| value as u8).collect();
+    let image = shape.image(cl, CL_MEM_READ_ONLY, CL_R, CL_UNORM_INT8, &texels);
     let scale = [0, 1, 2, 3].map(|at| if at < shape.axes { shape.extent[at] as f32 } else { 1.0 });
     let is_axis = [0, 1, 2, 3].map(|at| -i32::from(at < shape.axes));
     let out = cl.zeros::<[f32; 4]>(points.len() * reads.len());
@@ -121,9 +121,9 @@ fn sampling_faults(cl: &Cl, shape: &Shape) -> Vec<String> {
 
     let check = |((flags, coordinates, sampler), results): (&(String, &str, (&str, bool)), &[[f32; 4]])| {
         points.iter().zip(results).find_map(|(&point, got)| {
-            let exact = [shape.sample(*sampler, point), 0.0, 0.0, 1.0];
+            let exact = [shape.sample(*sampler, point), 0.0, 0.0, 255.0];
             // Some hardware rounds the product of three weights to eight bits.
-            let tolerance = if sampler.1 { 0.1 } else { 0.0 };
+            let tolerance = if sampler.1 { 0.1 } else { 1e-3 };
             let is_right = got.iter().zip(exact).all(|(got, exact)| (got - exact).abs() <= tolerance);
             (!is_right).then(|| format!("{} {flags}, {coordinates} at {point:?}: {got:?}, not {exact:?}", shape.name))
         })
