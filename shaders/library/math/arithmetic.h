@@ -109,7 +109,7 @@ HELPER real square_root(real x, bool exactly) {
     return (exactly ? nearest_root(parts.fraction) : root(parts.fraction)) * two_to(parts.exponent >> 1);
 }
 
-BUILTIN real sqrt(real x) { return square_root(x, REAL_BITS == 64); }
+BUILTIN real sqrt(real x) { return TIGHT_HARDWARE ? __clutch_glsl(Sqrt, x) : square_root(x, REAL_BITS == 64); }
 
 BUILTIN real rsqrt(real x) {
     if (REAL_BITS == 32) {

@@ -11,10 +11,12 @@ typedef struct {
     int exponent;
 } scaled;
 
-// An integer in both forms.
+// An integer in several forms.
 typedef struct {
     real value;
     int integer;
+    // Right only below FRACTION_BITS - 1, but an instruction cheaper.
+    uint low_bits;
 } whole;
 
 // An integer nearest to x * y, which must be well below 2^FRACTION_BITS. Adding the shift leaves it in the low bits
@@ -22,7 +24,7 @@ typedef struct {
 HELPER whole round_product(real x, real y) {
     real shift = 1.5f * two_to(FRACTION_BITS);
     real sum = mad(x, y, shift);
-    return (whole){sum - shift, (int)(to_bits(sum) - to_bits(shift))};
+    return (whole){sum - shift, (int)(to_bits(sum) - to_bits(shift)), (uint)to_bits(sum)};
 }
 
 // a + b exactly, where a is zero or its exponent is no less than b's.

@@ -38,7 +38,7 @@ HELPER real arctangent(real x, bool half_turns) {
 }
 
 HELPER real direction(real y, real x, bool half_turns) {
-    bool steep = fabs(y) > fabs(x);
+    bool steep = fabs(y) > fabs(x) && !is_zero(y);
     real rise = fabs(steep ? x : y), run = fabs(steep ? y : x);
     // Converting to half turns uses up the error that a looser division would need.
     real slope = half_turns ? divide_exactly(rise, run) : __clutch_divide(rise, run);

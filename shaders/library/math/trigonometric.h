@@ -35,12 +35,13 @@ HELPER angle reduce_exactly(real x) {
 
 HELPER angle reduce_radians(real x) {
     x = fabs(x);
-    // Subtracting the multiple of pi / 2 piece by piece needs exact products.
-    if (x >= (FUSED_FMA ? two_to(PRECISION - 8) : 0.78f))
-        return reduce_exactly(x);
     whole n = round_product(x, 2 * INV_PI);
     real rest = mad(n.value, -0.5f * PI_LOWEST, mad(n.value, -0.5f * PI_LO, mad(n.value, -0.5f * PI, x)));
-    return (angle){n.integer, rest};
+    angle a = {n.low_bits, rest};
+    // Subtracting the multiple of pi / 2 piece by piece needs exact products.
+    if (x >= (FUSED_FMA ? two_to(PRECISION - 8) : 0.78f))
+        a = reduce_exactly(x);
+    return a;
 }
 
 HELPER angle reduce_half_turns(real x) {

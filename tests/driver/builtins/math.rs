@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 use libm::*;
 
 use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INT, Row, Type, assert_no_faults, evaluate, rows};
-use crate::harness::{Cl, with_cl};
+use crate::harness::{Cl, Process, with_cl};
 
 /// An expression, its limit in ULP for float and double and for half, and its value for `x` and `y`.
 type Case = (&'static str, f64, f64, fn(f64, f64) -> f64);
@@ -193,11 +193,21 @@ fn functions_of_an_integer_are_within_their_limits() {
     });
 }
 
+fn check_correct_rounding(cl: &Cl) {
+    assert_no_faults(faults(cl, "", [DOUBLE; 2], CORRECTLY_ROUNDED));
+    assert_no_faults(faults(cl, "-cl-fp32-correctly-rounded-divide-sqrt", [FLOAT; 2], CORRECTLY_ROUNDED));
+}
+
 #[test]
 fn division_and_roots_round_correctly_in_double_and_on_request() {
-    with_cl(|cl| {
-        assert_no_faults(faults(cl, "", [DOUBLE; 2], CORRECTLY_ROUNDED));
-        assert_no_faults(faults(cl, "-cl-fp32-correctly-rounded-divide-sqrt", [FLOAT; 2], CORRECTLY_ROUNDED));
+    with_cl(check_correct_rounding);
+}
+
+#[test]
+fn a_cpu_can_run_the_division_and_roots_of_a_gpu() {
+    Process::new().env("CLUTCH_DISABLE", "cpu-arithmetic").with_cl(|cl| {
+        check_in_each_type(cl, &ALGEBRAIC[..5]);
+        check_correct_rounding(cl);
     });
 }
 
