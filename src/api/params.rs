@@ -196,12 +196,11 @@ impl Text {
 
     /// The text of a string that has a length of its own, where zero means that it ends with a NUL.
     pub fn with_length(&self, length: usize) -> Option<&[u8]> {
-        // SAFETY: see the module's description.
-        if length == 0 {
-            self.get()
-        } else {
-            (!self.0.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.0.cast(), length) })
+        if length == 0 || self.0.is_null() {
+            return self.get();
         }
+        // SAFETY: see the module's description.
+        Some(unsafe { std::slice::from_raw_parts(self.0.cast(), length) })
     }
 }
 
