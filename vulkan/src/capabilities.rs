@@ -64,6 +64,8 @@ pub struct Capabilities {
     pub exports_semaphores: bool,
     /// Images can be imported from dma-bufs, and the user has asked for that.
     pub imports_dma_bufs: bool,
+    /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
+    pub(crate) miscopies_layers: bool,
     pub(crate) calibrated_timestamps: bool,
     pub(crate) queue_family: u32,
     pub(crate) timestamp_bits: u32,
@@ -273,6 +275,7 @@ impl Capabilities {
             exports_memory: has(khr::external_memory_fd::NAME),
             exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
+            miscopies_layers: v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use crate::batch::Batch;
 use crate::{
-    Buffer, Descriptor, Extent, Image, Layout, Pipeline, Place, Placement, Resource, Result, Semaphore, Stream, Use,
-    conv,
+    Buffer, Capabilities, Descriptor, Extent, Image, Layout, Pipeline, Place, Placement, Resource, Result, Semaphore,
+    Stream, Use, conv,
 };
 
 const STAGES: vk::PipelineStageFlags = vk::PipelineStageFlags::from_raw(
@@ -222,7 +222,7 @@ impl<'a> Recorder<'a> {
 
     /// Copies a box. Source and target do not overlap, and two images have texels of one size.
     pub fn copy(&mut self, source: &Place, target: &Place, extent: Extent) -> Result<()> {
-        if !is_direct(source, target, extent) {
+        if !is_direct(source, target, extent, self.stream.device().capabilities()) {
             let between = Buffer::new(self.stream.device(), extent.bytes(), Placement::Device)?;
             let between = Place::Buffer(between, Layout::packed(0, extent));
             self.copy(source, &between, extent)?;
@@ -276,11 +276,13 @@ impl<'a> Recorder<'a> {
 }
 
 /// Whether one Vulkan command can do the copy. If not, it goes through a packed buffer.
-fn is_direct(source: &Place, target: &Place, Extent([_, rows, slices]): Extent) -> bool {
+fn is_direct(source: &Place, target: &Place, Extent([_, rows, slices]): Extent, capabilities: &Capabilities) -> bool {
     match (source, target) {
         (Place::Buffer(..), Place::Buffer(..)) => true,
         (Place::Image(source, _), Place::Image(target, _)) => {
-            conv::image_type(source.desc().kind) == conv::image_type(target.desc().kind)
+            let [from, to] = [source, target].map(|image| image.desc().kind);
+            conv::image_type(from) == conv::image_type(to)
+                && !(capabilities.miscopies_layers && (from.is_array() || to.is_array()))
         }
         (Place::Buffer(_, layout), Place::Image(image, _)) | (Place::Image(image, _), Place::Buffer(_, layout)) => {
             let texel = u64::from(image.desc().format.texel_bytes);

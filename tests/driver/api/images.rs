@@ -73,6 +73,24 @@ fn copies_cross_types_and_reach_unaligned_buffer_offsets() {
 }
 
 #[test]
+fn a_copy_between_arrays_moves_each_layer_to_its_place() {
+    with_cl(|cl| {
+        let size = [40, 30, 20];
+        let (source, mut target) =
+            (numbered(cl, CL_MEM_OBJECT_IMAGE2D_ARRAY, size), numbered(cl, CL_MEM_OBJECT_IMAGE2D_ARRAY, size));
+        let (from, to, region) = ([3, 5, 7], [11, 2, 1], [20, 9, 12]);
+        unsafe { cl.queue.enqueue_copy_image(&source, &mut target, from.as_ptr(), to.as_ptr(), region.as_ptr(), &[]) }
+            .unwrap();
+        let expected = (0..24_000).map(|index| {
+            let at = [index % 40, index / 40 % 30, index / 1200];
+            let copied = (0..3).all(|axis| (to[axis]..to[axis] + region[axis]).contains(&at[axis]));
+            (if copied { index + 6 * 1200 + 3 * 40 - 8 } else { index }) as u32
+        });
+        assert!(read::<u32>(cl, &target, [0; 3], size).into_iter().eq(expected));
+    });
+}
+
+#[test]
 fn a_fill_encodes_its_colour() {
     with_cl(|cl| {
         let color = [1.0f32, 0.5, -3.0, 0.2];
