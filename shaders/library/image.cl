@@ -59,8 +59,20 @@ HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
     return p;
 }
 
-// Linear filtering by the specification's formula, from nearest samples. Software samplers round a filtered 8-bit texel
-// to 8 bits again, which is more error than OpenCL allows.
+HELPER bool is_packed_short(uint type) { return type == CLK_UNORM_SHORT_565 || type == CLK_UNORM_SHORT_555; }
+
+// An unfiltered texel, exactly. GPUs widen channels of five and six bits to eight before they convert them.
+HELPER float4 requantized(ulong image, float4 texel) {
+    uint type = __clutch_image_channel_type(image);
+    bool has_six = type == CLK_UNORM_SHORT_565;
+    float4 levels = (float4)(31, has_six ? 63 : 31, 31, 1);
+    float4 steps = (float4)(1 / 31.0f, has_six ? 1 / 63.0f : 1 / 31.0f, 1 / 31.0f, 1);
+    return is_packed_short(type) ? rint(texel * levels) * steps : texel;
+}
+HELPER int4 requantized(ulong image, int4 texel) { return texel; }
+HELPER uint4 requantized(ulong image, uint4 texel) { return texel; }
+
+// Linear filtering by the specification's formula, from nearest samples.
 HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
     uint addressing = flags & ADDRESSING_BITS;
     int4 is_axis = axis_lanes(s);
@@ -76,19 +88,23 @@ HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
         float4 weights = is_axis ? (is_far ? far : 1 - far) : 1;
         float4 centre = (first + (is_far ? 1.5f : 0.5f)) / size;
         uint nearest = addressing | CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_NEAREST;
-        sum += weights.x * weights.y * weights.z * __clutch_image_sample_f(image, nearest, is_axis ? centre : p);
+        float4 texel = requantized(image, __clutch_image_sample_f(image, nearest, is_axis ? centre : p));
+        sum += weights.x * weights.y * weights.z * texel;
     }
     return sum;
 }
 
+// Whether a sampler's linear filter has more error than OpenCL allows. GPUs filter these formats in few bits, and
+// software rounds a filtered byte to a byte again.
 HELPER bool filters_coarsely(ulong image) {
-    uint type = __clutch_image_channel_type(image);
-    return SOFTWARE && (type == CLK_UNORM_INT8 || type == CLK_UNORM_SHORT_565 || type == CLK_UNORM_SHORT_555);
+    uint type = __clutch_image_channel_type(image), order = __clutch_image_order(image);
+    return is_packed_short(type) || type == CLK_UNORM_INT_101010 || type == CLK_SNORM_INT8 || order == CLK_sRGBA ||
+           order == CLK_sBGRA || (SOFTWARE && type == CLK_UNORM_INT8);
 }
 
 #define TEXELS(T, suffix, float_texels)                                                                            \
     HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                     \
-        return __clutch_image_read_##suffix(image, clamp_layer(image, s, p));                                      \
+        return requantized(image, __clutch_image_read_##suffix(image, clamp_layer(image, s, p)));                  \
     }                                                                                                              \
                                                                                                                    \
     /* The alpha of a border differs among drivers when the format has none. */                                    \
@@ -101,9 +117,9 @@ HELPER bool filters_coarsely(ulong image) {
         if (addressing == CLK_ADDRESS_NONE)                                                                        \
             return fetch_##suffix(image, s, p);                                                                    \
         if (samples_unnormalized(s))                                                                               \
-            return __clutch_image_sample_##suffix(image, flags, convert_float4(p));                                \
+            return requantized(image, __clutch_image_sample_##suffix(image, flags, convert_float4(p)));            \
         int4 inside = clamp(p, (int4)0, __clutch_image_size(image) - 1);                                           \
-        T##4 texel = __clutch_image_read_##suffix(image, inside);                                                  \
+        T##4 texel = requantized(image, __clutch_image_read_##suffix(image, inside));                              \
         return addressing == CLK_ADDRESS_CLAMP && any((inside != p) & axis_lanes(s)) ? (T##4)0 : texel;            \
     }                                                                                                              \
                                                                                                                    \
@@ -124,7 +140,8 @@ HELPER bool filters_coarsely(ulong image) {
             p = axis_lanes(s) ? p / convert_float4(__clutch_image_size(image)) : p;                                \
             flags |= CLK_NORMALIZED_COORDS_TRUE;                                                                   \
         }                                                                                                          \
-        return with_border_alpha(image, flags, __clutch_image_sample_##suffix(image, flags, p));                   \
+        T##4 texel = requantized(image, __clutch_image_sample_##suffix(image, flags, p));                          \
+        return with_border_alpha(image, flags, texel);                                                             \
     }                                                                                                              \
                                                                                                                    \
     HELPER T##4 fetch_sample_##suffix(ulong image, shape s, int4 p, uint sample) {                                 \

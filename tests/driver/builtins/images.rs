@@ -193,3 +193,22 @@ fn depth_images_read_as_scalars() {
         assert_eq!(cl.read(&out), [0.75, 0.25]);
     });
 }
+
+#[test]
+fn packed_channels_are_read_and_filtered_exactly() {
+    with_cl(|cl| {
+        let source = "kernel void k(read_only image2d_t image, global float4 *out) {
+            const sampler_t linear = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+            out[0] = read_imagef(image, (int2)(0, 0));
+            out[1] = read_imagef(image, linear, (float2)(0.75f, 0.5f));
+        }";
+        let texels = [5 << 11 | 25 << 5 | 2, u16::MAX, 0, 0, 0, 0, 0, 0];
+        let image = PLANE.image(cl, CL_MEM_READ_ONLY, CL_RGB, CL_UNORM_SHORT_565, &texels);
+        let out = cl.zeros::<f32>(8);
+        cl.run(&cl.kernel(source, ""), &[1], &[&image, &out]);
+        let first = [5.0 / 31.0, 25.0 / 63.0, 2.0 / 31.0, 1.0];
+        for (got, exact) in cl.read(&out).into_iter().zip([first, first.map(|value| 0.75 * value + 0.25)].concat()) {
+            assert!((got - exact).abs() < 1e-6, "{got}, not {exact}");
+        }
+    });
+}
