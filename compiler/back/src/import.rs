@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use clutch_ir::{Cast, FloatOp, FuncId, Inst, Op, Space, Type, Value, Values};
+use clutch_ir::{Cast, FuncId, Inst, Op, Space, Type, Value, Values};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Context, inline, replay};
 use crate::code::Code;
-use crate::link::{Builtin, Linked, Symbol, Unit};
+use crate::link::{Builtin, Linked, Operator, Symbol, Unit};
 use crate::{Error, passes};
 
 /// The most instructions in one function, with its callees inlined.
@@ -68,11 +68,10 @@ impl Importer<'_> {
                         self.call_lanes(builder, *function, strides, ty, args)
                     }
                 }),
-                // No option lets a double division be less than correctly rounded.
-                Op::Float { op: FloatOp::Div, relaxed } if !relaxed || ty.lane() == Type::F64 => {
-                    Some(self.call_lanes(builder, *node.dividers.get(&ty.lane())?, &[0, 0], ty, args))
+                _ => {
+                    let definition = node.operators.get(&Operator::of(body, &body.values[value])?)?;
+                    Some(self.call_lanes(builder, *definition, &[0, 0], ty, args))
                 }
-                _ => None,
             }
         });
         if is_full(builder) {

@@ -95,3 +95,11 @@ fn a_range_of_prime_sizes_runs_each_work_item_once() {
         assert_eq!(cl.read(&counts), [[11; 37 * 11 * 3], [0; 37 * 11 * 3]].as_flattened());
     });
 }
+
+#[test]
+fn a_double_is_rounded_once_on_its_way_to_half() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global double *io) { io[get_global_id(0)] = as_ushort((half)io[get_global_id(0)]); }";
+    let just_past_a_tie = 1.0 + 2_f64.powi(-11) + 2_f64.powi(-40);
+    with_cl(|cl| assert_eq!(run(cl, source, 2, &[just_past_a_tie, f64::MIN], &[]), [0x3c01, 0xfc00].map(f64::from)));
+}

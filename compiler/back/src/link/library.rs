@@ -2,7 +2,7 @@
 //!
 //! The library defines a pointer overload once for all address spaces, and an element-wise function for scalars alone.
 
-use clutch_ir::{Archive, FuncId, Function, Linkage, Math, Type};
+use clutch_ir::{Archive, Body, Cast, FloatOp, FuncId, Function, Inst, Linkage, Math, Op, Type};
 use rustc_hash::FxHashMap;
 
 use super::mangling::{self, Param};
@@ -27,6 +27,28 @@ pub enum Builtin {
         function: FuncId,
         strides: Vec<u64>,
     },
+}
+
+/// An operator of the program for which Vulkan's instruction is too loose.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operator {
+    /// Vulkan's is accurate over only part of the range.
+    Divide(Type),
+    /// Drivers go by way of float, and so round twice.
+    DoubleToHalf,
+}
+
+impl Operator {
+    pub fn of(body: &Body, inst: &Inst) -> Option<Operator> {
+        match (inst.op, inst.ty.lane()) {
+            // No option lets a double division be less than correctly rounded.
+            (Op::Float { op: FloatOp::Div, relaxed }, ty) if !relaxed || ty == Type::F64 => Some(Operator::Divide(ty)),
+            (Op::Cast(Cast::Float), Type::F16) if body.ty(inst.args[0]).lane() == Type::F64 => {
+                Some(Operator::DoubleToHalf)
+            }
+            _ => None,
+        }
+    }
 }
 
 impl Library {
@@ -76,15 +98,16 @@ impl Library {
         self.fits(function, &lanes, result.lane()).then_some(Builtin::Lanes { function, strides })
     }
 
-    /// The function that stands in for a program's `/` on this type, if the device's own division is too loose.
-    pub(super) fn divide(&self, ty: Type, math: Math) -> Option<FuncId> {
-        let element = match ty {
-            Type::F16 => "Dh",
-            Type::F32 => "f",
-            _ => "d",
+    /// The function that does an operator's work, if the library has one.
+    pub(super) fn operator(&self, operator: Operator, math: Math) -> Option<FuncId> {
+        let scalar = |element| Param { element, lanes: 1, is_pointer: false, space: 0 };
+        let element = match operator {
+            Operator::DoubleToHalf => return self.overload("convert_half", &[scalar("d")]),
+            Operator::Divide(Type::F16) => "Dh",
+            Operator::Divide(Type::F32) => "f",
+            Operator::Divide(_) => "d",
         };
-        let param = Param { element, lanes: 1, is_pointer: false, space: 0 };
-        self.best("divide", &[&format!("{PREFIX}divide")], math, &[param, param])
+        self.best("divide", &[&format!("{PREFIX}divide")], math, &[scalar(element); 2])
     }
 
     /// The first overload among the forms of `name` that `math` asks for, and then `plain`.

@@ -8,10 +8,10 @@ mod variables;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clutch_ir::{Body, FloatOp, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
+use clutch_ir::{Body, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use library::{Builtin, Library};
+pub use library::{Builtin, Library, Operator};
 pub use usage::describe_kernels;
 pub use variables::Variables;
 
@@ -34,8 +34,8 @@ pub struct Node {
     decoded: Option<Body>,
     /// What each declaration that it calls stands for.
     pub builtins: FxHashMap<FuncId, Builtin>,
-    /// The library function that divides each type.
-    pub dividers: FxHashMap<Type, FuncId>,
+    /// The library function that stands in for each operator.
+    pub operators: FxHashMap<Operator, FuncId>,
     callees: BTreeSet<Symbol>,
     variables: BTreeSet<(Unit, GlobalId)>,
     uses_scratch: bool,
@@ -115,7 +115,8 @@ impl Linked {
         let decoded = (unit == Unit::Library).then(|| archive.body(id)).transpose().map_err(Library::damaged)?;
         let mut node = Node::default();
         let mut seen = FxHashSet::default();
-        for inst in decoded.iter().chain(&function.body).flat_map(instructions) {
+        let body = decoded.as_ref().or(function.body.as_ref()).expect("only definitions are visited");
+        for inst in instructions(body) {
             match inst.op {
                 Op::Global(variable) => _ = node.variables.insert((unit, variable)),
                 Op::Call(callee) if seen.insert(callee) && !self.link_call(&mut node, function, (unit, callee)) => {
@@ -123,14 +124,14 @@ impl Linked {
                     let detail = if name == symbol { String::new() } else { format!(" ({symbol})") };
                     errors.insert(format!("the function '{name}'{detail} is called but not defined"));
                 }
-                Op::Float { op: FloatOp::Div, .. }
-                    if unit == Unit::Program && !node.dividers.contains_key(&inst.ty.lane()) =>
-                {
-                    let divider = self.library.divide(inst.ty.lane(), function.math);
-                    node.dividers.extend(divider.map(|divider| (inst.ty.lane(), divider)));
-                    node.callees.extend(divider.map(|divider| (Unit::Library, divider)));
-                }
                 _ => {}
+            }
+            if let Some(operator) = Operator::of(body, inst).filter(|_| unit == Unit::Program)
+                && !node.operators.contains_key(&operator)
+                && let Some(definition) = self.library.operator(operator, function.math)
+            {
+                node.operators.insert(operator, definition);
+                node.callees.insert((Unit::Library, definition));
             }
             let lacks = [(Type::F64, target.fp64, "double"), (Type::F16, target.fp16, "half")];
             if let (Unit::Program, Op::Float { .. }) = (unit, inst.op)
@@ -139,8 +140,7 @@ impl Linked {
                 errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
             }
         }
-        node.grouping =
-            decoded.iter().chain(&function.body).map(|body| usage::grouping(&node, body)).max().unwrap_or_default();
+        node.grouping = usage::grouping(&node, body);
         Ok(Node { decoded, ..node })
     }
 
