@@ -44,7 +44,11 @@ pub(crate) fn watch_this_thread() {
             }
         }
     }
-    thread_local!(static WATCH: Watch = const { Watch });
+    // Clutch's own threads never call `exit`.
+    fn is_ours() -> bool {
+        std::thread::current().name().is_some_and(|name| name.starts_with("clutch-"))
+    }
+    thread_local!(static WATCH: Option<Watch> = (!is_ours()).then(|| Watch));
     let _ = WATCH.try_with(|_| ());
 }
 

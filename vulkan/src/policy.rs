@@ -12,7 +12,7 @@ pub const LINGER: Duration = Duration::from_millis(1);
 pub const VIGIL: Duration = Duration::from_millis(50);
 
 /// Recording stalls while the device is this many batches behind, which bounds memory.
-pub const MAX_BATCHES_AHEAD: u64 = 16;
+pub const MAX_BATCHES_AHEAD: usize = 16;
 
 /// Whether a batch should be submitted now. A small one keeps the device busy; a large one spreads the cost.
 pub fn is_full(commands: usize, copied_bytes: u64, batches_in_flight: usize) -> bool {

@@ -137,10 +137,19 @@ impl Stream {
         let serial = batch.serial;
         if !batch.signals.is_empty() || policy::is_full(batch.commands, batch.copied_bytes, in_flight.len()) {
             self.submit(&mut state)?;
-            drop(state);
-            self.block(serial.saturating_sub(policy::MAX_BATCHES_AHEAD))?;
+        }
+        if state.in_flight.len() > policy::MAX_BATCHES_AHEAD {
+            self.stall(&mut state, serial - policy::MAX_BATCHES_AHEAD as u64)?;
         }
         Ok(Ticket(serial))
+    }
+
+    /// Waits for a batch, and frees what it holds. This may be the thread that would retire it, which is busy here.
+    fn stall(&self, state: &mut MutexGuard<'_, State>, serial: u64) -> Result<()> {
+        MutexGuard::unlocked(state, || self.block(serial))?;
+        let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
+        complete.take(policy::MAX_BATCHES_AHEAD).for_each(|batch| batch.release());
+        Ok(())
     }
 
     /// Has `observer` told when all that is recorded so far is complete.
@@ -198,7 +207,10 @@ impl Stream {
         drop(in_order);
         for mut batch in retired {
             batch.observers.drain(..).for_each(|observer| contain(|| observer.follow_up()));
-            self.state.lock().spare.push(batch);
+            let mut state = self.state.lock();
+            if state.spare.len() <= policy::MAX_BATCHES_AHEAD {
+                state.spare.push(batch);
+            }
         }
         self.retirers.fetch_sub(1, Ordering::AcqRel);
     }

@@ -135,21 +135,14 @@ fn random_graphs_from_eight_threads_match_a_sequential_model() {
     });
 }
 
+fn process_status(name: &str) -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
 /// The resident KiB, the threads and the open file descriptors of this process.
 fn footprint() -> [usize; 3] {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let field = |name| {
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(name))
-            .unwrap()
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
-    [field("VmRSS:"), field("Threads:"), fs::read_dir("/proc/self/fd").unwrap().count()]
+    [process_status("VmRSS:"), process_status("Threads:"), fs::read_dir("/proc/self/fd").unwrap().count()]
 }
 
 /// How often Clutch's own threads have been put on a core.
@@ -174,6 +167,25 @@ fn an_idle_context_leaves_its_threads_asleep() {
             thread::sleep(Duration::from_millis(500));
             before > 0 && wake_ups() == before
         });
+    });
+}
+
+#[test]
+fn writes_that_outrun_the_device_do_not_pile_up_in_staging_memory() {
+    Process::new().env("CLUTCH_DISABLE", "mapped-memory").with_cl(|cl| {
+        let (values, mut buffer, mut copy) = (vec![7; 1 << 20], cl.zeros::<i32>(1 << 20), vec![0; 1 << 20]);
+        let (gate, before) = (user_event(cl), footprint()[0]);
+        unsafe {
+            // The read ends on the stream's thread, which then has the writes to start and cannot retire them.
+            cl.queue.enqueue_read_buffer(&buffer, CL_NON_BLOCKING, 0, &mut copy, &[gate.get()]).unwrap();
+            (0..200).for_each(|_| {
+                drop(cl.queue.enqueue_write_buffer(&mut buffer, CL_NON_BLOCKING, 0, &values, &[]).unwrap())
+            });
+        }
+        set(&gate, CL_COMPLETE);
+        assert!(cl.read(&buffer) == values);
+        let grown_mib = process_status("VmHWM:").saturating_sub(before) >> 10;
+        assert!(grown_mib < 400, "800 MiB of writes took {grown_mib} MiB");
     });
 }
 
