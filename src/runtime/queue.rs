@@ -22,9 +22,9 @@ pub struct Queue {
     /// As the application gave them.
     pub properties: Vec<cl_queue_properties>,
     order: Mutex<Order>,
-    /// A command's failure that the application has not seen. The next blocking call returns it, so that nobody takes
-    /// that command's output for a result.
-    pub(super) unseen_failure: Mutex<Option<Error>>,
+    /// The failures that the application has not seen, each with its event's address. The next blocking call returns
+    /// the first, so that nobody takes such a command's output for a result.
+    unseen_failures: Mutex<Vec<(usize, Error)>>,
 }
 
 object!(Queue, CL_INVALID_COMMAND_QUEUE);
@@ -68,7 +68,7 @@ impl Queue {
             flags,
             properties,
             order: Mutex::default(),
-            unseen_failure: Mutex::default(),
+            unseen_failures: Mutex::default(),
         })
     }
 
@@ -130,10 +130,24 @@ impl Queue {
         self.check_health()
     }
 
+    pub(super) fn note_failure(&self, event: &Event, error: &Error) {
+        self.unseen_failures.lock().push((std::ptr::from_ref(event).addr(), error.clone()));
+    }
+
+    /// Notes that the application has seen the failure of `event`.
+    pub(super) fn forget_failure(&self, event: &Event) {
+        let mut failures = self.unseen_failures.lock();
+        // An older entry may be that of a released event, whose address this one has taken over.
+        let own = (std::ptr::from_ref(event).addr(), event.status());
+        if let Some(index) = failures.iter().rposition(|(address, error)| (*address, error.code) == own) {
+            failures.remove(index);
+        }
+    }
+
     /// Returns the failure of an earlier command that the application has not seen, or that of the device.
     pub fn check_health(&self) -> Result<()> {
-        match self.unseen_failure.lock().take() {
-            Some(error) => Err(error),
+        match self.unseen_failures.lock().drain(..).next() {
+            Some((_, error)) => Err(error),
             None if self.stream().is_lost() => Err(clutch_vulkan::Error::DeviceLost.into()),
             None => Ok(()),
         }

@@ -224,12 +224,11 @@ impl Event {
         (state.finish, state.stopwatch) = recorded.unwrap_or_default();
         if let Some(code) = failure {
             self.advance(&mut state, code);
-            let doomed = state.sharing_failure().collect();
-            drop(state);
-            ready.abandon(doomed);
-        } else {
-            drop(state);
         }
+        // Another thread may have failed this command, and not have got to its dependants yet.
+        let doomed = if self.status() < CL_COMPLETE { state.sharing_failure().collect() } else { Vec::new() };
+        drop(state);
+        ready.abandon(doomed);
 
         let ticket = stream.observe(self.clone())?;
         let mut state = self.state.lock();
@@ -252,7 +251,7 @@ impl Event {
     fn report(&self, error: &Error) -> cl_int {
         self.context.report(error);
         if let Some(queue) = &self.queue {
-            queue.unseen_failure.lock().get_or_insert_with(|| error.clone());
+            queue.note_failure(self, error);
         }
         error.code
     }

@@ -140,7 +140,7 @@ impl Event {
         if let Some(queue) = &self.queue
             && self.status() < CL_COMPLETE
         {
-            queue.unseen_failure.lock().take_if(|failure| failure.code == self.status());
+            queue.forget_failure(self);
         }
     }
 

@@ -35,6 +35,17 @@ impl Work {
         Self::Host(Box::new(run))
     }
 
+    /// The same device or host work, done only if `condition` holds when its turn comes.
+    pub fn only_if(self, condition: impl Fn() -> bool + Send + 'static) -> Self {
+        match self {
+            Self::Device(mut step) => {
+                Self::Device(Box::new(move |queue| if condition() { step(queue) } else { Ok(None) }))
+            }
+            Self::Host(mut step) => Self::host(move |queue| if condition() { step(queue) } else { Ok(()) }),
+            other => other,
+        }
+    }
+
     /// Whether the stream's own order is enough to put this after a recorded command.
     pub(super) fn can_follow_in_stream(&self) -> bool {
         matches!(self, Self::Marker | Self::Device(_))

@@ -2,6 +2,7 @@
 //! that view is the storage itself.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clutch_vulkan::{Extent, HostAllocation, HostMemory};
 use opencl_sys::*;
@@ -22,6 +23,8 @@ struct Mapping {
     host: HostRegion,
     extent: Extent,
     writes: bool,
+    /// The map has run. One that failed has shown the application nothing, so its unmap must write nothing.
+    shown: Arc<AtomicBool>,
 }
 
 impl Mappings {
@@ -40,13 +43,14 @@ impl Mappings {
     ) -> Result<*mut u8> {
         // No flag at all means both, as in OpenCL 1.0.
         let writes = flags != CL_MAP_READ;
-        let mapping = Mapping { region: Region { owner: None, ..region.clone() }, host: host.clone(), extent, writes };
+        let shown = Arc::new(AtomicBool::new(false));
+        let unowned = Region { owner: None, ..region.clone() };
+        let mapping = Mapping { region: unowned, host: host.clone(), extent, writes, shown: shown.clone() };
         let address = host.as_ptr();
-        enqueue(if flags == CL_MAP_WRITE_INVALIDATE_REGION {
-            Work::Marker
-        } else {
-            transfer::read(region, host, extent)
-        })?;
+        enqueue(transfer::read(region, host, extent).only_if(move || {
+            shown.store(true, Ordering::Relaxed);
+            flags != CL_MAP_WRITE_INVALIDATE_REGION
+        }))?;
         self.0.lock().push(mapping);
         Ok(address)
     }
@@ -56,8 +60,10 @@ impl Mappings {
         let mut mappings = self.0.lock();
         let index = mappings.iter().rposition(|mapping| mapping.host.as_ptr().cast_const() == address);
         let index = index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:?} is not a mapping of this memory"))?;
-        let Mapping { region, host, extent, writes } = mappings.remove(index);
-        Ok(if writes { transfer::write(host, Region { owner, ..region }, extent) } else { Work::Marker })
+        let Mapping { region, host, extent, writes, shown } = mappings.remove(index);
+        let write =
+            || transfer::write(host, Region { owner, ..region }, extent).only_if(move || shown.load(Ordering::Relaxed));
+        Ok(if writes { write() } else { Work::Marker })
     }
 }
 

@@ -113,6 +113,17 @@ fn a_map_shows_results_and_an_unmap_publishes_changes() {
 }
 
 #[test]
+fn unmapping_a_map_that_failed_leaves_the_buffer_alone() {
+    with_both_memory_paths(|cl| unsafe {
+        let (gate, buffer, mut mapped) = (user_event(cl), cl.buffer(&[1, 2]), ptr::null_mut());
+        cl.queue.enqueue_map_buffer(&buffer, CL_NON_BLOCKING, CL_MAP_WRITE, 0, 8, &mut mapped, &[gate.get()]).unwrap();
+        set(&gate, -1);
+        cl.queue.enqueue_unmap_mem_object(buffer.get(), mapped, &[]).unwrap();
+        assert_eq!(cl.read(&buffer), [1, 2]);
+    });
+}
+
+#[test]
 fn bad_requests_get_the_specified_codes() {
     with_cl(|cl| unsafe {
         let create = |flags, len| Buffer::<u8>::create(&cl.context, flags, len, ptr::null_mut());
