@@ -62,6 +62,11 @@ fn rect_layout(
         CL_INVALID_VALUE,
         "the slice pitch {slice_pitch} is less than a slice's {least_slice}"
     );
+    ensure!(
+        slice_pitch.is_multiple_of(row_pitch),
+        CL_INVALID_VALUE,
+        "the slice pitch is not a multiple of the row pitch"
+    );
     let [x, y, z] = origin.require("an origin")?;
     let offset = || z.checked_mul(slice_pitch)?.checked_add(y.checked_mul(row_pitch)?)?.checked_add(x);
     Ok(Layout { offset: offset().ok_or_else(overflow)?, row_pitch, slice_pitch })
@@ -212,7 +217,7 @@ fn enqueue_copy_buffer_rect(
     let (source, target, extent) = (enqueue.buffer(source)?, enqueue.buffer(target)?, rect_extent(region)?);
     let from = rect_layout(source_origin, source_row_pitch, source_slice_pitch, extent)?;
     let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
-    let pitches_differ = from.row_pitch != to.row_pitch && from.slice_pitch != to.slice_pitch;
+    let pitches_differ = from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch;
     ensure!(!(Arc::ptr_eq(&source, &target) && pitches_differ), CL_INVALID_VALUE, "one buffer has two sets of pitches");
     let work = disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)?;
     enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, work)

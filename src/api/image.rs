@@ -141,7 +141,7 @@ fn layout_over(parent: &Mem, image: &Image, desc: &Desc) -> Result<Layout> {
     match (&parent.kind, image.shape) {
         (Kind::Buffer, ImageShape::D1Buffer | ImageShape::D2) => {
             let layout = pitches(image, desc)?;
-            let inside = layout.end(image.extent(image.size)).is_some_and(|end| end <= parent.bytes);
+            let inside = layout.slice_pitch <= parent.bytes;
             ensure!(
                 inside,
                 CL_INVALID_IMAGE_DESCRIPTOR,

@@ -134,9 +134,11 @@ fn enqueue_native_kernel(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let function = super::params::require_callback(function)?;
     ensure!(args.is_null() == (args_size == 0), CL_INVALID_VALUE, "args does not match its size");
-    let buffers = mem_list.optional("mem_list")?.iter().map(|&mem| enqueue.buffer(mem)).collect::<Result<Vec<_>>>()?;
-    ensure!(buffers.is_empty() == mem_locations.is_null(), CL_INVALID_VALUE, "args_mem_loc does not match mem_list");
-    let offsets = mem_locations.slice(buffers.len()).unwrap_or_default().iter().map(|location| {
+    let handles = mem_list.optional("mem_list")?;
+    ensure!(handles.is_empty() == mem_locations.is_null(), CL_INVALID_VALUE, "args_mem_loc does not match mem_list");
+    let buffers =
+        handles.iter().filter(|mem| !mem.is_null()).map(|&mem| enqueue.buffer(mem)).collect::<Result<Vec<_>>>()?;
+    let offsets = mem_locations.slice(handles.len()).unwrap_or_default().iter().map(|location| {
         let offset =
             location.address().checked_sub(args.address()).filter(|offset| offset.saturating_add(8) <= args_size);
         offset.ok_or_else(|| error!(CL_INVALID_VALUE, "an entry of args_mem_loc points outside args"))
@@ -144,9 +146,15 @@ fn enqueue_native_kernel(
     let offsets = offsets.collect::<Result<Vec<_>>>()?;
 
     let copy = args.memory(args_size).ok().map(|args| args.duplicate()).transpose()?;
+    let (null, offsets): (Vec<_>, Vec<_>) =
+        offsets.into_iter().zip(handles.iter().map(|mem| mem.is_null())).partition(|(_, null)| *null);
     let work = native_kernel(enqueue.queue.clone(), buffers, move |addresses| {
         let Some(copy) = copy else { return function(std::ptr::null_mut()) };
-        offsets.iter().zip(addresses).for_each(|(&offset, address)| copy.write(offset, &address.addr().to_ne_bytes()));
+        null.iter().for_each(|&(offset, _)| copy.write(offset, &0usize.to_ne_bytes()));
+        offsets
+            .iter()
+            .zip(addresses)
+            .for_each(|(&(offset, _), address)| copy.write(offset, &address.addr().to_ne_bytes()));
         function(copy.as_ptr());
     });
     enqueue.submit(CL_COMMAND_NATIVE_KERNEL, work)

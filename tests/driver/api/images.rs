@@ -178,6 +178,9 @@ fn bad_images_get_the_specified_codes() {
         let (good, flat) = (format(CL_RGBA, CL_FLOAT), |size| desc(CL_MEM_OBJECT_IMAGE2D, size));
         assert_eq!(code(create(cl, format(CL_RGB, CL_FLOAT), flat([1; 3]))), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR);
         assert_eq!(code(create(cl, format(CL_RGx, CL_FLOAT), flat([1; 3]))), CL_IMAGE_FORMAT_NOT_SUPPORTED);
+        let short = cl.zeros::<u8>(48);
+        let padded = cl_image_desc { image_row_pitch: 32, buffer: short.get(), ..flat([1, 2, 1]) };
+        assert_eq!(code(create(cl, good, padded)), CL_INVALID_IMAGE_DESCRIPTOR);
         assert_eq!(code(create(cl, good, flat([0, 1, 1]))), CL_INVALID_IMAGE_DESCRIPTOR);
         assert_eq!(code(create(cl, good, flat([1 << 40, 1, 1]))), CL_INVALID_IMAGE_SIZE);
         assert_eq!(code(create(cl, good, desc(CL_MEM_OBJECT_IMAGE1D_BUFFER, [1; 3]))), CL_INVALID_IMAGE_DESCRIPTOR);
