@@ -84,6 +84,20 @@ fn arguments_may_be_null_or_the_same_buffer() {
 }
 
 #[test]
+fn a_load_in_a_branch_that_is_not_taken_does_not_happen() {
+    let source = "kernel void k(global int *io, global int *none) {
+        int value = 0;
+        if (none) value = *none;
+        io[get_global_id(0)] = value + 1;
+    }";
+    with_cl(|cl| {
+        for items in [1, 8] {
+            assert_eq!(run(cl, source, items, &vec![0; items], &[&Value(ptr::null::<u8>())]), vec![1; items]);
+        }
+    });
+}
+
+#[test]
 fn packed_structs_lie_as_on_the_host() {
     #[derive(Clone, Copy, Debug, Default, PartialEq)]
     #[repr(C, packed)]

@@ -1,8 +1,8 @@
 //! Writes loads and stores, and declares the private and local arrays.
 
 use clutch_ir::abi::FIRST_LOCAL_SIZE_CONSTANT;
-use clutch_ir::{Type, Value};
-use rspirv::spirv::{Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
+use clutch_ir::{Target, Type, Value};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
 use super::Emitter;
 use super::writer::{Id, Writer};
@@ -28,6 +28,9 @@ impl Emitter<'_> {
         let mut operands = self.operands(args);
         let (volatile, align, sharers) = match op {
             Op::Load(memory) | Op::Store(memory) => {
+                if result != Type::VOID {
+                    operands[0] = self.masked_address(operands[0]);
+                }
                 operands[0] = global_pointer(&mut self.out, ty, operands[0]);
                 (memory.volatile, Some(memory.align), Some(Scope::Device))
             }
@@ -54,6 +57,21 @@ impl Emitter<'_> {
             return 0;
         }
         self.out.value(Spv::Load, ty, &operands)
+    }
+
+    /// Mesa's newer software driver runs a short branch even when no lane takes it, and masks a load there only if its
+    /// address varies, so `if (p) x = *p` would crash. Adding a zero that seems to depend on the lane makes it vary.
+    fn masked_address(&mut self, address: Id) -> Id {
+        let Target { software, caps_loops, sub_groups, .. } = *self.target;
+        if !software || caps_loops || sub_groups.is_none() || !self.scopes.is_in_branch() {
+            return address;
+        }
+        let lane = self.inputs.built_in(&mut self.out, BuiltIn::SubgroupLocalInvocationId, 0);
+        let (lane, top) = (self.out.value(Spv::UConvert, Type::I64, &[lane]), self.out.word(63));
+        // No address in a process has its top bit set.
+        let sign = self.out.value(Spv::ShiftRightLogical, Type::I64, &[address, top]);
+        let zero = self.out.value(Spv::BitwiseAnd, Type::I64, &[sign, lane]);
+        self.out.value(Spv::IAdd, Type::I64, &[address, zero])
     }
 
     pub(super) fn element_pointer(&mut self, index: u32, element: Id) -> Id {
