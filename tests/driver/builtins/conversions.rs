@@ -51,14 +51,14 @@ fn faults(cl: &Cl, from: Type) -> Vec<String> {
     let expressions: Vec<_> =
         cases.iter().map(|(to, sat, mode)| (*to, format!("convert_{to}{sat}{}(x)", mode.0))).collect();
     let results = evaluate(cl, "", &[from], &rows, &expressions);
-    let check =
-        |((&(to, _, (_, whole)), (_, expression)), results): ((&(Type, &str, Mode), (Type, String)), Vec<u64>)| {
+    let faults =
+        cases.iter().zip(expressions).zip(results).filter_map(|((&(to, _, (_, whole)), (_, expression)), results)| {
             rows.iter().zip(results).find_map(|(&[x, ..], got)| {
                 let exact = convert(&flushing, from, x, to, whole).filter(|&exact| exact != got)?;
                 Some(format!("{expression} of the {from} with bits {x:#x} gave {got:#x}, not {exact:#x}"))
             })
-        };
-    cases.iter().zip(expressions).zip(results).filter_map(check).collect()
+        });
+    faults.collect()
 }
 
 #[test]

@@ -119,7 +119,8 @@ fn sampling_faults(cl: &Cl, shape: &Shape) -> Vec<String> {
     let out = cl.zeros::<[f32; 4]>(points.len() * reads.len());
     cl.run(&cl.kernel(&(source + "}"), ""), &[points.len()], &[&image, &cl.buffer(&points), &out, &scale, &is_axis]);
 
-    let check = |((flags, coordinates, sampler), results): (&(String, &str, (&str, bool)), &[[f32; 4]])| {
+    let out = cl.read(&out);
+    let faults = reads.iter().zip(out.chunks(points.len())).filter_map(|((flags, coordinates, sampler), results)| {
         points.iter().zip(results).find_map(|(&point, got)| {
             let exact = [shape.sample(*sampler, point), 0.0, 0.0, 255.0];
             // Some hardware rounds the product of three weights to eight bits.
@@ -127,8 +128,8 @@ fn sampling_faults(cl: &Cl, shape: &Shape) -> Vec<String> {
             let is_right = got.iter().zip(exact).all(|(got, exact)| (got - exact).abs() <= tolerance);
             (!is_right).then(|| format!("{} {flags}, {coordinates} at {point:?}: {got:?}, not {exact:?}", shape.name))
         })
-    };
-    reads.iter().zip(cl.read(&out).chunks(points.len())).filter_map(check).collect()
+    });
+    faults.collect()
 }
 
 #[test]
