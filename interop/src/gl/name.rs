@@ -64,6 +64,10 @@ impl Name {
         if !own.features.egl_images {
             return Err(Error::Format("this GL lacks GL_OES_EGL_image".into()));
         }
+        // NVIDIA reports this as it does an image of an unusable format.
+        if image == 0 {
+            return Err(Error::Object("the EGL image is EGL_NO_IMAGE".into()));
+        }
         let (texture, target) = (Self::new(own, Kind::Texture), glow::TEXTURE_2D);
         let _bound = own.bind(target, texture.id);
         own.tex_parameter(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
