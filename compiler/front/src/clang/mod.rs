@@ -51,11 +51,23 @@ const ALWAYS: &[&str] = &[
 const CLANG_EXTENSIONS: &str =
     "+cl_clang_storage_class_specifiers,+__cl_clang_bitfields,+__cl_clang_non_portable_kernel_param_types";
 
+/// Precedes each source. Clang's own `CLK_NULL_RESERVE_ID` is a cast of a constant, and LLVM 22 crashes as it folds
+/// that; it leaves volatile memory alone.
+const PRELUDE: &[u8] = b"#ifdef CLK_NULL_RESERVE_ID
+#undef CLK_NULL_RESERVE_ID
+#define CLK_NULL_RESERVE_ID (__extension__({ volatile ulong __id = ~0UL; *(volatile reserve_id_t *)&__id; }))
+#endif
+#line 1
+";
+
+/// Clang accepts this only at the very start of a file.
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
 /// One translation unit, ready for clang.
 pub(crate) struct Job<'a> {
     clang: &'a Clang,
     arguments: Vec<OsString>,
-    input: &'a [u8],
+    input: Vec<u8>,
     /// Holds the files that the arguments name.
     _overlay: Option<Overlay>,
 }
@@ -73,18 +85,19 @@ pub(crate) struct Output {
 impl<'a> Job<'a> {
     pub fn new(
         clang: &'a Clang,
-        source: &'a [u8],
+        source: &[u8],
         headers: &[Header<'_>],
         options: &Options,
         dialect: &Dialect,
     ) -> Result<Job<'a>, Failure> {
         let mut arguments: Vec<OsString> = ALWAYS.iter().map(OsString::from).collect();
         arguments.extend(language_arguments(options, dialect).map(OsString::from));
-        let overlay = (!headers.is_empty()).then(|| Overlay::new(source, headers)).transpose();
+        let source = [PRELUDE, source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source)].concat();
+        let overlay = (!headers.is_empty()).then(|| Overlay::new(&source, headers)).transpose();
         let overlay = overlay.map_err(|error| Failure::error(format_args!("cannot store the headers: {error}")))?;
         arguments.extend(overlay.iter().flat_map(Overlay::arguments));
         arguments.extend(options.clang_arguments());
-        let (main, input) = if overlay.is_some() { (headers::MAIN_FILE, &[][..]) } else { ("-", source) };
+        let (main, input) = if overlay.is_some() { (headers::MAIN_FILE, Vec::new()) } else { ("-", source) };
         arguments.extend(["-I", ".", "-o", "-", main].map(OsString::from));
         Ok(Job { clang, arguments, input, _overlay: overlay })
     }
@@ -100,7 +113,7 @@ impl<'a> Job<'a> {
     fn start(&self, action: &str) -> Result<Running, Failure> {
         let (path, arguments) = (self.clang.path(), [&self.arguments[..], &[action.into()]].concat());
         tracing::debug!("running {} with {arguments:?}", path.display());
-        let started = Process::start(path, &arguments, self.input);
+        let started = Process::start(path, &arguments, &self.input);
         started.map(Running).map_err(|error| Failure::error(format_args!("cannot run {}: {error}", path.display())))
     }
 }
