@@ -148,7 +148,7 @@ BUILTIN real fma(real a, real b, real c) {
     if (FUSED_FMA)
         return __clutch_glsl(Fma, a, b, c);
     if (!is_nonzero_finite(a) || !is_nonzero_finite(b))
-        return a * b + c;
+        return flushed(a) * flushed(b) + c;
     scaled x = decompose(a), y = decompose(b), z = decompose(c);
     int exponent = x.exponent + y.exponent;
     int lead = z.exponent - exponent;

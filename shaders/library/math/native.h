@@ -1,5 +1,8 @@
 // The fast forms of the float functions.
 
+// Old versions of llvmpipe neither flush a subnormal operand nor get its logarithm right.
+HELPER float hardware_log2(float x) { return __clutch_glsl(Log2, SOFTWARE ? flushed(x) : x); }
+
 BUILTIN float native_divide(float a, float b) { return a / b; }
 BUILTIN float native_recip(float x) { return 1 / x; }
 BUILTIN float native_sqrt(float x) { return __clutch_glsl(Sqrt, x); }
@@ -7,10 +10,10 @@ BUILTIN float native_rsqrt(float x) { return __clutch_glsl(InverseSqrt, x); }
 BUILTIN float native_exp(float x) { return __clutch_glsl(Exp2, x * LOG2_E); }
 BUILTIN float native_exp2(float x) { return __clutch_glsl(Exp2, x); }
 BUILTIN float native_exp10(float x) { return __clutch_glsl(Exp2, x * LOG2_10); }
-BUILTIN float native_log(float x) { return __clutch_glsl(Log2, x) * LN2; }
-BUILTIN float native_log2(float x) { return __clutch_glsl(Log2, x); }
-BUILTIN float native_log10(float x) { return __clutch_glsl(Log2, x) * LOG10_2; }
-BUILTIN float native_powr(float x, float y) { return __clutch_glsl(Exp2, y * __clutch_glsl(Log2, x)); }
+BUILTIN float native_log(float x) { return hardware_log2(x) * LN2; }
+BUILTIN float native_log2(float x) { return hardware_log2(x); }
+BUILTIN float native_log10(float x) { return hardware_log2(x) * LOG10_2; }
+BUILTIN float native_powr(float x, float y) { return __clutch_glsl(Exp2, y * hardware_log2(x)); }
 BUILTIN float native_sin(float x) { return __clutch_glsl(Sin, x); }
 BUILTIN float native_cos(float x) { return __clutch_glsl(Cos, x); }
 BUILTIN float native_tan(float x) { return __clutch_glsl(Sin, x) / __clutch_glsl(Cos, x); }
