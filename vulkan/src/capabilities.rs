@@ -52,7 +52,7 @@ pub struct Capabilities {
     pub preserves_special_floats: [bool; 3],
     pub preserves_denormals: [bool; 3],
     pub rounds_to_even: [bool; 3],
-    /// Vulkan lets `Fma` round twice. NVIDIA's and AMD's own drivers and lavapipe 26 do not.
+    /// Vulkan lets `Fma` round twice. NVIDIA's driver and lavapipe 26 are known not to.
     pub fused_fma: bool,
     /// Division, square roots and conversions are the CPU's own instructions.
     pub exact_arithmetic: bool,
@@ -193,6 +193,7 @@ impl Capabilities {
             _ => DeviceKind::Other,
         };
         let lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        let nvidia_driver = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
         let old_lavapipe = lavapipe && vk::api_version_major(core.driver_version) < 26;
         let memory_bytes = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
@@ -268,14 +269,13 @@ impl Capabilities {
                     v12.shader_rounding_mode_rte_float64,
                 ],
             ),
-            fused_fma: (lavapipe && !old_lavapipe)
-                || matches!(v12.driver_id, vk::DriverId::NVIDIA_PROPRIETARY | vk::DriverId::AMD_PROPRIETARY),
+            fused_fma: (lavapipe && !old_lavapipe) || nvidia_driver,
             exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
             caps_loops: old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
             exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
-            miscopies_layers: v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+            miscopies_layers: nvidia_driver,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,
