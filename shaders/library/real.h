@@ -42,7 +42,7 @@
 #define KEEPS_SUBNORMALS (REAL_BITS != 32 || __clutch_fact(CLUTCH_FACT_DENORMALS + 1))
 
 // The hardware's own exp2 and sqrt of this type are within 2 ULP, which is more than Vulkan promises. That holds for
-// the GPUs whose Fma is known to be fused, NVIDIA's and AMD's.
+// the GPUs whose Fma is known to be fused, which are NVIDIA's.
 #define TIGHT_HARDWARE (REAL_BITS == 32 && FUSED_FMA && !SOFTWARE)
 
 // 2^n, for the exponent of a normal number.
