@@ -84,6 +84,17 @@ fn arguments_may_be_null_or_the_same_buffer() {
 }
 
 #[test]
+fn a_load_past_the_exit_of_a_loop_or_the_kernel_does_not_happen() {
+    let source = "kernel void k(global int *io, global ulong *none) {
+        io[get_global_id(0)] = 1;
+        for (global ulong *node = none; node; node = (global ulong *)*node) io[get_global_id(0)] += 1;
+        if (!none) return;
+        io[get_global_id(0)] = *none;
+    }";
+    with_cl(|cl| assert_eq!(run(cl, source, 8, &[0; 8], &[&Value(ptr::null::<u8>())]), [1; 8]));
+}
+
+#[test]
 fn a_load_in_a_branch_that_is_not_taken_does_not_happen() {
     let source = "kernel void k(global int *io, global int *none) {
         int value = 0;

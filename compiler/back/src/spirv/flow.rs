@@ -24,8 +24,6 @@ pub struct Scopes {
     /// The scopes that are open, in ascending order, but for the function's own, which is 0.
     open: Vec<u32>,
     count: u32,
-    /// The scopes that are loops, in ascending order.
-    loops: Vec<u32>,
     homes: SecondaryMap<Value, u32>,
 }
 
@@ -37,7 +35,6 @@ impl Scopes {
         if let Step::If(..) | Step::IfFlag(_) | Step::Else | Step::Loop(_) = step {
             self.count += 1;
             self.open.push(self.count);
-            self.loops.extend(matches!(step, Step::Loop(_)).then_some(self.count));
         }
         if let (Step::Run(block), Some(&scope)) = (step, self.open.last()) {
             let data = &code.blocks[block];
@@ -45,9 +42,9 @@ impl Scopes {
         }
     }
 
-    /// Whether the innermost scope is a side of an if.
-    pub fn is_in_branch(&self) -> bool {
-        self.open.last().is_some_and(|scope| self.loops.binary_search(scope).is_err())
+    /// Whether control flow has come before, so that some or all lanes may have left.
+    pub fn have_begun(&self) -> bool {
+        self.count > 0
     }
 
     fn is_visible(&self, value: Value) -> bool {

@@ -59,11 +59,12 @@ impl Emitter<'_> {
         self.out.value(Spv::Load, ty, &operands)
     }
 
-    /// Mesa's newer software driver runs a short branch even when no lane takes it, and masks a load there only if its
-    /// address varies, so `if (p) x = *p` would crash. Adding a zero that seems to depend on the lane makes it vary.
+    /// Mesa's newer software driver runs code that no lane reaches: a short branch, or the rest of a loop after its
+    /// exit. It masks a load there only if its address varies, so `if (p) x = *p` and `while (p) p = p->next` would
+    /// crash. Adding a zero that seems to depend on the lane makes it vary.
     fn masked_address(&mut self, address: Id) -> Id {
         let Target { software, caps_loops, sub_groups, .. } = *self.target;
-        if !software || caps_loops || sub_groups.is_none() || !self.scopes.is_in_branch() {
+        if !software || caps_loops || sub_groups.is_none() || !self.scopes.have_begun() {
             return address;
         }
         let lane = self.inputs.built_in(&mut self.out, BuiltIn::SubgroupLocalInvocationId, 0);
