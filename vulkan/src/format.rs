@@ -2,6 +2,8 @@
 
 use ash::vk;
 
+use crate::Extent;
+
 /// The values of `cl_channel_order`.
 pub mod order {
     pub const R: u32 = 0x10B0;
@@ -56,6 +58,12 @@ impl Format {
 
     pub fn from_gl(internal_format: u32) -> Option<&'static Self> {
         ALL.iter().find(|format| format.gl == Some(internal_format))
+    }
+
+    /// A box of texels as a transfer sees it.
+    pub fn extent(&self, size: [u32; 3]) -> Extent {
+        let [width, height, depth] = size.map(u64::from);
+        Extent([width * u64::from(self.texel_bytes), height, depth])
     }
 
     pub fn is_integer(&self) -> bool {

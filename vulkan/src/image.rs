@@ -36,8 +36,7 @@ pub struct ImageDesc {
 impl ImageDesc {
     /// The whole image as a transfer sees it.
     pub fn extent(&self) -> Extent {
-        let [width, height, depth] = self.size.map(u64::from);
-        Extent([width * u64::from(self.format.texel_bytes), height, depth])
+        self.format.extent(self.size)
     }
 
     pub(crate) fn shader_usage(&self, device: &Device) -> vk::ImageUsageFlags {

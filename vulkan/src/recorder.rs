@@ -113,11 +113,6 @@ impl<'a> Recorder<'a> {
         self.batch.waits.push(semaphore.clone());
     }
 
-    /// Whether the open batch already waits for `semaphore`.
-    pub fn waits_for(&self, semaphore: &Arc<Semaphore>) -> bool {
-        self.batch.waits.iter().any(|waited| Arc::ptr_eq(waited, semaphore))
-    }
-
     /// Signals `semaphore` once the batch is complete.
     pub fn signal(&mut self, semaphore: &Arc<Semaphore>) {
         self.batch.signals.push(semaphore.clone());

@@ -54,12 +54,12 @@ impl Image {
             ImageShape::D1Buffer => View::Texels(context.devices.iter().map(|_| OnceLock::new()).collect()),
             _ => View::Storage,
         };
-        Self { shape, format, size, samples: None, layout: Layout::packed(0, extent(format, size)), view }
+        Self { shape, format, size, samples: None, layout: Layout::packed(0, format.extent(size)), view }
     }
 
     /// A box of this image's texels as a transfer sees it.
     pub fn extent(&self, size: [u32; 3]) -> Extent {
-        extent(self.format, size)
+        self.format.extent(size)
     }
 
     /// The pitches, with the offset of the texel at `origin`.
@@ -144,11 +144,6 @@ impl Image {
         let View::Twin(twin) = &self.view else { return Ok(()) };
         transfer::copy_now(queue, &whole(twin), &mem.texels_at(self, [0; 3]), self.extent(self.size))
     }
-}
-
-fn extent(format: &Format, size: [u32; 3]) -> Extent {
-    let [width, height, depth] = size.map(u64::from);
-    Extent([width * u64::from(format.texel_bytes), height, depth])
 }
 
 fn whole(image: &Arc<Storage>) -> Region {
