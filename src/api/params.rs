@@ -165,14 +165,15 @@ impl<T> Default for Properties<T> {
 }
 
 impl<T: Copy + Default + PartialEq> Properties<T> {
+    /// The word at `index`, which is at most that of the final zero. Null has none.
+    pub fn word(self, index: usize) -> Option<T> {
+        In(if self.0.is_null() { self.0 } else { self.0.wrapping_add(index) }).get()
+    }
+
     /// The list with its final zero, as queries return it. Null gives an empty one.
     pub fn to_vec(self) -> Vec<T> {
-        let at = |index: usize| In(self.0.wrapping_add(index)).get().unwrap_or_default();
-        if self.0.is_null() {
-            return Vec::new();
-        }
-        let end = (0..).step_by(2).find(|&index| at(index) == T::default()).unwrap_or(0);
-        (0..=end).map(at).collect()
+        let end = (0..).step_by(2).find(|&index| self.word(index).unwrap_or_default() == T::default()).unwrap_or(0);
+        (0..=end).map_while(|index| self.word(index)).collect()
     }
 }
 
