@@ -9,6 +9,7 @@ use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 
+use crate::exit::Visit;
 use crate::{Adapter, Capabilities, Result, SamplerDesc};
 
 /// Memory is taken from Vulkan in blocks that start small, so that a small program stays small, and then grow.
@@ -69,6 +70,7 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
+        let Some(_visit) = Visit::unless_exiting() else { return };
         // SAFETY: every other object of the device holds a reference to it, so none is left.
         unsafe {
             for &sampler in self.samplers.get_mut().values() {
@@ -129,6 +131,7 @@ impl Device {
 
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
+        let Some(_visit) = Visit::unless_exiting() else { return };
         // SAFETY: the handle is this device's, and a batch that uses it holds its owner until the batch is retired.
         unsafe { self.raw.destroy(&self.device.raw) }
     }

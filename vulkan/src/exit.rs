@@ -1,9 +1,9 @@
 //! Ending the process while work is in flight.
 //!
 //! `exit` runs the Vulkan driver's destructors while its threads and ours may still be at work. So the streams are
-//! drained first, and from then on nothing is handed back to the driver.
+//! drained first, every thread is seen out of the driver, and from then on nothing is handed back to it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -16,10 +16,32 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 static STREAMS: Mutex<Vec<(u32, Weak<Stream>)>> = Mutex::new(Vec::new());
 static EXITING: AtomicBool = AtomicBool::new(false);
+static VISITS: AtomicUsize = AtomicUsize::new(0);
+
+/// Calls into the driver that no unfinished batch accounts for. An exit waits until this is dropped.
+pub(crate) struct Visit(());
+
+impl Visit {
+    pub fn start() -> Self {
+        VISITS.fetch_add(1, Ordering::SeqCst);
+        Self(())
+    }
+
+    /// For destroying an object, which any thread may come to do at any time.
+    pub fn unless_exiting() -> Option<Self> {
+        Some(Self::start()).filter(|_| !is_exiting())
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        VISITS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
 
 /// Whether the process is running its exit handlers. Objects must then be leaked, not dropped.
 pub fn is_exiting() -> bool {
-    EXITING.load(Ordering::Relaxed)
+    EXITING.load(Ordering::SeqCst)
 }
 
 /// Has `stream` drained when the process exits.
@@ -53,8 +75,8 @@ pub(crate) fn watch_this_thread() {
 }
 
 extern "C" fn at_exit() {
+    EXITING.store(true, Ordering::SeqCst);
     drain();
-    EXITING.store(true, Ordering::Relaxed);
 }
 
 extern "C" fn drain() {
@@ -68,6 +90,9 @@ extern "C" fn drain() {
 fn is_busy() -> bool {
     // A forked child inherits the list, but neither the threads nor the work.
     let streams = STREAMS.lock();
-    let ours = streams.iter().filter(|(process, _)| *process == std::process::id());
-    ours.filter_map(|(_, stream)| stream.upgrade()).any(|stream| !stream.is_idle())
+    let mut ours = streams.iter().filter(|(process, _)| *process == std::process::id()).peekable();
+    // A visit starts before the batch that led to it is gone, so the batches must be looked at first.
+    ours.peek().is_some()
+        && (ours.filter_map(|(_, stream)| stream.upgrade()).any(|stream| !stream.is_idle())
+            || VISITS.load(Ordering::SeqCst) > 0)
 }

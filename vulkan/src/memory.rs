@@ -127,6 +127,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Self::Pooled { allocation, device } = self
+            && let Some(_visit) = crate::exit::Visit::unless_exiting()
             && let Err(error) = device.allocator.lock().free(std::mem::take(allocation))
         {
             tracing::error!("cannot free device memory: {error}");

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use crate::batch::Batch;
 use crate::clock::Clock;
 use crate::device::Owned;
+use crate::exit::Visit;
 use crate::staging::StagingPool;
 use crate::{Device, Error, Recorder, Result, Staging, exit, policy};
 
@@ -49,8 +50,6 @@ pub struct Stream {
     wake: Condvar,
     /// Held while observers hear that their points were reached.
     retiring: Mutex<()>,
-    /// The threads that are within [`Stream::retire`].
-    retirers: AtomicUsize,
     lost: AtomicBool,
     loss_observers: Mutex<Vec<Weak<dyn LossObserver>>>,
     staging: Mutex<StagingPool>,
@@ -90,7 +89,6 @@ impl Stream {
             state: Mutex::new(State { epoch: 1, ..State::default() }),
             wake: Condvar::new(),
             retiring: Mutex::new(()),
-            retirers: AtomicUsize::new(0),
             lost: AtomicBool::new(false),
             loss_observers: Mutex::default(),
             staging: Mutex::default(),
@@ -119,7 +117,7 @@ impl Stream {
 
     pub(crate) fn is_idle(&self) -> bool {
         let state = self.state.lock();
-        state.open.is_none() && state.in_flight.is_empty() && self.retirers.load(Ordering::Acquire) == 0
+        state.open.is_none() && state.in_flight.is_empty()
     }
 
     /// Host memory for the commands of the near future, with undefined contents. At most 4 MiB.
@@ -180,6 +178,7 @@ impl Stream {
         if serial > state.submitted {
             self.submit(&mut state)?;
         }
+        let _visit = Visit::start();
         drop(state);
         let deadline = Instant::now() + policy::polling_time(self.device.capabilities());
         while Instant::now() < deadline {
@@ -193,7 +192,7 @@ impl Stream {
 
     /// Tells the observers of every point that has been reached. On return, all of those have heard.
     pub fn retire(&self) {
-        self.retirers.fetch_add(1, Ordering::AcqRel);
+        let _visit = Visit::start();
         let mut retired = SmallVec::<[_; 4]>::new();
         let in_order = self.retiring.lock();
         let completed = self.completed();
@@ -212,7 +211,6 @@ impl Stream {
                 state.spare.push(batch);
             }
         }
-        self.retirers.fetch_sub(1, Ordering::AcqRel);
     }
 
     fn take_if_complete(&self, completed: &Result<u64>) -> Option<Box<Batch>> {
@@ -305,6 +303,8 @@ impl Stream {
                 (last_seen, last_activity) = (state.submitted, Instant::now());
             }
             if let Some(oldest) = state.in_flight.front().map(|batch| batch.serial) {
+                // Another thread may retire the batch, and go on to exit, before this one is back from its wait.
+                let _visit = Visit::start();
                 MutexGuard::unlocked(&mut state, || {
                     if self.block_for(oldest, WAIT_SLICE).is_ok_and(|complete| complete) {
                         self.retire();

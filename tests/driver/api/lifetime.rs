@@ -51,6 +51,37 @@ fn a_process_may_exit_with_work_in_flight() {
     assert_eq!(output.stderr, "");
 }
 
+/// Confines the process to one core, on which Clutch's threads run only while no other thread can.
+fn starve_the_drivers_threads() {
+    let mut core: libc::cpu_set_t = unsafe { std::mem::zeroed() };
+    unsafe { libc::CPU_SET(libc::sched_getcpu() as usize, &mut core) };
+    for task in std::fs::read_dir("/proc/self/task").unwrap().map(Result::unwrap) {
+        let id = task.file_name().to_str().unwrap().parse().unwrap();
+        unsafe { libc::sched_setaffinity(id, size_of_val(&core), &core) };
+        if std::fs::read_to_string(task.path().join("comm")).is_ok_and(|name| name.starts_with("clutch-")) {
+            unsafe { libc::sched_setscheduler(id, libc::SCHED_IDLE, &std::mem::zeroed()) };
+        }
+    }
+}
+
+#[test]
+fn a_process_may_exit_before_the_drivers_threads_have_caught_up() {
+    extern "C" fn linger() {
+        std::thread::sleep(std::time::Duration::from_millis(30));
+    }
+    for _ in 0..12 {
+        let output = Process::new().run(|| {
+            // Registered first, so a straggler gets to run after the handlers of every driver.
+            unsafe { libc::atexit(linger) };
+            let cl = Cl::first();
+            let kernel = cl.kernel(r#"kernel void k(int n) { printf("%d", n); }"#, "");
+            starve_the_drivers_threads();
+            cl.run(&kernel, &[1], &[&7]).wait().unwrap();
+        });
+        assert_eq!((output.stdout.as_str(), output.stderr.as_str()), ("7", ""));
+    }
+}
+
 #[test]
 fn an_exit_handler_may_finish_and_release() {
     static OBJECTS: Mutex<Option<(Cl, Buffer<i32>)>> = Mutex::new(None);
