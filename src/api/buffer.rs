@@ -39,9 +39,7 @@ fn create_buffer_with_properties(
 ) -> Result<Handle<Mem>> {
     let context = context.get()?;
     let properties = properties.to_vec();
-    for &[name, value] in
-        distinct_pairs(&properties).ok_or_else(|| error!(CL_INVALID_PROPERTY, "a property is given twice"))?
-    {
+    for &[name, value] in distinct_pairs(&properties, CL_INVALID_PROPERTY)? {
         let known = name == CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT && value <= CL_TRUE.into();
         ensure!(known, CL_INVALID_PROPERTY, "{name:#x} = {value:#x} is not a buffer property");
     }

@@ -29,8 +29,10 @@ pub fn within(buffer: &Arc<Mem>, layout: Layout, extent: Extent) -> Result<Regio
     Ok(buffer.bytes_at(layout))
 }
 
-fn span(buffer: &Arc<Mem>, offset: u64, size: u64) -> Result<Region> {
-    within(buffer, Layout::packed(offset, Extent::linear(size)), Extent::linear(size))
+/// A range of a buffer, unless it is empty, which most commands allow since OpenCL 2.1.
+fn span(buffer: &Arc<Mem>, offset: u64, size: u64) -> Result<Option<Region>> {
+    ensure!(offset <= buffer.bytes, CL_INVALID_VALUE, "the offset {offset} lies outside the buffer's {}", buffer.bytes);
+    (size > 0).then(|| within(buffer, Layout::packed(offset, Extent::linear(size)), Extent::linear(size))).transpose()
 }
 
 /// A box in the application's memory.
@@ -100,9 +102,9 @@ fn enqueue_read_buffer(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let buffer = enqueue.buffer(buffer)?;
     check_host_access(&buffer, CL_MAP_READ)?;
-    let work = unless_empty(&buffer, offset, size, |source| {
-        Ok(transfer::read(source, HostRegion::linear(ptr.memory(size)?), Extent::linear(size)))
-    })?;
+    let target = HostRegion::linear(ptr.memory(size)?);
+    let work = span(&buffer, offset, size)?
+        .map_or(Work::Marker, |source| transfer::read(source, target, Extent::linear(size)));
     enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, work, blocking)
 }
 
@@ -120,15 +122,10 @@ fn enqueue_write_buffer(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let buffer = enqueue.buffer(buffer)?;
     check_host_access(&buffer, CL_MAP_WRITE)?;
-    let work = unless_empty(&buffer, offset, size, |target| {
-        Ok(transfer::write(HostRegion::linear(ptr.memory(size)?), target, Extent::linear(size)))
-    })?;
+    let source = HostRegion::linear(ptr.memory(size)?);
+    let work = span(&buffer, offset, size)?
+        .map_or(Work::Marker, |target| transfer::write(source, target, Extent::linear(size)));
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, work, blocking)
-}
-
-/// The work on a range of a buffer. Since OpenCL 2.1 the range may be empty.
-fn unless_empty(buffer: &Arc<Mem>, offset: u64, size: u64, work: impl FnOnce(Region) -> Result<Work>) -> Result<Work> {
-    if size == 0 && offset <= buffer.bytes { Ok(Work::Marker) } else { work(span(buffer, offset, size)?) }
 }
 
 #[entry_point(clEnqueueReadBufferRect)]
@@ -192,9 +189,10 @@ fn enqueue_copy_buffer(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let (source, target) = (enqueue.buffer(source)?, enqueue.buffer(target)?);
-    let work = unless_empty(&source, source_offset, size, |source| {
-        disjoint_copy(source, span(&target, target_offset, size)?, Extent::linear(size), 1)
-    })?;
+    let work = match span(&source, source_offset, size)?.zip(span(&target, target_offset, size)?) {
+        Some((source, target)) => disjoint_copy(source, target, Extent::linear(size), 1)?,
+        None => Work::Marker,
+    };
     enqueue.submit(CL_COMMAND_COPY_BUFFER, work)
 }
 
@@ -236,7 +234,8 @@ fn enqueue_fill_buffer(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let (buffer, pattern) = (enqueue.buffer(buffer)?, fill_pattern(&pattern, pattern_size, offset, size)?);
-    let work = unless_empty(&buffer, offset, size, |target| Ok(transfer::fill(target, Extent::linear(size), pattern)))?;
+    let work = span(&buffer, offset, size)?
+        .map_or(Work::Marker, |target| transfer::fill(target, Extent::linear(size), pattern));
     enqueue.submit(CL_COMMAND_FILL_BUFFER, work)
 }
 
@@ -255,7 +254,7 @@ fn enqueue_map_buffer(
     let buffer = enqueue.buffer(buffer)?;
     check_map_flags(flags)?;
     check_host_access(&buffer, flags)?;
-    let region = span(&buffer, offset, size)?;
+    let region = span(&buffer, offset, size)?.ok_or_else(|| error!(CL_INVALID_VALUE, "the size is 0"))?;
     let host = HostRegion::linear(buffer.host_view()?.slice(offset, size));
     buffer.mappings.map(region, host, Extent::linear(size), flags, |work| {
         enqueue.submit_and_wait(CL_COMMAND_MAP_BUFFER, work, blocking)

@@ -16,7 +16,7 @@ type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_voi
 
 /// Checks the properties, and returns the GL context that they name.
 pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<Handles>> {
-    let pairs = distinct_pairs(properties).ok_or_else(|| error!(CL_INVALID_PROPERTY, "a property is given twice"))?;
+    let pairs = distinct_pairs(properties, CL_INVALID_PROPERTY)?;
     for &[name, value] in pairs {
         match name {
             // SAFETY: the value of this property is a handle.

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::fmt;
 
 use clutch_vulkan::HostMemory;
-use opencl_sys::{CL_INVALID_VALUE, cl_uint};
+use opencl_sys::{CL_INVALID_VALUE, cl_int, cl_uint};
 
 use crate::runtime::error::{Result, ensure, error};
 
@@ -177,11 +177,13 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
     }
 }
 
-/// The pairs of a list from [`Properties::to_vec`], unless a name occurs twice.
-pub fn distinct_pairs<T: PartialEq>(list: &[T]) -> Option<&[[T; 2]]> {
+/// The pairs of a list from [`Properties::to_vec`]. A name that occurs twice is the error `code`.
+pub fn distinct_pairs<T: PartialEq + fmt::LowerHex>(list: &[T], code: cl_int) -> Result<&[[T; 2]]> {
     let (pairs, _) = list.as_chunks::<2>();
-    let repeats = |index: usize| pairs[..index].iter().any(|[name, _]| *name == pairs[index][0]);
-    (!(0..pairs.len()).any(repeats)).then_some(pairs)
+    for (index, [name, _]) in pairs.iter().enumerate() {
+        ensure!(pairs[..index].iter().all(|[other, _]| other != name), code, "the property {name:#x} is given twice");
+    }
+    Ok(pairs)
 }
 
 /// A C string.

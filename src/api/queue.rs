@@ -38,9 +38,7 @@ fn create_command_queue_with_properties(
     let slot = context.slot(&device.get()?)?;
     let properties = properties.to_vec();
     let (mut flags, mut sized) = (0, false);
-    for &[name, value] in
-        distinct_pairs(&properties).ok_or_else(|| error!(CL_INVALID_VALUE, "a property is given twice"))?
-    {
+    for &[name, value] in distinct_pairs(&properties, CL_INVALID_VALUE)? {
         match name.try_into() {
             Ok(CL_QUEUE_PROPERTIES) => flags = value,
             Ok(CL_QUEUE_SIZE) => sized = true,

@@ -41,9 +41,7 @@ fn create_sampler_with_properties(
 ) -> Result<Handle<Sampler>> {
     let (context, properties) = (context.get()?, properties.to_vec());
     let (mut normalized, mut addressing, mut filter) = (CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST);
-    for &[name, value] in
-        distinct_pairs(&properties).ok_or_else(|| error!(CL_INVALID_VALUE, "a property is given twice"))?
-    {
+    for &[name, value] in distinct_pairs(&properties, CL_INVALID_VALUE)? {
         match (name.try_into(), value.try_into()) {
             (Ok(CL_SAMPLER_NORMALIZED_COORDS), Ok(value)) => normalized = value,
             (Ok(CL_SAMPLER_ADDRESSING_MODE), Ok(value)) => addressing = value,

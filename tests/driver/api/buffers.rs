@@ -5,7 +5,7 @@ use std::{ptr, slice};
 use opencl3::memory::ClMem;
 
 use super::*;
-use crate::harness::with_cl;
+use crate::harness::{api, with_cl};
 
 fn counting(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8).collect()
@@ -138,6 +138,21 @@ fn bad_requests_get_the_specified_codes() {
         assert_eq!(code(read(&create(0, 4).unwrap(), usize::MAX - 1)), CL_INVALID_VALUE);
         assert_eq!(code(read(&create(CL_MEM_HOST_WRITE_ONLY, 4).unwrap(), 0)), CL_INVALID_OPERATION);
         assert_eq!(code(read(&Cl::first().zeros(4), 0)), CL_INVALID_CONTEXT);
+    });
+}
+
+#[test]
+fn an_empty_transfer_does_nothing_but_is_checked() {
+    with_cl(|cl| unsafe {
+        let (source, mut target, mut host) = (cl.buffer(&[1u8, 2]), cl.buffer(&[3u8, 4]), 5u8);
+        let (queue, mem, none, no_event) = (cl.queue.get(), target.get(), ptr::null(), ptr::null_mut());
+        for (host, expected) in [((&raw mut host).cast(), CL_SUCCESS), (ptr::null_mut(), CL_INVALID_VALUE)] {
+            assert_eq!(api().clEnqueueReadBuffer(queue, mem, CL_TRUE, 2, 0, host, 0, none, no_event), Some(expected));
+            assert_eq!(api().clEnqueueWriteBuffer(queue, mem, CL_TRUE, 0, 0, host, 0, none, no_event), Some(expected));
+        }
+        cl.queue.enqueue_copy_buffer(&source, &mut target, 0, 2, 0, &[]).unwrap();
+        assert_eq!(code(cl.queue.enqueue_copy_buffer(&source, &mut target, 0, 3, 0, &[])), CL_INVALID_VALUE);
+        assert_eq!((cl.read(&target), host), (vec![3, 4], 5));
     });
 }
 

@@ -77,3 +77,16 @@ fn two_devices_write_to_their_own_sub_buffers_at_once() {
         assert_eq!(cl.read(&whole), [[19; 64], [-19; 64]].concat());
     });
 }
+
+#[test]
+fn shared_virtual_memory_needs_a_context_with_one_device() {
+    let output = two_devices().env("CLUTCH_LOG", "warn").run(|| {
+        let allocate = |context: &Context| unsafe { cl3::memory::svm_alloc(context.get(), 0, 64, 0) };
+        for device in devices() {
+            let is_offered = device.svm_mem_capability() == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+            assert_eq!(allocate(&Context::from_device(&device).unwrap()).is_ok(), is_offered);
+        }
+        assert!(allocate(&on_both().0.context).is_err());
+    });
+    assert!(output.stderr.contains("needs a context with one device"), "{}", output.stderr);
+}
