@@ -11,6 +11,7 @@ use super::device::Device;
 use super::error::{Error, Result, error};
 use super::event::Event;
 use super::gl::Sharing;
+use super::loaded::RecentShaders;
 use super::memory::addresses::Addresses;
 use super::memory::svm::SvmBlocks;
 use super::object::{Header, object};
@@ -31,6 +32,8 @@ pub struct Context {
     pub svm: SvmBlocks,
     pub addresses: Addresses,
     pub(super) gl: Sharing,
+    /// For each device.
+    pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
     /// The user events whose status is not set yet.
     pub(super) unset_user_events: Mutex<Vec<Weak<Event>>>,
     migration: Mutex<()>,
@@ -49,6 +52,7 @@ impl Context {
         let streams = devices.iter().map(|device| Ok(device.adapter.open()?)).collect::<Result<_>>()?;
         Ok(Self {
             header: Header::default(),
+            recent_shaders: devices.iter().map(|_| Arc::default()).collect(),
             devices,
             streams,
             properties,

@@ -1,19 +1,23 @@
 //! An executable on one device: its program-scope variables, and the pipelines that launches have needed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Shader, Variant};
-use clutch_compiler::{Binary, Executable, Target};
+use clutch_compiler::{Binary, Executable};
 use clutch_vulkan::{Buffer, DescriptorKind, HostAllocation, Layout, Pipeline, Placement, Resource, Stream};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::context::{Context, Slot};
 use super::error::Result;
 use super::launch;
 
 /// A program that asks for ever new work-group or local sizes starts over after this many, which bounds its memory.
 const PIPELINES_PER_SHADER: usize = 256;
+
+/// How many shaders outlive their programs, for each device of a context.
+const RECENT_SHADERS: usize = 32;
 
 /// The work-group size, and then the size of each `local` argument.
 pub type Constants = SmallVec<[u32; 6]>;
@@ -25,6 +29,24 @@ pub struct Loaded {
     pub data: Option<Arc<Buffer>>,
     /// For each kernel.
     shaders: Vec<Mutex<HashMap<Variant, Arc<Lowered>>>>,
+    recent: Arc<RecentShaders>,
+}
+
+/// The latest shaders of one device, newest first. Many applications build the same source for every call, and a
+/// pipeline costs far more than a build from the cache.
+#[derive(Default)]
+pub struct RecentShaders(Mutex<VecDeque<Arc<Lowered>>>);
+
+impl RecentShaders {
+    /// An equal shader that has its pipelines already, or else this one.
+    fn share(&self, new: Lowered) -> Arc<Lowered> {
+        let mut recent = self.0.lock();
+        let known = recent.iter().position(|old| old.shader == new.shader && old.descriptors == new.descriptors);
+        let lowered = known.and_then(|index| recent.remove(index)).unwrap_or_else(|| Arc::new(new));
+        recent.push_front(lowered.clone());
+        recent.truncate(RECENT_SHADERS);
+        lowered
+    }
 }
 
 /// A kernel's shader for one variant.
@@ -35,11 +57,12 @@ pub struct Lowered {
 }
 
 impl Loaded {
-    pub fn new(binary: &Binary, target: &Target, stream: &Arc<Stream>) -> Result<Self> {
-        let executable = Executable::new(binary, target)?;
+    pub fn new(binary: &Binary, context: &Context, slot: Slot) -> Result<Self> {
+        let (stream, recent) = (&context.streams[slot], context.recent_shaders[slot].clone());
+        let executable = Executable::new(binary, &context.devices[slot].target)?;
         let data = (!executable.data().bytes.is_empty()).then(|| upload(executable.data(), stream)).transpose()?;
         let shaders = executable.kernels().iter().map(|_| Mutex::default()).collect();
-        let loaded = Self { executable, stream: stream.clone(), data, shaders };
+        let loaded = Self { executable, stream: stream.clone(), data, shaders, recent };
         if let Some(shader) = loaded.executable.initializer()? {
             launch::run_initializer(&loaded, &Lowered::new(shader, &[]))?;
         }
@@ -52,7 +75,7 @@ impl Loaded {
             return Ok(lowered.clone());
         }
         let lowered = Lowered::new(self.executable.lower(kernel, &variant)?, &self.executable.kernels()[kernel].args);
-        Ok(shaders.entry(variant).or_insert(Arc::new(lowered)).clone())
+        Ok(shaders.entry(variant).or_insert(self.recent.share(lowered)).clone())
     }
 }
 
@@ -78,6 +101,7 @@ impl Lowered {
         if pipelines.len() == PIPELINES_PER_SHADER {
             pipelines.clear();
         }
+        tracing::debug!("making a pipeline for the sizes {constants:?}");
         let pipeline = Pipeline::new(stream.device(), &self.shader.spirv, &constants, self.descriptors.clone())?;
         Ok(pipelines.entry(constants).or_insert(pipeline).clone())
     }

@@ -188,7 +188,7 @@ impl Program {
         if built.binary.kind() != BinaryKind::Executable {
             return Ok((built, None));
         }
-        match Loaded::new(&built.binary, &self.context.devices[slot].target, &self.context.streams[slot]) {
+        match Loaded::new(&built.binary, &self.context, slot) {
             Ok(loaded) => Ok((built, Some(Arc::new(loaded)))),
             Err(error) => Err(Failure { log: built.log + &error.message }),
         }

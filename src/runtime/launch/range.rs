@@ -6,6 +6,9 @@ use clutch_compiler::abi;
 const PREFERRED_ITEMS: u64 = 256;
 /// Items that are neighbours in the first dimension run together and share memory transactions.
 const PREFERRED_WIDTH: u64 = 32;
+/// Serves every range of several rows that is narrower than [`PREFERRED_WIDTH`] in all dimensions. A closer fit would
+/// save microseconds, and each new shape costs a pipeline.
+const SMALL_SHAPE: [u32; 3] = [8, 4, 1];
 
 /// Unused dimensions have an offset of 0 and a size of 1.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +102,9 @@ pub fn suggest_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupL
 
 /// A shape of powers of two, so that few pipelines serve all ranges.
 fn rounded_shape(global: [u64; 3], limits: GroupLimits) -> [u32; 3] {
+    if global[1..] != [1, 1] && global.iter().all(|&size| size < PREFERRED_WIDTH) {
+        return SMALL_SHAPE;
+    }
     let budget = PREFERRED_ITEMS.min(limits.items.into());
     let mut shape = [1u32; 3];
     let mut grow = |axis: usize, up_to: u64| {
@@ -142,6 +148,7 @@ mod tests {
         assert_eq!(rounded_shape([1920, 1080, 1], LIMITS), [32, 8, 1]);
         assert_eq!(rounded_shape([1, 5000, 1], LIMITS), [1, 256, 1]);
         assert_eq!(rounded_shape([3, 1, 1], LIMITS), [32, 1, 1]);
+        assert_eq!([[1, 2, 1], [31, 5, 17]].map(|global| rounded_shape(global, LIMITS)), [SMALL_SHAPE; 2]);
         assert_eq!(dividing_shape([1000, 1, 1], LIMITS), [250, 1, 1]);
         assert_eq!(dividing_shape([1920, 1080, 1], LIMITS), [32, 8, 1]);
         assert_eq!(dividing_shape([1009, 64, 1], LIMITS), [1, 64, 1]);

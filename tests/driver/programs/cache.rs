@@ -43,6 +43,17 @@ fn a_second_process_reuses_a_build_unless_it_is_damaged() {
 }
 
 #[test]
+fn a_rebuilt_program_reuses_its_pipelines_but_not_its_variables() {
+    let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+        for start in [1, 1, 5] {
+            assert_eq!(evaluate(cl, &format!("global int n = {start};"), "++n", "-cl-std=CL3.0"), start + 1);
+        }
+        assert_eq!(evaluate(cl, "global int n = 1;", "--n", "-cl-std=CL3.0"), 0);
+    });
+    assert_eq!(output.stderr.matches("making a pipeline").count(), 2);
+}
+
+#[test]
 fn included_files_are_part_of_the_key() {
     let count = compilations(Process::new(), |cl| {
         std::env::set_current_dir(scratch()).unwrap();
