@@ -17,6 +17,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const SHARDS: u8 = 16;
+/// Every store lists its shard, so small entries must not pile up there.
+const MAX_SHARD_ENTRIES: usize = 512;
 const DEFAULT_MEBIBYTES: u64 = 512;
 
 /// The name of an entry.
@@ -139,7 +141,7 @@ impl Cache {
 /// How the name of an entry starts while it is being written.
 const PARTIAL: &str = ".partial-";
 
-/// Removes the least recently used entries of `shard` until the rest fit in `room` bytes.
+/// Removes the least recently used entries of `shard` until the rest fit in `room` bytes, and one more may join.
 fn evict(shard: &Path, room: u64) -> io::Result<()> {
     // The user may have named a folder that holds other files too.
     let is_ours = |name: &str| name.starts_with(PARTIAL) || blake3::Hash::from_hex(name).is_ok();
@@ -150,9 +152,9 @@ fn evict(shard: &Path, room: u64) -> io::Result<()> {
         .collect();
     entries.sort_unstable();
     let mut total = 0;
-    for (_, bytes, path) in entries.iter().rev() {
+    for (count, (_, bytes, path)) in (1..).zip(entries.iter().rev()) {
         total += bytes;
-        if total > room {
+        if total > room || count >= MAX_SHARD_ENTRIES {
             // Another process may have been quicker.
             let _ = fs::remove_file(path);
         }
@@ -205,6 +207,18 @@ mod tests {
         cache.store(new, &[0; 100]).unwrap();
         assert_eq!([used, idle, new].map(|key| cache.load(key).is_some()), [true, false, true]);
         assert!(foreign.exists());
+    }
+
+    #[test]
+    fn small_entries_do_not_pile_up() {
+        let (_folder, cache) = cache(1 << 30);
+        let shard = cache.shard(Key([0; 32]));
+        fs::create_dir_all(&shard).unwrap();
+        for index in 0..2 * MAX_SHARD_ENTRIES {
+            fs::write(shard.join(format!("{index:064x}")), b"old").unwrap();
+        }
+        cache.store(Key([SHARDS; 32]), b"new").unwrap();
+        assert_eq!(fs::read_dir(shard).unwrap().count(), MAX_SHARD_ENTRIES);
     }
 
     #[test]
