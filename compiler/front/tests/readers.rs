@@ -4,8 +4,11 @@ use std::process::Command;
 
 use clutch_front::{Binary, BinaryKind, Il, Options, Stage, full_target, link};
 
-const MODULES: [(&str, &[u8]); 2] =
-    [("tour", include_bytes!("samples/tour.spv")), ("picture", include_bytes!("samples/picture.spv"))];
+const MODULES: [(&str, &[u8]); 3] = [
+    ("tour", include_bytes!("samples/tour.spv")),
+    ("picture", include_bytes!("samples/picture.spv")),
+    ("extensions", include_bytes!("samples/extensions.spv")),
+];
 const STORED: &[u8] = include_bytes!("samples/stored-1.bin");
 
 /// The magic number, the version and the checksum of a program binary.
