@@ -8,13 +8,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
-use clutch_compiler::abi::{Addressing, ArgKind, ImageFormat, Kernel, SamplerState, Variant};
+use clutch_compiler::abi::{Kernel, Variant};
 use clutch_compiler::{Binary, Executable, Failure, Il, Options, Step, Target};
 use rspirv::binary::Disassemble;
 
 const SPIRV_MAGIC: [u8; 4] = rspirv::spirv::MAGIC_NUMBER.to_le_bytes();
-const CL_RGBA: u32 = 0x10B5;
-const CL_FLOAT: u32 = 0x10DE;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -142,7 +140,7 @@ impl Args {
         }
         let is_chosen = |(_, kernel): &(usize, &Kernel)| self.kernel.as_ref().is_none_or(|name| *name == kernel.name);
         for (index, kernel) in kernels.iter().enumerate().filter(is_chosen) {
-            let variant = typical_launch(kernel);
+            let variant = Variant::typical(kernel);
             if self.print == Some(Stage::Passes) {
                 for (pass, text) in executable.stages(index, &variant)? {
                     writeln!(out, "; kernel {}, after {pass}\n{text}", kernel.name)?;
@@ -159,25 +157,4 @@ impl Args {
         }
         Ok(())
     }
-}
-
-/// A shader depends on its launch: this one has no offset, RGBA float images and plain samplers.
-fn typical_launch(kernel: &Kernel) -> Variant {
-    let mut variant = Variant { plain_range: true, ..Variant::default() };
-    for arg in &kernel.args {
-        match arg.kind {
-            ArgKind::Image { .. } => {
-                variant.images.push(ImageFormat { order: CL_RGBA, channel_type: CL_FLOAT, samples: 1 })
-            }
-            ArgKind::Sampler => {
-                variant.samplers.push(SamplerState {
-                    normalized: false,
-                    addressing: Addressing::ClampToEdge,
-                    linear: false,
-                });
-            }
-            _ => {}
-        }
-    }
-    variant
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use clutch_back::{Error, Library, Program};
 use clutch_front::cache::{self, Key};
 
+use crate::float_mode::DefaultModes;
 use crate::{Binary, Failure, Target, abi};
 
 static LIBRARY: LazyLock<Result<Library, Error>> = LazyLock::new(|| Library::new(clutch_builtins::ARCHIVE));
@@ -23,11 +24,16 @@ fn failure(error: &Error) -> Failure {
 }
 
 impl Executable {
-    /// Fails with a line for each function, variable or type that the program uses and the device lacks.
+    /// Fails with a line for each function, variable or type that the program uses and the device lacks, or for the
+    /// first kernel that is past a limit.
     pub fn new(binary: &Binary, target: &Target) -> Result<Executable, Failure> {
         let library = LIBRARY.as_ref().map_err(failure)?;
         let program = Program::new(Arc::clone(binary.module()), library, target).map_err(|error| failure(&error))?;
-        Ok(Executable { program, binary: binary.clone(), target: target.clone(), key: OnceLock::new() })
+        let executable = Executable { program, binary: binary.clone(), target: target.clone(), key: OnceLock::new() };
+        for kernel in executable.program.doubtful_kernels().map_err(|error| failure(&error))? {
+            executable.lower(kernel, &abi::Variant::typical(&executable.kernels()[kernel]))?;
+        }
+        Ok(executable)
     }
 
     pub fn kernels(&self) -> &[abi::Kernel] {
@@ -42,6 +48,7 @@ impl Executable {
     pub fn lower(&self, kernel: usize, variant: &abi::Variant) -> Result<abi::Shader, Failure> {
         let program = self.key.get_or_init(|| Key::new("executable", &(self.binary.to_bytes(), &self.target)));
         let key = Key::new("shader", &(program, kernel, variant));
+        let _modes = DefaultModes::enter();
         cache::get_or_make(key, || self.program.lower(kernel, variant)).map_err(|error| failure(&error))
     }
 
@@ -52,6 +59,7 @@ impl Executable {
 
     /// The shader that constructs the program's variables, if they need it. It must run once, with one work-item.
     pub fn initializer(&self) -> Result<Option<abi::Shader>, Failure> {
+        let _modes = DefaultModes::enter();
         self.program.initializer().map_err(|error| failure(&error))
     }
 

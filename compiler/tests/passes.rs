@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clutch_compiler::abi::{ArgKind, ImageFormat, Shader, Variant};
+use clutch_compiler::abi::{ArgKind, Shader, Variant};
 use clutch_compiler::{Executable, Options, Stage, Target, compile, full_target, link};
 
 fn target(is_gpu: bool) -> Target {
@@ -25,9 +25,8 @@ fn build(source: &str, is_gpu: bool) -> (Executable, Variant) {
     let (options, target) = (Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap(), target(is_gpu));
     let object = compile(source.as_bytes(), &[], &options, &target).unwrap();
     let executable = Executable::new(&link(&[&object.binary], &options).unwrap().binary, &target).unwrap();
-    let images = executable.kernels()[0].args.iter().filter(|arg| matches!(arg.kind, ArgKind::Image { .. }));
-    let images = images.map(|_| ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 }).collect();
-    (executable, Variant { images, samplers: Vec::new(), plain_range: is_gpu, guarded: false })
+    let variant = Variant { plain_range: is_gpu, ..Variant::typical(&executable.kernels()[0]) };
+    (executable, variant)
 }
 
 fn is_valid(shader: &Shader) -> bool {
@@ -103,4 +102,20 @@ fn branches_nest_no_deeper_than_drivers_can_take() {
         deepest = deepest.max(merges.len());
     }
     assert!((2..64).contains(&deepest), "{deepest}");
+}
+
+#[test]
+fn folding_ignores_the_rounding_mode_of_the_thread() {
+    unsafe extern "C" {
+        safe fn fegetround() -> i32;
+        safe fn fesetround(mode: i32) -> i32;
+    }
+    const FE_TOWARDZERO: i32 = if cfg!(target_arch = "aarch64") { 0xc0_0000 } else { 0xc00 };
+    // Clang and LLVM know nothing of `convert_float`, so the back end folds this. The source is new to the cache.
+    let source = format!("kernel void k{}(global float *p) {{ *p = convert_float(16777219); }}", std::process::id());
+    let (executable, variant) = build(&source, true);
+    assert_eq!(fesetround(FE_TOWARDZERO), 0);
+    let shader = executable.lower(0, &variant);
+    assert_eq!((fegetround(), fesetround(0)), (FE_TOWARDZERO, 0));
+    assert!(shader.unwrap().spirv.contains(&16_777_220_f32.to_bits()));
 }

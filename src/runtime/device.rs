@@ -189,7 +189,8 @@ fn target(capabilities: &Capabilities) -> Target {
         rounds_to_even: capabilities.rounds_to_even,
         fused_fma: capabilities.fused_fma,
         caps_loops: capabilities.caps_loops,
-        software: capabilities.exact_arithmetic,
+        runs_unreached_loads: capabilities.runs_unreached_loads,
+        exact_arithmetic: capabilities.exact_arithmetic,
         max_push_constant_bytes: capabilities.limits.max_push_constants_size,
     }
 }

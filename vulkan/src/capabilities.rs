@@ -58,6 +58,8 @@ pub struct Capabilities {
     pub exact_arithmetic: bool,
     /// lavapipe before Mesa 26 ends a shader's loops, in silence, after 65,535 iterations in all.
     pub caps_loops: bool,
+    /// Later versions run code that no lane reaches, and do not mask its loads from uniform addresses.
+    pub runs_unreached_loads: bool,
     /// Memory can be exported as an opaque file descriptor.
     pub exports_memory: bool,
     /// Binary semaphores can be exported as opaque file descriptors.
@@ -272,6 +274,7 @@ impl Capabilities {
             fused_fma: (lavapipe && !old_lavapipe) || nvidia_driver,
             exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
             caps_loops: old_lavapipe,
+            runs_unreached_loads: lavapipe && !old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
             exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),

@@ -14,7 +14,7 @@ use crate::link::{Builtin, Linked, Operator, Symbol, Unit};
 use crate::{Error, passes};
 
 /// The most instructions in one function, with its callees inlined.
-const MAX_INSTRUCTIONS: usize = 2_000_000;
+pub const MAX_INSTRUCTIONS: usize = 2_000_000;
 
 /// The callees that have been imported so far.
 #[derive(Default)]

@@ -58,6 +58,11 @@ impl Program {
         &self.variables.data
     }
 
+    /// The indices of the kernels for which [`Program::lower`] may fail. Nearly always there are none.
+    pub fn doubtful_kernels(&self) -> Result<Vec<usize>, Error> {
+        link::doubtful_kernels(&self.linked, &self.target)
+    }
+
     /// Compiles the kernel with this index in [`Program::kernels`].
     pub fn lower(&self, kernel: usize, variant: &Variant) -> Result<Shader, Error> {
         self.lower_observed(kernel, variant, &mut |_, _| {})

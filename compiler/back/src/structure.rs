@@ -14,7 +14,7 @@ use crate::passes::loops::Loops;
 
 /// Branches nested deeper than this are laid out one after the other, since drivers compile by recursion.
 const FLATTEN_DEPTH: usize = 48;
-const MAX_LOOP_DEPTH: usize = 100;
+pub const MAX_LOOP_DEPTH: usize = 100;
 
 #[derive(Clone, Copy)]
 pub enum Step {

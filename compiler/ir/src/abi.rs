@@ -130,6 +130,22 @@ pub struct Variant {
     pub guarded: bool,
 }
 
+impl Variant {
+    /// Stands in for a launch where there is none: it has no offset, RGBA float images and plain samplers.
+    pub fn typical(kernel: &Kernel) -> Variant {
+        const RGBA_FLOAT: ImageFormat = ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 };
+        const PLAIN: SamplerState =
+            SamplerState { normalized: false, addressing: Addressing::ClampToEdge, linear: false };
+        let kinds = || kernel.args.iter().map(|arg| arg.kind);
+        Variant {
+            samplers: kinds().filter_map(|kind| (kind == ArgKind::Sampler).then_some(PLAIN)).collect(),
+            images: kinds().filter_map(|kind| matches!(kind, ArgKind::Image { .. }).then_some(RGBA_FLOAT)).collect(),
+            plain_range: true,
+            guarded: false,
+        }
+    }
+}
+
 /// A compute shader whose entry point is `main`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shader {

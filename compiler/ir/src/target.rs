@@ -29,8 +29,10 @@ pub struct Target {
     pub fused_fma: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.
     pub caps_loops: bool,
-    /// The device is a CPU that runs shaders in software.
-    pub software: bool,
+    /// The driver runs code that no lane reaches, and does not mask its loads from uniform addresses.
+    pub runs_unreached_loads: bool,
+    /// Shaders run in software, so division, square roots and conversions are a CPU's own instructions.
+    pub exact_arithmetic: bool,
     pub max_push_constant_bytes: u32,
 }
 

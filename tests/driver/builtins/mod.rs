@@ -1,6 +1,7 @@
 //! The built-in functions, against values worked out on the host.
 
 mod atomics;
+mod clang;
 mod collectives;
 mod conversions;
 mod images;

@@ -3,7 +3,7 @@ use std::ptr;
 use opencl3::kernel::Kernel;
 
 use super::run;
-use crate::harness::{Local, Value, with_cl};
+use crate::harness::{Local, Process, Value, with_cl};
 
 #[test]
 fn neighbours_store_bytes_of_one_word() {
@@ -49,6 +49,21 @@ fn a_generic_pointer_goes_where_the_run_sends_it() {
         io[id] = !p ? -1 : *p + 100 * !!to_global(p) + 200 * !!to_local(p) + 300 * !!to_private(p);
     }";
     with_cl(|cl| assert_eq!(run(cl, source, 4, &[2, 3, 0, 1, 10], &[]), [331, -1, 111, 221, 11]));
+}
+
+#[test]
+fn a_null_pointer_behind_its_test_is_never_followed() {
+    let source = "kernel void k(global int *io, global int *absent) {
+        int id = get_global_id(0), value = 7;
+        if (absent && io[id]) value = *absent;
+        for (global long *link = (global long *)absent; link; link = (global long *)*link) value++;
+        io[id] = value;
+    }";
+    for disabled in ["", "cpu-arithmetic,sub-groups"] {
+        Process::new().env("CLUTCH_DISABLE", disabled).with_cl(|cl| {
+            assert_eq!(run(cl, source, 2, &[0, 1], &[&0u64]), [7, 7]);
+        });
+    }
 }
 
 #[test]

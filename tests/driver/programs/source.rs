@@ -112,6 +112,10 @@ fn a_failed_build_names_the_cause() {
             ("", "__asm__ volatile(\"nop\")", "inline assembly"),
             ("constant char big[1L << 32] = {1};", "*out = big[*out]", "the limit is"),
             (&doubling, "*out = f39(*out)", "instructions once its calls are inlined"),
+            ("", "int own[5 << 20]; own[out[0]] = 1; *out = own[out[1]]", "private variables take more than"),
+            ("", &("while (out[0]--) ".repeat(101) + "out[1]++"), "nested more than 100 deep"),
+            ("typedef struct { int a[9000]; } S; kernel void big(S s) {}", "", "argument 0 is larger than"),
+            ("", "__sync_fetch_and_add((global short *)out, 1)", "an atomic of 16 bits"),
         ] {
             let source = format!("{prelude}\nkernel void k(global int *out) {{ {statement}; }}");
             let error = cl.try_build(&source, "").unwrap_err();

@@ -102,7 +102,7 @@ impl Builder<'_> {
             0 => target.fp16,
             1 => target.fp64,
             2 => target.fused_fma,
-            3 => target.software,
+            3 => target.exact_arithmetic,
             4 => return Some(target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into())),
             5 => target.int64_atomics,
             fact @ 8..=10 => target.preserves_denormals[fact - 8],

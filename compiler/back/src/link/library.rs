@@ -75,13 +75,7 @@ impl Library {
             return primitive.accepts(types, *result).then_some(Builtin::Primitive(primitive));
         }
         let Some(mangled) = mangled else {
-            return self
-                .overloads
-                .get(name)?
-                .iter()
-                .copied()
-                .find(|&id| self.fits(id, types, *result))
-                .map(Builtin::Whole);
+            return self.unmangled(name, types, *result, math).map(Builtin::Whole);
         };
         let params = mangling::params(mangled).filter(|params| params.len() == types.len())?;
         if let Some(function) = self.best(name, &[name], math, &params) {
@@ -98,9 +92,26 @@ impl Library {
         self.fits(function, &lanes, result.lane()).then_some(Builtin::Lanes { function, strides })
     }
 
+    /// A function that has no overloads, or one of C's math library, which is what `__builtin_cbrtf` and its kin call.
+    fn unmangled(&self, name: &str, params: &[Type], result: Type, math: Math) -> Option<FuncId> {
+        let is_named = |&id: &FuncId| self.archive.module.functions[id].name == name;
+        let of_c = || {
+            let (name, element) = match result {
+                Type::F32 => (name.strip_suffix('f')?, "f"),
+                Type::F64 => (name, "d"),
+                _ => return None,
+            };
+            params
+                .iter()
+                .all(|&ty| ty == result)
+                .then(|| self.best(name, &[name], math, &vec![scalar(element); params.len()]))?
+        };
+        let own = self.overloads.get(name).and_then(|ids| ids.iter().copied().find(is_named));
+        own.or_else(of_c).filter(|&id| self.fits(id, params, result))
+    }
+
     /// The function that does an operator's work, if the library has one.
     pub(super) fn operator(&self, operator: Operator, math: Math) -> Option<FuncId> {
-        let scalar = |element| Param { element, lanes: 1, is_pointer: false, space: 0 };
         let element = match operator {
             Operator::DoubleToHalf => return self.overload("convert_half", &[scalar("d")]),
             Operator::Divide(Type::F16) => "Dh",
@@ -142,6 +153,10 @@ impl Library {
             && params.iter().zip(&function.params).all(|(&a, &b)| converts(a, b))
             && converts(function.result, result)
     }
+}
+
+fn scalar(element: &str) -> Param<'_> {
+    Param { element, lanes: 1, is_pointer: false, space: 0 }
 }
 
 /// `convert_int4_sat` is `convert_int_sat` for each lane.

@@ -1,5 +1,6 @@
 //! Joins a program to the built-in library: finds what each call calls, and reports what cannot be compiled.
 
+mod doubts;
 mod library;
 mod mangling;
 mod usage;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use clutch_ir::{Body, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use doubts::doubtful_kernels;
 pub use library::{Builtin, Library, Operator};
 pub use usage::describe_kernels;
 pub use variables::Variables;

@@ -8,7 +8,7 @@ use crate::Error;
 use crate::build::{Builder, Launch};
 use crate::code::Primitive;
 
-const MAX_VALUE_BYTES: u32 = 32 * 1024;
+pub const MAX_VALUE_BYTES: u32 = 32 * 1024;
 
 const CLK_NORMALIZED_COORDS_TRUE: u64 = 1;
 const CLK_FILTER_NEAREST: u64 = 0x10;

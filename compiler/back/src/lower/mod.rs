@@ -9,8 +9,8 @@ mod memory;
 mod origins;
 mod regions;
 
-pub use arguments::{arguments, sampler_state};
-pub use regions::{Array, Dynamic, SCRATCH_BYTES_PER_ITEM, Size, Storage};
+pub use arguments::{MAX_VALUE_BYTES, arguments, sampler_state};
+pub use regions::{Array, Dynamic, MAX_PRIVATE_BYTES, SCRATCH_BYTES_PER_ITEM, Size, Storage};
 
 use crate::build::{Context, rebuild};
 use crate::code::Code;

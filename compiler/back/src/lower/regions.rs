@@ -11,7 +11,7 @@ use crate::build::Context;
 use crate::code::{Code, WIDEST_ACCESS, int_like, int_of_bytes};
 
 pub const SCRATCH_BYTES_PER_ITEM: u64 = 8;
-const MAX_PRIVATE_BYTES: u64 = 16 << 20;
+pub const MAX_PRIVATE_BYTES: u64 = 16 << 20;
 const MAX_LOCAL_BYTES: u64 = 1 << 30;
 
 /// A local object whose size is known only when the pipeline is made.

@@ -1,7 +1,7 @@
 //! Writes loads and stores, and declares the private and local arrays.
 
 use clutch_ir::abi::FIRST_LOCAL_SIZE_CONSTANT;
-use clutch_ir::{Target, Type, Value};
+use clutch_ir::{Type, Value};
 use rspirv::spirv::{BuiltIn, Capability, Decoration, MemoryAccess, Op as Spv, Scope, StorageClass};
 
 use super::Emitter;
@@ -63,8 +63,7 @@ impl Emitter<'_> {
     /// exit. It masks a load there only if its address varies, so `if (p) x = *p` and `while (p) p = p->next` would
     /// crash. Adding a zero that seems to depend on the lane makes it vary.
     fn masked_address(&mut self, address: Id) -> Id {
-        let Target { software, caps_loops, sub_groups, .. } = *self.target;
-        if !software || caps_loops || sub_groups.is_none() || !self.scopes.have_begun() {
+        if !self.target.runs_unreached_loads || !self.scopes.have_begun() {
             return address;
         }
         let lane = self.inputs.built_in(&mut self.out, BuiltIn::SubgroupLocalInvocationId, 0);

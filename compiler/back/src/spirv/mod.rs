@@ -75,6 +75,10 @@ pub fn emit(target: &Target, launch: Launch<'_>, lowered: &Lowered) -> Result<Sh
     })
 }
 
+fn lacking(feature: &str) -> Error {
+    Error(format!("it uses {feature}, which this device lacks"))
+}
+
 impl Emitter<'_> {
     /// Writes an instruction, and returns its result. One that has none gives 0.
     fn inst(&mut self, value: Value) -> Result<Id, Error> {
@@ -89,7 +93,20 @@ impl Emitter<'_> {
 
     fn primitive(&mut self, primitive: Primitive, ty: Type, args: &[Value]) -> Result<Id, Error> {
         use Primitive::*;
+        let needs_sub_groups = matches!(
+            primitive,
+            SubGroupReduce
+                | SubGroupShuffle
+                | SubGroupBallot
+                | BuiltIn(
+                    spirv::BuiltIn::SubgroupId
+                        | spirv::BuiltIn::SubgroupLocalInvocationId
+                        | spirv::BuiltIn::NumSubgroups,
+                    _
+                )
+        );
         match primitive {
+            _ if needs_sub_groups && self.target.sub_groups.is_none() => Err(lacking("sub-groups")),
             Input(input, offset) => Ok(self.inputs.read(&mut self.out, input, offset, ty)),
             BuiltIn(built_in, lane) => Ok(self.inputs.built_in(&mut self.out, built_in, lane)),
             Specialized(constant) => Ok(self.inputs.specialized(&mut self.out, constant)),
@@ -124,10 +141,9 @@ impl Emitter<'_> {
             (Capability::Float16, target.fp16, "half"),
             (Capability::Float64, target.fp64, "double"),
             (Capability::Int64Atomics, target.int64_atomics, "64-bit atomics"),
-            (Capability::GroupNonUniform, target.sub_groups.is_some(), "sub-groups"),
         ];
         if let Some((.., name)) = optional.iter().find(|&&(capability, has, _)| !has && out.requires(capability)) {
-            return Err(Error(format!("it uses {name}, which this device lacks")));
+            return Err(lacking(name));
         }
         out.require(Capability::Shader);
         out.require(Capability::PhysicalStorageBufferAddresses);

@@ -140,6 +140,8 @@ api! {
     GetGEPSourceElementType(Ref) -> Ref;
     GetVolatile(Ref) -> Bool;
     GetOrdering(Ref) -> c_uint;
+    GetCmpXchgSuccessOrdering(Ref) -> c_uint;
+    GetAtomicRMWBinOp(Ref) -> c_uint;
     GetNumMaskElements(Ref) -> c_uint;
     GetMaskValue(Ref, c_uint) -> c_int;
     GetNumIndices(Ref) -> c_uint;

@@ -43,6 +43,35 @@ codes! {
         Internal = _,
     }
 
+    Ordering {
+        NotAtomic = 0,
+        Relaxed = 1 | 2,
+        Acquire = 4,
+        Release = 5,
+        AcquireRelease = 6,
+        Sequential = _,
+    }
+
+    /// What an `atomicrmw` does.
+    Update {
+        Exchange = 0,
+        Add = 1,
+        Sub = 2,
+        And = 3,
+        Nand = 4,
+        Or = 5,
+        Xor = 6,
+        SMax = 7,
+        SMin = 8,
+        UMax = 9,
+        UMin = 10,
+        FAdd = 11,
+        FSub = 12,
+        FMax = 13,
+        FMin = 14,
+        Other = _,
+    }
+
     Opcode {
         Return = 1,
         Branch = 2 | 70 | 71,
@@ -92,6 +121,9 @@ codes! {
         ShuffleVector = 52,
         ExtractValue = 53,
         InsertValue = 54,
+        Fence = 55,
+        CompareExchange = 56,
+        AtomicUpdate = 57,
         AddrSpaceCast = 60,
         FNeg = 66,
         Freeze = 68,

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
 
 use super::api::{self, Api, Ref, Text};
-use super::codes::{Linkage, Opcode, ValueKind};
+use super::codes::{Linkage, Opcode, Ordering, Update, ValueKind};
 use crate::Failure;
 
 /// Calls the C API with live objects of one module.
@@ -411,9 +411,18 @@ impl<'m> Value<'m> {
         call!(GetVolatile(self.raw())) != 0
     }
 
-    pub fn is_atomic(self) -> bool {
-        self.require_opcode(&[Opcode::Load, Opcode::Store]);
-        call!(GetOrdering(self.raw())) != 0
+    /// The ordering of an access. That of a `cmpxchg` is the one on success.
+    pub fn ordering(self) -> Ordering {
+        self.require_opcode(&[Opcode::Load, Opcode::Store, Opcode::AtomicUpdate, Opcode::CompareExchange]);
+        Ordering::from_code(match self.opcode() {
+            Opcode::CompareExchange => call!(GetCmpXchgSuccessOrdering(self.raw())),
+            _ => call!(GetOrdering(self.raw())),
+        })
+    }
+
+    pub fn update(self) -> Update {
+        self.require_opcode(&[Opcode::AtomicUpdate]);
+        Update::from_code(call!(GetAtomicRMWBinOp(self.raw())))
     }
 
     /// The `LLVMIntPredicate` or `LLVMRealPredicate` of a comparison.

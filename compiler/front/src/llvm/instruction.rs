@@ -5,7 +5,7 @@ use std::ops::Range;
 use clutch_ir::{self as ir, Cast, FloatOp, FloatTest, IntOp, IntTest, Memory, Op, Type};
 use smallvec::smallvec;
 
-use super::codes::{Opcode, ValueKind};
+use super::codes::{Opcode, Ordering, ValueKind};
 use super::function::Reader;
 use super::handles::{self, Value};
 use super::symbols::Step;
@@ -20,11 +20,18 @@ impl<'m> Reader<'_, 'm> {
             Opcode::Freeze => self.parts(inst.operand(0)),
             Opcode::Load => {
                 let pointer = self.single(inst.operand(0))?;
-                self.load(inst.ty(), pointer, memory(inst))
+                self.ordered(inst, |this| this.load(inst.ty(), pointer, memory(inst)))
             }
             Opcode::Store => {
                 let pointer = self.single(inst.operand(1))?;
-                self.store(inst.operand(0), pointer, memory(inst)).map(|()| Parts::new())
+                self.ordered(inst, |this| this.store(inst.operand(0), pointer, memory(inst))).map(|()| Parts::new())
+            }
+            Opcode::AtomicUpdate => self.atomic_update(inst),
+            Opcode::CompareExchange => self.compare_exchange(inst),
+            Opcode::Fence => {
+                // LLVM 17 cannot tell a fence's ordering.
+                self.fence(Ordering::Sequential);
+                Ok(Parts::new())
             }
             Opcode::BitCast => self.bit_cast(inst.operand(0), inst.ty()),
             Opcode::Select => self.select(inst),
@@ -109,11 +116,15 @@ impl<'m> Reader<'_, 'm> {
     }
 
     fn extended(&mut self, operand: Value<'m>, sign: Sign) -> Result<ir::Value> {
-        let value = self.single(operand)?;
-        let Some(bits) = types::odd_width(operand.ty()).filter(|_| sign == Sign::Signed) else { return Ok(value) };
+        self.single(operand).map(|value| self.extend(value, operand.ty(), sign))
+    }
+
+    /// Fills the bits that an integer of odd width does not have, which are clear, as `sign` says.
+    pub fn extend(&mut self, value: ir::Value, ty: handles::Type<'m>, sign: Sign) -> ir::Value {
+        let Some(bits) = types::odd_width(ty).filter(|_| sign == Sign::Signed) else { return value };
         let unused = u64::from(self.out.ty(value).bits() - bits);
         let raised = self.out.int_with(IntOp::Shl, value, unused);
-        Ok(self.out.int_with(IntOp::AShr, raised, unused))
+        self.out.int_with(IntOp::AShr, raised, unused)
     }
 
     /// Clears the bits that an integer of odd width does not have.
@@ -262,6 +273,5 @@ impl<'m> Reader<'_, 'm> {
 }
 
 fn memory(access: Value<'_>) -> Memory {
-    // Only the initialization of an atomic variable comes as an atomic access; the rest are calls.
-    Memory { align: access.alignment(), volatile: access.is_volatile() || access.is_atomic() }
+    Memory { align: access.alignment(), volatile: access.is_volatile() || access.ordering() != Ordering::NotAtomic }
 }

@@ -1,11 +1,13 @@
 //! Optimizes clang's bitcode with the system's libLLVM, and reads the result into the IR.
 
 mod api;
+mod atomics;
 mod calls;
 mod codes;
 mod function;
 mod handles;
 mod instruction;
+mod intrinsics;
 mod kernel;
 mod optimize;
 mod symbols;
