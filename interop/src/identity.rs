@@ -1,7 +1,7 @@
 //! Which GPU a GL context runs on, and so which route it gets to a Vulkan device.
 
 use clutch_settings as settings;
-use clutch_vulkan::Capabilities;
+use clutch_vulkan::{Capabilities, SemaphoreHandle};
 
 use crate::Result;
 use crate::gl::{Features, ext};
@@ -82,7 +82,7 @@ impl Identity {
         } else if !self.features.semaphores {
             Some("GL lacks GL_EXT_semaphore_fd")
         } else {
-            (!device.exports_semaphores).then_some("Vulkan exports no semaphores")
+            (!device.shares_semaphores(SemaphoreHandle::OpaqueFd)).then_some("Vulkan exports no semaphores")
         };
         let waits = obstacle.map_or("they share semaphores".into(), |cause| format!("the host waits, as {cause}"));
         let semaphores = obstacle.is_none();

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use clutch_vulkan::Device;
+use clutch_vulkan::{Device, SemaphoreHandle};
 use parking_lot::Mutex;
 
 use crate::Result;
@@ -18,7 +18,7 @@ pub struct Semaphore {
 
 impl Semaphore {
     pub fn new(own: &Own<'_>, device: &Arc<Device>) -> Result<Self> {
-        let vulkan = clutch_vulkan::Semaphore::exportable(device)?;
+        let vulkan = clutch_vulkan::Semaphore::exportable(device, SemaphoreHandle::OpaqueFd)?;
         Ok(Self { gl: Name::import_semaphore(own, vulkan.export()?)?, vulkan })
     }
 }

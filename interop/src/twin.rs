@@ -64,7 +64,7 @@ impl Twin {
             Err(bytes) => Resource::Buffer(Buffer::new(device, bytes + slack, placement)?),
         };
         let link = match is_bridged {
-            true => Link::Imported(import(own, &resource)?),
+            true => Link::Imported(Name::import_memory(own, resource.export()?)?),
             false => Link::Staged(Buffer::new(device, resource.whole().1.bytes(), Placement::Host)?),
         };
         let memory = match &link {
@@ -140,14 +140,6 @@ impl Twin {
         }
         gl.check("a transfer through host memory")
     }
-}
-
-fn import(own: &Own<'_>, resource: &Resource) -> Result<Name> {
-    let exported = match resource {
-        Resource::Buffer(buffer) => buffer.export(),
-        Resource::Image(image) => image.export(),
-    }?;
-    Name::import_memory(own, exported)
 }
 
 fn allocate_buffer(own: &Own<'_>, bytes: isize, memory: Option<&Name>) -> Result<Name> {

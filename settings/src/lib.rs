@@ -39,6 +39,11 @@ impl Setting {
     pub fn list(&self) -> impl Iterator<Item = &str> {
         self.text().unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }
+
+    /// Whether a comma-separated value has this item.
+    pub fn has(&self, item: &str) -> bool {
+        self.list().any(|listed| listed == item)
+    }
 }
 
 macro_rules! settings {
@@ -87,6 +92,9 @@ settings! {
 
     /// `own` makes every copy in Clutch's GL context, and none in the application's.
     GL_CONTEXT;
+
+    /// Kinds of external handle to offer although they are untested: `dma-buf`, `opaque-semaphores` and `sync-files`.
+    UNPROVEN;
 
     /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16`, `fp64` and
     /// `cpu-arithmetic`.

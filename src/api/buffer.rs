@@ -1,13 +1,22 @@
 //! Creating buffers and sub-buffers.
 
+use super::external_memory::{Request, read_properties};
 use super::memory::{check_flags, check_host_ptr, inherit_flags};
-use super::params::distinct_pairs;
 use super::prelude::*;
 use crate::runtime::memory::Kind;
 
 /// Whether some device of the context can hold an object of this size.
 pub fn fits(context: &Context, bytes: u64) -> bool {
     context.devices.iter().any(|device| bytes <= device.max_allocation_bytes())
+}
+
+pub fn check_size(context: &Context, size: u64) -> Result<()> {
+    ensure!(
+        size > 0 && fits(context, size),
+        CL_INVALID_BUFFER_SIZE,
+        "{size} is 0 or over CL_DEVICE_MAX_MEM_ALLOC_SIZE"
+    );
+    Ok(())
 }
 
 pub fn check_is_buffer(mem: &Mem) -> Result<()> {
@@ -18,7 +27,7 @@ pub fn check_is_buffer(mem: &Mem) -> Result<()> {
 /// The address of a buffer on each device of its context (`cl_ext_buffer_device_address`).
 pub fn device_addresses(mem: &Mem) -> Result<Vec<u64>> {
     let root = mem.parent.as_deref().unwrap_or(mem);
-    let asked = root.properties.chunks(2).any(|pair| pair == [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, CL_TRUE.into()]);
+    let asked = root.properties.windows(2).any(|pair| pair == [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, CL_TRUE.into()]);
     ensure!(asked, CL_INVALID_OPERATION, "the buffer was not created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT");
     let context = &mem.context;
     (0..context.devices.len()).map(|slot| Ok(context.addresses.publish(&mem.storage, slot)? + mem.offset)).collect()
@@ -38,24 +47,26 @@ fn create_buffer_with_properties(
     host_ptr: HostPtr,
 ) -> Result<Handle<Mem>> {
     let context = context.get()?;
-    let properties = properties.to_vec();
-    for &[name, value] in distinct_pairs(&properties, CL_INVALID_PROPERTY)? {
-        let known = name == CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT && value <= CL_TRUE.into();
-        ensure!(known, CL_INVALID_PROPERTY, "{name:#x} = {value:#x} is not a buffer property");
-    }
-    check_flags(flags)?;
+    let properties = read_properties(properties, &[CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT])?;
+    let has_address = properties.value(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT).unwrap_or(0);
     ensure!(
-        size > 0 && fits(&context, size),
-        CL_INVALID_BUFFER_SIZE,
-        "{size} is 0 or over CL_DEVICE_MAX_MEM_ALLOC_SIZE"
+        has_address <= CL_TRUE.into(),
+        CL_INVALID_PROPERTY,
+        "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is {has_address:#x}"
     );
+    check_flags(flags)?;
+    let external = Request::new(&context, &properties, flags)?;
+    check_size(&context, size)?;
     check_host_ptr(flags, host_ptr)?;
     if flags & CL_MEM_USE_HOST_PTR != 0 && context.svm.find(host_ptr.address(), 1).is_some() {
         let within = context.svm.find(host_ptr.address(), size).is_some();
         ensure!(within, CL_INVALID_BUFFER_SIZE, "the buffer is larger than the shared virtual memory that it uses");
     }
-    let mut buffer = Mem::buffer(&context, flags, size, host_ptr.memory(size).ok())?;
-    buffer.properties = properties;
+    let mut buffer = match external {
+        Some(request) => request.buffer(&context, flags, size)?,
+        None => Mem::buffer(&context, flags, size, host_ptr.memory(size).ok())?,
+    };
+    buffer.properties = properties.words;
     Ok(Handle::give(Arc::new(buffer)))
 }
 

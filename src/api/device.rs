@@ -3,8 +3,8 @@
 use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Buffer, DeviceKind, host_time};
 
-use super::platform;
 use super::prelude::*;
+use super::{external_memory, platform, semaphore};
 use crate::runtime::device::{IMAGE_ALIGNMENT_TEXELS, MAX_PARAMETER_BYTES, MAX_PIPE_PACKET_BYTES, PRINTF_BUFFER_BYTES};
 use crate::runtime::platform::Platform;
 
@@ -80,7 +80,7 @@ fn get_host_timer(device: Handle<Device>, host: Out<cl_ulong>) -> Result<()> {
 #[entry_point(clGetDeviceInfo)]
 fn get_device_info(device: Handle<Device>, name: cl_device_info, info: Info) -> Result<Answered> {
     let device = device.get()?;
-    let topics = [identity, execution, memory, images, arithmetic, language];
+    let topics = [identity, execution, memory, images, arithmetic, language, sharing];
     topics.iter().find_map(|topic| topic(&device, name, info)).unwrap_or_else(|| info.unknown(name))
 }
 
@@ -265,6 +265,32 @@ fn arithmetic(device: &Device, name: cl_device_info, info: Info) -> Topical {
             if dot_product =>
         {
             info.list::<cl_bool>(&[CL_FALSE; 6])
+        }
+        _ => return None,
+    })
+}
+
+/// The types of external memory that all of these devices import.
+pub fn memory_handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
+    let is_common = |kind| devices.clone().all(|device| device.check_imports_memory(kind).is_ok());
+    external_memory::HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
+}
+
+/// The types of external semaphore that all of these devices import and export.
+pub fn semaphore_handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
+    let is_common = |kind| devices.clone().all(|device| device.check_shares_semaphores(kind).is_ok());
+    semaphore::HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
+}
+
+fn sharing(device: &Device, name: cl_device_info, info: Info) -> Topical {
+    Some(match name {
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR
+        | CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => {
+            info.list(&memory_handle_types([device].into_iter()))
+        }
+        CL_DEVICE_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
+            info.list(&semaphore_handle_types([device].into_iter()))
         }
         _ => return None,
     })

@@ -44,6 +44,13 @@ impl Enqueue {
         Ok(mem)
     }
 
+    /// For the commands that must refuse a failed event even though they do not block.
+    pub fn check_wait_list_has_not_failed(&self) -> Result<()> {
+        let has_failed = self.wait_list.iter().any(|event| event.status() < CL_COMPLETE);
+        ensure!(!has_failed, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
+        Ok(())
+    }
+
     pub fn submit(self, command: cl_command_type, work: Work) -> Result<()> {
         self.submit_and_wait(command, work, CL_FALSE)
     }

@@ -202,6 +202,18 @@ fn find(name: &[u8]) -> *const c_void {
         b"clEnqueueAcquireEGLObjectsKHR" => egl::clEnqueueAcquireEGLObjectsKHR as _,
         b"clEnqueueReleaseEGLObjectsKHR" => egl::clEnqueueReleaseEGLObjectsKHR as _,
         b"clCreateEventFromEGLSyncKHR" => egl::clCreateEventFromEGLSyncKHR as _,
+        b"clEnqueueAcquireExternalMemObjectsKHR" => external_memory::clEnqueueAcquireExternalMemObjectsKHR as _,
+        b"clEnqueueReleaseExternalMemObjectsKHR" => external_memory::clEnqueueReleaseExternalMemObjectsKHR as _,
+        b"clExportMemObjectCLUTCH" => external_memory::clExportMemObjectCLUTCH as _,
+        b"clImportMemoryARM" => arm_import::clImportMemoryARM as _,
+        b"clCreateSemaphoreWithPropertiesKHR" => semaphore::clCreateSemaphoreWithPropertiesKHR as _,
+        b"clRetainSemaphoreKHR" => semaphore::clRetainSemaphoreKHR as _,
+        b"clReleaseSemaphoreKHR" => semaphore::clReleaseSemaphoreKHR as _,
+        b"clGetSemaphoreInfoKHR" => semaphore::clGetSemaphoreInfoKHR as _,
+        b"clEnqueueWaitSemaphoresKHR" => semaphore::clEnqueueWaitSemaphoresKHR as _,
+        b"clEnqueueSignalSemaphoresKHR" => semaphore::clEnqueueSignalSemaphoresKHR as _,
+        b"clGetSemaphoreHandleForTypeKHR" => semaphore::clGetSemaphoreHandleForTypeKHR as _,
+        b"clReImportSemaphoreSyncFdKHR" => semaphore::clReImportSemaphoreSyncFdKHR as _,
         _ => std::ptr::null(),
     }
 }

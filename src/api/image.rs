@@ -6,6 +6,7 @@ use clutch_vulkan::{Format, Layout};
 
 use super::buffer::fits;
 use super::buffer_commands::on_host;
+use super::external_memory::{Request, read_properties};
 use super::memory::{check_flags, check_host_ptr, inherit_flags, kernel_access};
 use super::prelude::*;
 use crate::runtime::context::Slot;
@@ -121,14 +122,14 @@ pub fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format,
     Ok((image, slot))
 }
 
-/// The layout of an image's texels in a buffer or in host memory.
-fn pitches(image: &Image, desc: &Desc) -> Result<Layout> {
+/// The layout of an image's texels in a buffer or in host memory. A pitch of 0 leaves no gaps.
+pub fn pitches(image: &Image, row_pitch: u64, slice_pitch: u64) -> Result<Layout> {
     let texel = u64::from(image.format.texel_bytes);
-    let row_pitch = if desc.row_pitch == 0 { image.layout.row_pitch } else { desc.row_pitch };
+    let row_pitch = if row_pitch == 0 { image.layout.row_pitch } else { row_pitch };
     let valid = row_pitch >= image.layout.row_pitch && row_pitch.is_multiple_of(texel) && row_pitch <= u32::MAX.into();
     ensure!(valid, CL_INVALID_IMAGE_DESCRIPTOR, "the row pitch {row_pitch} does not suit the width and format");
     let least = row_pitch * u64::from(image.size[1]);
-    let slice_pitch = if desc.slice_pitch == 0 || !has_slices(image.shape) { least } else { desc.slice_pitch };
+    let slice_pitch = if slice_pitch == 0 || !has_slices(image.shape) { least } else { slice_pitch };
     let valid = slice_pitch >= least
         && slice_pitch.is_multiple_of(row_pitch)
         && slice_pitch.checked_mul(image.size[2].into()).is_some();
@@ -140,7 +141,13 @@ fn pitches(image: &Image, desc: &Desc) -> Result<Layout> {
 fn layout_over(parent: &Mem, image: &Image, desc: &Desc) -> Result<Layout> {
     match (&parent.kind, image.shape) {
         (Kind::Buffer, ImageShape::D1Buffer | ImageShape::D2) => {
-            let layout = pitches(image, desc)?;
+            let layout = pitches(image, desc.row_pitch, desc.slice_pitch)?;
+            // Only imported memory can start just anywhere.
+            let is_aligned = |device: &Arc<Device>| {
+                parent.offset.is_multiple_of(device.capabilities().limits.min_texel_buffer_offset_alignment)
+            };
+            let is_viewable = image.shape == ImageShape::D2 || parent.context.devices.iter().any(is_aligned);
+            ensure!(is_viewable, CL_INVALID_IMAGE_DESCRIPTOR, "the buffer's memory is not aligned for a 1D image");
             let inside = layout.slice_pitch <= parent.bytes;
             ensure!(
                 inside,
@@ -171,6 +178,7 @@ fn create(
     format: In<cl_image_format>,
     desc: Option<Desc>,
     host_ptr: HostPtr,
+    external: Option<Request<'_>>,
 ) -> Result<Mem> {
     let context = context.get()?;
     check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
@@ -178,6 +186,7 @@ fn create(
     let desc = desc.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc is null"))?;
     let parent = desc.parent.get_some().map_err(|cause| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{}", cause.message))?;
     if let Some(parent) = parent {
+        ensure!(external.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "an external image has no parent");
         ensure!(
             Arc::ptr_eq(&parent.context, &context),
             CL_INVALID_IMAGE_DESCRIPTOR,
@@ -193,12 +202,16 @@ fn create(
     let (image, slot) = describe(&context, flags, format, &desc)?;
     ensure!(image.shape != ImageShape::D1Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "a 1D buffer image needs a buffer");
     check_host_ptr(flags, host_ptr)?;
+    let layout = pitches(&image, desc.row_pitch, desc.slice_pitch);
+    let pitched = desc.row_pitch != 0 || (desc.slice_pitch != 0 && has_slices(image.shape));
+    if let Some(request) = external {
+        return request.image(&context, flags, image, Some(layout?).filter(|_| pitched));
+    }
     if host_ptr.is_null() {
-        let pitched = desc.row_pitch != 0 || (desc.slice_pitch != 0 && has_slices(image.shape));
         ensure!(!pitched, CL_INVALID_IMAGE_DESCRIPTOR, "there is a pitch but no host_ptr");
         return image.create(&context, slot, flags, None);
     }
-    let host = on_host(host_ptr, pitches(&image, &desc)?, image.extent(image.size))?;
+    let host = on_host(host_ptr, layout?, image.extent(image.size))?;
     image.create(&context, slot, flags, Some(host))
 }
 
@@ -222,11 +235,10 @@ fn create_image_with_properties(
     desc: In<Desc>,
     host_ptr: HostPtr,
 ) -> Result<Handle<Mem>> {
-    context.get()?;
-    let properties = properties.to_vec();
-    ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "{:#x} is not an image property", properties[0]);
-    let mut image = create(context, flags, format, desc.get(), host_ptr)?;
-    image.properties = properties;
+    let (owner, properties) = (context.get()?, read_properties(properties, &[])?);
+    let external = Request::new(&owner, &properties, flags)?;
+    let mut image = create(context, flags, format, desc.get(), host_ptr, external)?;
+    image.properties = properties.words;
     Ok(Handle::give(Arc::new(image)))
 }
 
@@ -246,7 +258,7 @@ fn create_image_2d(
     host_ptr: HostPtr,
 ) -> Result<Handle<Mem>> {
     let desc = Desc { image_type: CL_MEM_OBJECT_IMAGE2D, width, height, row_pitch, ..Desc::default() };
-    Ok(Handle::give(Arc::new(create(context, flags, format, Some(desc), host_ptr).map_err(blame_size)?)))
+    Ok(Handle::give(Arc::new(create(context, flags, format, Some(desc), host_ptr, None).map_err(blame_size)?)))
 }
 
 #[entry_point(clCreateImage3D)]
@@ -263,7 +275,7 @@ fn create_image_3d(
 ) -> Result<Handle<Mem>> {
     let desc =
         Desc { image_type: CL_MEM_OBJECT_IMAGE3D, width, height, depth, row_pitch, slice_pitch, ..Desc::default() };
-    Ok(Handle::give(Arc::new(create(context, flags, format, Some(desc), host_ptr).map_err(blame_size)?)))
+    Ok(Handle::give(Arc::new(create(context, flags, format, Some(desc), host_ptr, None).map_err(blame_size)?)))
 }
 
 #[entry_point(clGetSupportedImageFormats)]

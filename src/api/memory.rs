@@ -2,6 +2,7 @@
 
 use clutch_compiler::abi::Access;
 
+use super::external_memory::{VULKAN_PARAMETERS, export_parameter};
 use super::handle::reference_count;
 use super::image::object_type;
 use super::params::require_callback;
@@ -10,7 +11,7 @@ use crate::runtime::memory::Kind;
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 pub const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
-const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+pub const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
 pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
     ensure!(
@@ -129,6 +130,7 @@ fn get_mem_object_info(mem: Handle<Mem>, name: cl_mem_info, info: Info) -> Resul
         CL_MEM_USES_SVM_POINTER => info.flag(mem.context.svm.find(host_ptr as u64, 1).is_some()),
         CL_MEM_PROPERTIES => info.list(&mem.properties),
         CL_MEM_DEVICE_ADDRESS_EXT => info.list(&super::buffer::device_addresses(&mem)?),
+        _ if VULKAN_PARAMETERS.contains(&name) => info.value(export_parameter(&mem, name)?),
         _ => info.unknown(name),
     }
 }

@@ -5,6 +5,7 @@
 //! specification are what make the types in `params` and `handle` sound.
 
 mod absent;
+mod arm_import;
 mod buffer;
 mod buffer_commands;
 mod build;
@@ -14,6 +15,7 @@ mod egl;
 mod enqueue;
 mod entry;
 mod event;
+mod external_memory;
 mod gl_commands;
 mod gl_context;
 mod gl_objects;
@@ -32,8 +34,10 @@ mod params;
 mod pipe;
 mod platform;
 mod program;
+mod properties;
 mod queue;
 mod sampler;
+mod semaphore;
 mod svm;
 
 /// What nearly every file here needs.

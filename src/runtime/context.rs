@@ -34,7 +34,7 @@ pub struct Context {
     pub(super) gl: Sharing,
     /// For each device.
     pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
-    /// The user events whose status is not set yet.
+    /// The user events whose status is not set yet, and the placeholders that stand for no command yet.
     pub(super) unset_user_events: Mutex<Vec<Weak<Event>>>,
     migration: Mutex<()>,
     notify: Option<Notify>,

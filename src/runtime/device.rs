@@ -4,10 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use clutch_compiler::abi::{Access, ImageShape};
 use clutch_compiler::{SubGroups, Target};
+use clutch_settings::UNPROVEN;
 use clutch_vulkan::format::order;
-use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format};
+use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format, HandleType, SemaphoreHandle};
 use opencl_sys::*;
 
+use super::error::{Result, ensure};
 use super::memory::{image, svm};
 use super::object::{Header, object};
 
@@ -30,6 +32,10 @@ impl Extension {
     const fn new(name: &'static str) -> Self {
         Self { name, version: make_version(1, 0, 0) }
     }
+
+    const fn of_version(name: &'static str, [major, minor, patch]: [u32; 3]) -> Self {
+        Self { name, version: make_version(major, minor, patch) }
+    }
 }
 
 /// The extensions of the API that every device has. The compiler lists those of the language.
@@ -48,7 +54,8 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_egl_image"),
     Extension::new("cl_khr_egl_event"),
     Extension::new("cl_clutch_gl_allocation"),
-    Extension { name: "cl_ext_buffer_device_address", version: make_version(1, 0, 2) },
+    Extension::new("cl_khr_semaphore"),
+    Extension::of_version("cl_ext_buffer_device_address", [1, 0, 2]),
 ];
 
 #[repr(C)]
@@ -70,6 +77,7 @@ impl Device {
         let target = target(capabilities);
         let mut extensions = API_EXTENSIONS.to_vec();
         extensions.extend(capabilities.pci_address.map(|_| Extension::new("cl_khr_pci_bus_info")));
+        extensions.extend(external_extensions(capabilities));
         extensions.extend(clutch_compiler::extensions(&target).into_iter().map(|name| match name {
             "cl_khr_integer_dot_product" => Extension { name, version: make_version(2, 0, 0) },
             _ => Extension::new(name),
@@ -91,6 +99,27 @@ impl Device {
 
     pub fn has_extension(&self, name: &str) -> bool {
         self.extensions.iter().any(|extension| extension.name == name)
+    }
+
+    /// Checks that the device offers to import memory with this kind of handle.
+    pub fn check_imports_memory(&self, kind: HandleType) -> Result<()> {
+        self.check_offers(memory_extension(kind))
+    }
+
+    /// Checks that the device offers to import and export semaphores with this kind of handle.
+    pub fn check_shares_semaphores(&self, kind: SemaphoreHandle) -> Result<()> {
+        self.check_offers(semaphore_extension(kind))
+    }
+
+    fn check_offers(&self, extension: &str) -> Result<()> {
+        let name = &self.capabilities().name;
+        ensure!(
+            self.has_extension(extension),
+            CL_INVALID_DEVICE,
+            "{name} lacks {extension}, or {} leaves it off",
+            UNPROVEN.name
+        );
+        Ok(())
     }
 
     /// Whether the device has the feature `__opencl_c_NAME`.
@@ -173,6 +202,43 @@ impl Device {
                 self.adapter.can_write(format, kind)
             }
     }
+}
+
+fn memory_extension(kind: HandleType) -> &'static str {
+    match kind {
+        HandleType::OpaqueFd => "cl_khr_external_memory_opaque_fd",
+        HandleType::DmaBuf => "cl_khr_external_memory_dma_buf",
+    }
+}
+
+fn semaphore_extension(kind: SemaphoreHandle) -> &'static str {
+    match kind {
+        SemaphoreHandle::OpaqueFd => "cl_khr_external_semaphore_opaque_fd",
+        SemaphoreHandle::SyncFd => "cl_khr_external_semaphore_sync_fd",
+    }
+}
+
+/// The extensions for the handle types that Vulkan has. Those that no test has run on such a device must be asked for.
+fn external_extensions(capabilities: &Capabilities) -> impl Iterator<Item = Extension> {
+    let (opaque, host) = (capabilities.exports_memory, capabilities.host_import_unit.is_some());
+    let dma_buf = capabilities.imports_dma_bufs && UNPROVEN.has("dma-buf");
+    let opaque_semaphores =
+        capabilities.shares_semaphores(SemaphoreHandle::OpaqueFd) && UNPROVEN.has("opaque-semaphores");
+    let sync_files = capabilities.shares_semaphores(SemaphoreHandle::SyncFd)
+        && (capabilities.kind == DeviceKind::Software || UNPROVEN.has("sync-files"));
+    let all = [
+        (opaque, Extension::of_version("cl_khr_external_memory", [1, 0, 1])),
+        (opaque, Extension::new(memory_extension(HandleType::OpaqueFd))),
+        (opaque, Extension::new("cl_clutch_external_memory")),
+        (dma_buf, Extension::new(memory_extension(HandleType::DmaBuf))),
+        (opaque_semaphores || sync_files, Extension::of_version("cl_khr_external_semaphore", [1, 0, 1])),
+        (opaque_semaphores, Extension::new(semaphore_extension(SemaphoreHandle::OpaqueFd))),
+        (sync_files, Extension::new(semaphore_extension(SemaphoreHandle::SyncFd))),
+        (host || dma_buf, Extension::of_version("cl_arm_import_memory", [1, 1, 0])),
+        (host, Extension::of_version("cl_arm_import_memory_host", [1, 1, 0])),
+        (dma_buf, Extension::of_version("cl_arm_import_memory_dma_buf", [1, 1, 0])),
+    ];
+    all.into_iter().filter_map(|(is_offered, extension)| is_offered.then_some(extension))
 }
 
 fn target(capabilities: &Capabilities) -> Target {

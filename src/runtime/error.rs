@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use opencl_sys::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, cl_int};
+use opencl_sys::{
+    CL_INVALID_VALUE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, cl_int,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -50,6 +52,7 @@ impl From<clutch_vulkan::Error> for Error {
         match cause {
             clutch_vulkan::Error::OutOfDeviceMemory => error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "{cause}"),
             clutch_vulkan::Error::OutOfHostMemory => error!(CL_OUT_OF_HOST_MEMORY, "{cause}"),
+            clutch_vulkan::Error::Import(_) => error!(CL_INVALID_VALUE, "{cause}"),
             _ => error!(CL_OUT_OF_RESOURCES, "{cause}"),
         }
     }

@@ -22,6 +22,8 @@ pub(crate) struct Batch {
     pub buffer: vk::CommandBuffer,
     pub bound: Option<Arc<Pipeline>>,
     pub resources: Vec<Resource>,
+    /// Those of the resources that go back to their exporters when the batch ends.
+    pub borrowed: Vec<Resource>,
     pub other_objects: Vec<Arc<dyn Send + Sync>>,
     pub waits: Vec<Arc<Semaphore>>,
     pub signals: Vec<Arc<Semaphore>>,
@@ -52,6 +54,7 @@ impl Batch {
             buffer,
             bound: None,
             resources: Vec::new(),
+            borrowed: Vec::new(),
             other_objects: Vec::new(),
             waits: Vec::new(),
             signals: Vec::new(),
@@ -134,6 +137,7 @@ impl Batch {
     pub fn release(&mut self) {
         self.bound = None;
         self.resources.clear();
+        self.borrowed.clear();
         self.other_objects.clear();
         self.waits.clear();
         self.signals.clear();

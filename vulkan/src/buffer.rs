@@ -7,18 +7,44 @@ use ash::vk;
 use crate::device::Owned;
 use crate::hazard::Tracking;
 use crate::memory::Memory;
-use crate::{Device, ExportedMemory, Format, HostMemory, Placement, Result};
+use crate::{Device, Format, HostMemory, Placement, Result};
+
+pub(crate) const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw()
+        | vk::BufferUsageFlags::STORAGE_BUFFER.as_raw()
+        | vk::BufferUsageFlags::STORAGE_TEXEL_BUFFER.as_raw()
+        | vk::BufferUsageFlags::UNIFORM_TEXEL_BUFFER.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_SRC.as_raw()
+        | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
+);
 
 pub struct Buffer {
     pub(crate) handle: Owned<vk::Buffer>,
-    memory: Memory,
+    pub(crate) memory: Memory,
     bytes: u64,
     address: u64,
     pub(crate) tracking: Tracking,
+    /// Between batches, the memory belongs to its exporter.
+    pub(crate) is_borrowed: bool,
+}
+
+/// A buffer with no memory yet, for memory of these handle types.
+pub(crate) fn create(
+    device: &Arc<Device>,
+    bytes: u64,
+    handle_types: vk::ExternalMemoryHandleTypeFlags,
+) -> Result<Owned<vk::Buffer>> {
+    let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
+    let mut info = vk::BufferCreateInfo::default().size(bytes.max(1)).usage(USAGE);
+    if !handle_types.is_empty() {
+        info = info.push_next(&mut external);
+    }
+    // SAFETY: `info` is complete, and its size is not zero.
+    Ok(device.own(unsafe { device.raw.create_buffer(&info, None) }?))
 }
 
 impl Buffer {
-    /// Every buffer's address is a multiple of this, the size of the largest OpenCL type.
+    /// The address of every buffer that Clutch allocates is a multiple of this, the size of the largest OpenCL type.
     pub const ALIGNMENT: u64 = 128;
 
     pub fn new(device: &Arc<Device>, bytes: u64, placement: Placement) -> Result<Arc<Self>> {
@@ -27,31 +53,24 @@ impl Buffer {
 
     /// A buffer whose offset in its allocation is a multiple of `alignment`, and which shares no such unit with another.
     pub fn with_alignment(device: &Arc<Device>, bytes: u64, placement: Placement, alignment: u64) -> Result<Arc<Self>> {
-        let usage = vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS
-            | vk::BufferUsageFlags::STORAGE_BUFFER
-            | vk::BufferUsageFlags::STORAGE_TEXEL_BUFFER
-            | vk::BufferUsageFlags::UNIFORM_TEXEL_BUFFER
-            | vk::BufferUsageFlags::TRANSFER_SRC
-            | vk::BufferUsageFlags::TRANSFER_DST;
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(placement.handle_types(device)?);
-        let mut info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(alignment)).usage(usage);
-        if placement == Placement::Exportable {
-            info = info.push_next(&mut external);
-        }
-        // SAFETY: `info` is complete, and its size is not zero.
-        let handle = device.own(unsafe { device.raw.create_buffer(&info, None) }?);
+        let handle = create(device, bytes.max(1).next_multiple_of(alignment), placement.handle_types(device)?)?;
         // SAFETY: the buffer is this device's.
         let mut requirements = unsafe { device.raw.get_buffer_memory_requirements(handle.raw) };
         requirements.alignment = requirements.alignment.max(alignment);
         let owner = vk::MemoryDedicatedAllocateInfo::default().buffer(handle.raw);
         let memory = Memory::new(device, requirements, placement, owner)?;
-        let (raw_memory, offset) = memory.binding();
+        Ok(Arc::new(Self::assemble(handle, memory, bytes)?))
+    }
+
+    /// Binds `memory`, which meets the requirements of the new buffer `handle`.
+    pub(crate) fn assemble(handle: Owned<vk::Buffer>, memory: Memory, bytes: u64) -> Result<Self> {
+        let (device, (raw_memory, offset)) = (&handle.device, memory.binding());
         // SAFETY: the memory meets the buffer's requirements, and was allocated for device addresses.
         let address = unsafe {
             device.raw.bind_buffer_memory(handle.raw, raw_memory, offset)?;
             device.raw.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(handle.raw))
         };
-        Ok(Arc::new(Self { handle, memory, bytes, address, tracking: Tracking::default() }))
+        Ok(Self { handle, memory, bytes, address, tracking: Tracking::default(), is_borrowed: false })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -72,11 +91,6 @@ impl Buffer {
         let start = self.memory.mapped()?;
         // SAFETY: the mapping covers the buffer and lasts as long as it, and the result keeps the buffer alive.
         Some(unsafe { HostMemory::new(start.as_ptr(), self.bytes as usize) }.owned_by(self.clone()))
-    }
-
-    /// A new descriptor for the memory of a [`Placement::Exportable`] buffer, which lies at its start.
-    pub fn export(&self) -> Result<ExportedMemory> {
-        self.memory.export()
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use clutch_settings as settings;
 
-use crate::{Error, Result, dma_buf};
+use crate::{Error, Result, SemaphoreHandle, dma_buf};
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,11 +60,13 @@ pub struct Capabilities {
     pub caps_loops: bool,
     /// Later versions run code that no lane reaches, and do not mask its loads from uniform addresses.
     pub runs_unreached_loads: bool,
-    /// Memory can be exported as an opaque file descriptor.
+    /// Memory can be exported and imported as an opaque file descriptor.
     pub exports_memory: bool,
-    /// Binary semaphores can be exported as opaque file descriptors.
-    pub exports_semaphores: bool,
-    /// Images can be imported from dma-bufs, and the user has asked for that.
+    /// Binary semaphores can be exported and imported as opaque file descriptors, and as sync files.
+    shares_semaphores: [bool; 2],
+    /// Host memory can be imported, in whole units of this size.
+    pub host_import_unit: Option<u64>,
+    /// Memory can be imported from dma-bufs, and the user has asked for that.
     pub imports_dma_bufs: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
@@ -83,7 +85,8 @@ pub(crate) struct Features {
 }
 
 /// Extensions that are enabled where the device has them.
-const OPTIONAL_EXTENSIONS: [&CStr; 4] = [
+const OPTIONAL_EXTENSIONS: [&CStr; 5] = [
+    ext::external_memory_host::NAME,
     khr::external_memory_fd::NAME,
     khr::external_semaphore_fd::NAME,
     khr::workgroup_memory_explicit_layout::NAME,
@@ -92,7 +95,7 @@ const OPTIONAL_EXTENSIONS: [&CStr; 4] = [
 
 /// Whether `CLUTCH_DISABLE` leaves this capability alone.
 fn allowed(capability: &str) -> bool {
-    settings::DISABLE.list().all(|item| item != capability)
+    !settings::DISABLE.has(capability)
 }
 
 fn text(string: std::result::Result<&CStr, std::ffi::FromBytesUntilNulError>) -> String {
@@ -150,6 +153,11 @@ impl Features {
 }
 
 impl Capabilities {
+    /// Whether binary semaphores can be exported and imported with this kind of handle.
+    pub fn shares_semaphores(&self, kind: SemaphoreHandle) -> bool {
+        self.shares_semaphores[kind as usize]
+    }
+
     pub(crate) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<(Self, Features)> {
         // SAFETY: the physical device belongs to the instance.
         let (core, extensions, memory, families) = unsafe {
@@ -173,11 +181,15 @@ impl Capabilities {
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut pci = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
+        let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
         let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
         if has(ext::pci_bus_info::NAME) {
             all = all.push_next(&mut pci);
+        }
+        if has(ext::external_memory_host::NAME) {
+            all = all.push_next(&mut host);
         }
         if has(ash::nv::shader_sm_builtins::NAME) {
             all = all.push_next(&mut nvidia);
@@ -276,7 +288,9 @@ impl Capabilities {
             caps_loops: old_lavapipe,
             runs_unreached_loads: lavapipe && !old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
-            exports_semaphores: has(khr::external_semaphore_fd::NAME) && exports_semaphores(instance, physical),
+            shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]
+                .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
+            host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
             miscopies_layers: nvidia_driver,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
@@ -287,13 +301,13 @@ impl Capabilities {
     }
 }
 
-fn exports_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    let info =
-        vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD);
+fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreHandle) -> bool {
+    let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(kind.flags());
     let mut properties = vk::ExternalSemaphoreProperties::default();
     // SAFETY: the physical device belongs to the instance.
     unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
-    properties.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+    let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
+    properties.external_semaphore_features.contains(both_ways)
 }
 
 /// The float widths for which a shader can set a mode, given that some widths may have to agree.

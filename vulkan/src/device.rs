@@ -10,6 +10,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 
 use crate::exit::Visit;
+use crate::hazard::Epochs;
 use crate::{Adapter, Capabilities, Result, SamplerDesc};
 
 /// Memory is taken from Vulkan in blocks that start small, so that a small program stays small, and then grow.
@@ -21,6 +22,8 @@ pub struct Device {
     pub(crate) raw: ash::Device,
     pub(crate) allocator: ManuallyDrop<Mutex<Allocator>>,
     pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
+    /// Any two imports may be the same memory, so all count as one resource.
+    pub(crate) imported: Epochs,
 }
 
 impl Device {
@@ -56,7 +59,7 @@ impl Device {
         // SAFETY: nothing has been created from the device.
         .inspect_err(|_| unsafe { raw.destroy_device(None) })?;
         let allocator = ManuallyDrop::new(Mutex::new(allocator));
-        Ok(Arc::new(Self { adapter, raw, allocator, samplers: Mutex::default() }))
+        Ok(Arc::new(Self { adapter, raw, allocator, samplers: Mutex::default(), imported: Epochs::default() }))
     }
 
     pub fn adapter(&self) -> &'static Adapter {

@@ -1,24 +1,26 @@
-//! Images that live in another driver's dma-buf.
+//! What is particular to dma-bufs: their extensions, and their names for formats.
 //!
 //! No machine that Clutch is tested on has dma-bufs, so the extensions are enabled only on request.
 
 use std::ffi::CStr;
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use ash::{ext, khr, vk};
+use clutch_settings as settings;
+use drm_fourcc::DrmFourcc;
 
-use crate::memory::Memory;
-use crate::{Device, Error, Format, Image, ImageDesc, ImageKind, Result, conv};
+use crate::{Device, Format, HandleType, Image, ImageDesc, Import, Parameters, Result, Tiling};
 
-const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT;
+/// `DRM_FORMAT_ABGR16161616`, which is newer than `drm_fourcc`'s list.
+const ABGR16161616: u32 = u32::from_le_bytes(*b"AB48");
 
 const EXTENSIONS: [&CStr; 3] =
     [ext::external_memory_dma_buf::NAME, ext::image_drm_format_modifier::NAME, ext::queue_family_foreign::NAME];
 
 /// The extensions to enable: all that importing needs, or none.
 pub(crate) fn extensions(has: impl Fn(&CStr) -> bool) -> &'static [&'static CStr] {
-    let is_wanted = clutch_settings::GL_ROUTE.text() == Some("dma-buf");
+    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
     if is_wanted && has(khr::external_memory_fd::NAME) && EXTENSIONS.into_iter().all(has) { &EXTENSIONS } else { &[] }
 }
 
@@ -33,96 +35,43 @@ pub struct DmaBuf {
 impl Format {
     /// The DRM code of the format with the same bytes. DRM lists channels from the most significant bit down.
     pub fn drm_fourcc(&self) -> Option<u32> {
-        Some(u32::from_le_bytes(*match self.vulkan {
-            vk::Format::R8_UNORM => b"R8  ",
-            vk::Format::R16_UNORM => b"R16 ",
-            vk::Format::R8G8_UNORM => b"GR88",
-            vk::Format::R16G16_UNORM => b"GR32",
-            vk::Format::R8G8B8A8_UNORM => b"AB24",
-            vk::Format::B8G8R8A8_UNORM => b"AR24",
-            vk::Format::R16G16B16A16_UNORM => b"AB48",
-            vk::Format::R16G16B16A16_SFLOAT => b"AB4H",
+        Some(match self.vulkan {
+            vk::Format::R8_UNORM => DrmFourcc::R8,
+            vk::Format::R16_UNORM => DrmFourcc::R16,
+            vk::Format::R8G8_UNORM => DrmFourcc::Gr88,
+            vk::Format::R16G16_UNORM => DrmFourcc::Gr1616,
+            vk::Format::R8G8B8A8_UNORM => DrmFourcc::Abgr8888,
+            vk::Format::B8G8R8A8_UNORM => DrmFourcc::Argb8888,
+            vk::Format::R16G16B16A16_SFLOAT => DrmFourcc::Abgr16161616f,
+            vk::Format::R16G16B16A16_UNORM => return Some(ABGR16161616),
+            vk::Format::R5G6B5_UNORM_PACK16 => DrmFourcc::Rgb565,
+            vk::Format::A1R5G5B5_UNORM_PACK16 => DrmFourcc::Argb1555,
+            vk::Format::A2R10G10B10_UNORM_PACK32 => DrmFourcc::Argb2101010,
             _ => return None,
-        }))
+        } as u32)
+    }
+
+    /// Whether this format can show an image of that DRM format. Padding then appears as alpha.
+    pub fn shows_drm_fourcc(&self, fourcc: u32) -> bool {
+        let with_alpha = DrmFourcc::try_from(fourcc).map_or(fourcc, |known| match known {
+            DrmFourcc::Xbgr8888 => DrmFourcc::Abgr8888,
+            DrmFourcc::Xrgb8888 => DrmFourcc::Argb8888,
+            DrmFourcc::Xbgr16161616f => DrmFourcc::Abgr16161616f,
+            DrmFourcc::Xrgb1555 => DrmFourcc::Argb1555,
+            DrmFourcc::Xrgb2101010 => DrmFourcc::Argb2101010,
+            other => other,
+        } as u32);
+        self.drm_fourcc() == Some(with_alpha)
     }
 }
 
 impl Image {
     /// The image starts out belonging to the other driver, with its contents.
     pub fn import_dma_buf(device: &Arc<Device>, desc: ImageDesc, source: DmaBuf) -> Result<Arc<Self>> {
-        if !device.capabilities().imports_dma_bufs || desc.kind != ImageKind::D2 {
-            return Err(Error::Unsupported("a way to import this dma-buf".into()));
-        }
-        let shader_usage = desc.shader_usage(device);
-        let usage = shader_usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST;
-        check_support(device, desc.format, usage, source.modifier)?;
-
-        let plane = |&(offset, row_pitch)| vk::SubresourceLayout { offset, row_pitch, ..Default::default() };
-        let planes: Vec<_> = source.planes.iter().map(plane).collect();
-        let mut layout = vk::ImageDrmFormatModifierExplicitCreateInfoEXT::default()
-            .drm_format_modifier(source.modifier)
-            .plane_layouts(&planes);
-        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(HANDLE_TYPE);
-        let info = desc
-            .create_info(shader_usage)
-            .tiling(vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT)
-            .push_next(&mut layout)
-            .push_next(&mut external);
-        // SAFETY: the device supports such images, and it refuses plane layouts that do not suit the modifier.
-        let handle = device.own(unsafe { device.raw.create_image(&info, None) }?);
-        let memory = import_memory(device, handle.raw, source.fd)?;
-        Self::assemble(device, desc, handle, memory)
+        let DmaBuf { fd, modifier, planes } = source;
+        let source = Import { fd: fd.as_fd(), handle_type: HandleType::DmaBuf, parameters: Parameters::default() };
+        Self::import(device, desc, &source, &Tiling::Drm { modifier, planes })
     }
-}
-
-fn check_support(device: &Device, format: &Format, usage: vk::ImageUsageFlags, modifier: u64) -> Result<()> {
-    let mut external = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(HANDLE_TYPE);
-    let mut layout = vk::PhysicalDeviceImageDrmFormatModifierInfoEXT::default().drm_format_modifier(modifier);
-    let info = vk::PhysicalDeviceImageFormatInfo2::default()
-        .format(format.vulkan)
-        .ty(conv::image_type(ImageKind::D2))
-        .tiling(vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT)
-        .usage(usage)
-        .push_next(&mut external)
-        .push_next(&mut layout);
-    let mut import = vk::ExternalImageFormatProperties::default();
-    let mut properties = vk::ImageFormatProperties2::default().push_next(&mut import);
-    let adapter = device.adapter;
-    // SAFETY: the physical device belongs to the instance, and has the extensions of the chained structures.
-    let known = unsafe {
-        adapter.instance.get_physical_device_image_format_properties2(adapter.physical, &info, &mut properties)
-    };
-    let features = import.external_memory_properties.external_memory_features;
-    match known.is_ok() && features.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE) {
-        true => Ok(()),
-        false => Err(Error::Unsupported(format!("{:?} images with modifier {modifier:#x}", format.vulkan))),
-    }
-}
-
-fn import_memory(device: &Arc<Device>, image: vk::Image, fd: OwnedFd) -> Result<Memory> {
-    let functions = khr::external_memory_fd::Device::new(device.adapter.instance, &device.raw);
-    let mut properties = vk::MemoryFdPropertiesKHR::default();
-    // SAFETY: the descriptor is a dma-buf, and the image is this device's.
-    let requirements = unsafe {
-        functions.get_memory_fd_properties(HANDLE_TYPE, fd.as_raw_fd(), &mut properties)?;
-        device.raw.get_image_memory_requirements(image)
-    };
-    let types = requirements.memory_type_bits & properties.memory_type_bits;
-    if types == 0 {
-        return Err(Error::Unsupported("a memory type for this dma-buf".into()));
-    }
-    let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(HANDLE_TYPE).fd(fd.as_raw_fd());
-    let mut owner = vk::MemoryDedicatedAllocateInfo::default().image(image);
-    let info = vk::MemoryAllocateInfo::default()
-        .allocation_size(requirements.size)
-        .memory_type_index(types.trailing_zeros())
-        .push_next(&mut import)
-        .push_next(&mut owner);
-    // SAFETY: the size and the type suit both the image and the dma-buf.
-    let memory = device.own(unsafe { device.raw.allocate_memory(&info, None) }?);
-    // A successful import has taken the descriptor.
-    let _ = fd.into_raw_fd();
-    Ok(Memory::Imported(memory))
 }
 
 #[cfg(test)]
@@ -137,5 +86,12 @@ mod tests {
         assert_eq!(fourcc(order::BGRA, channel::UNORM_INT8), Some(0x3432_5241), "DRM_FORMAT_ARGB8888");
         assert_eq!(fourcc(order::R, channel::UNORM_INT8), Some(0x2020_3852), "DRM_FORMAT_R8");
         assert_eq!(fourcc(order::RGBA, channel::SIGNED_INT32), None);
+    }
+
+    #[test]
+    fn padding_may_stand_for_alpha_but_channels_may_not_swap() {
+        let bgra = Format::find(order::BGRA, channel::UNORM_INT8).unwrap();
+        let shows = |code: &[u8; 4]| bgra.shows_drm_fourcc(u32::from_le_bytes(*code));
+        assert_eq!([b"AR24", b"XR24", b"AB24", b"NV12", b"????"].map(shows), [true, true, false, false, false]);
     }
 }

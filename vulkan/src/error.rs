@@ -19,6 +19,9 @@ pub enum Error {
     DeviceLost,
     #[error("the Vulkan device lacks {0}")]
     Unsupported(String),
+    /// What the application gave to be imported is not what it says.
+    #[error("{0}")]
+    Import(String),
     #[error("Vulkan returned VK_{0:?}")]
     Vulkan(vk::Result),
 }

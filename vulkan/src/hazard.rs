@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::memory::Memory;
 use crate::{Buffer, Image};
 
 #[derive(Clone)]
@@ -23,9 +24,14 @@ pub struct Use {
 /// Read and written only under the lock of the device's stream. Epochs and batches count from 1.
 #[derive(Default)]
 pub(crate) struct Tracking {
+    epochs: Epochs,
+    held_by: AtomicU64,
+}
+
+#[derive(Default)]
+pub(crate) struct Epochs {
     read_in: AtomicU64,
     written_in: AtomicU64,
-    held_by: AtomicU64,
 }
 
 impl Resource {
@@ -33,6 +39,20 @@ impl Resource {
         match self {
             Self::Buffer(buffer) => &buffer.tracking,
             Self::Image(image) => &image.tracking,
+        }
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        match self {
+            Self::Buffer(buffer) => &buffer.memory,
+            Self::Image(image) => &image.memory,
+        }
+    }
+
+    fn epochs(&self) -> &Epochs {
+        match self.memory() {
+            Memory::Imported { memory, .. } | Memory::Host { memory, .. } => &memory.device.imported,
+            Memory::Pooled { .. } | Memory::Exportable { .. } => &self.tracking().epochs,
         }
     }
 
@@ -44,12 +64,12 @@ impl Resource {
 
 impl Use {
     pub(crate) fn conflicts(&self, epoch: u64) -> bool {
-        let tracking = self.resource.tracking();
-        tracking.written_in.load(Relaxed) == epoch || (self.writes && tracking.read_in.load(Relaxed) == epoch)
+        let epochs = self.resource.epochs();
+        epochs.written_in.load(Relaxed) == epoch || (self.writes && epochs.read_in.load(Relaxed) == epoch)
     }
 
     pub(crate) fn mark(&self, epoch: u64) {
-        let tracking = self.resource.tracking();
-        if self.writes { &tracking.written_in } else { &tracking.read_in }.store(epoch, Relaxed);
+        let epochs = self.resource.epochs();
+        if self.writes { &epochs.written_in } else { &epochs.read_in }.store(epoch, Relaxed);
     }
 }

@@ -44,6 +44,17 @@ impl HostMemory {
         Self { start: self.checked(offset, len), len: len as usize, owner: self.owner.clone() }
     }
 
+    /// The whole units of `unit` bytes that hold the range, if the process has mapped them all. `unit` is a multiple
+    /// of the page size.
+    pub fn enclosing_pages(&self, unit: u64) -> Option<Self> {
+        let lead = self.start.addr() % unit as usize;
+        let len = lead.checked_add(self.len)?.checked_next_multiple_of(unit as usize)?;
+        let start = self.start.wrapping_sub(lead);
+        // SAFETY: with `MS_ASYNC`, Linux does nothing but look the range up.
+        let is_mapped = unsafe { libc::msync(start.cast(), len, libc::MS_ASYNC) } == 0;
+        is_mapped.then(|| Self { start, len, owner: self.owner.clone() })
+    }
+
     fn checked(&self, offset: u64, len: u64) -> *mut u8 {
         assert!(offset.checked_add(len).is_some_and(|end| end <= self.bytes()), "access outside host memory");
         self.start.wrapping_add(offset as usize)

@@ -1,4 +1,4 @@
-//! Images: one level of colour texels, optimally tiled.
+//! Images: one level of colour texels, optimally tiled unless they are imported.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -8,7 +8,7 @@ use ash::vk;
 use crate::device::Owned;
 use crate::hazard::Tracking;
 use crate::memory::Memory;
-use crate::{Device, Error, ExportedMemory, Extent, Format, Placement, Result, conv};
+use crate::{Device, Error, Extent, Format, Placement, Result, conv};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageKind {
@@ -62,8 +62,10 @@ impl ImageDesc {
 pub struct Image {
     pub(crate) view: Owned<vk::ImageView>,
     pub(crate) handle: Owned<vk::Image>,
-    memory: Memory,
+    pub(crate) memory: Memory,
     desc: ImageDesc,
+    pub(crate) usage: vk::ImageUsageFlags,
+    pub(crate) flags: vk::ImageCreateFlags,
     pub(crate) tracking: Tracking,
     /// The image has yet to leave the `UNDEFINED` layout, which it does at its first use.
     pub(crate) undefined: AtomicBool,
@@ -91,7 +93,7 @@ impl Image {
         let requirements = unsafe { device.raw.get_image_memory_requirements(handle.raw) };
         let owner = vk::MemoryDedicatedAllocateInfo::default().image(handle.raw);
         let memory = Memory::new(device, requirements, placement, owner)?;
-        Self::assemble(device, desc, handle, memory)
+        Self::assemble(device, desc, handle, memory, (info.usage, info.flags))
     }
 
     /// Binds `memory`, which meets the requirements of the new image `handle`, and adds the view.
@@ -100,9 +102,10 @@ impl Image {
         desc: ImageDesc,
         handle: Owned<vk::Image>,
         memory: Memory,
+        (usage, flags): (vk::ImageUsageFlags, vk::ImageCreateFlags),
     ) -> Result<Arc<Self>> {
         let (raw_memory, offset) = memory.binding();
-        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device));
+        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device) & usage);
         let view_info = vk::ImageViewCreateInfo::default()
             .image(handle.raw)
             .view_type(conv::view_type(desc.kind))
@@ -115,21 +118,16 @@ impl Image {
             device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
             device.raw.create_image_view(&view_info, None)?
         });
-        let undefined = AtomicBool::new(!matches!(memory, Memory::Imported(_)));
-        Ok(Arc::new(Self { view, handle, memory, desc, tracking: Tracking::default(), undefined }))
+        let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. }));
+        Ok(Arc::new(Self { view, handle, memory, desc, usage, flags, tracking: Tracking::default(), undefined }))
     }
 
-    /// Whether its memory is a dma-buf, which may belong to any driver.
-    pub(crate) fn is_foreign(&self) -> bool {
-        matches!(self.memory, Memory::Imported(_))
+    /// Whether shaders can write it. An exporter may have made it for less than its format allows.
+    pub fn is_writable(&self) -> bool {
+        self.usage.contains(vk::ImageUsageFlags::STORAGE)
     }
 
     pub fn desc(&self) -> &ImageDesc {
         &self.desc
-    }
-
-    /// A new descriptor for the memory of a [`Placement::Exportable`] image, which lies at its start.
-    pub fn export(&self) -> Result<ExportedMemory> {
-        self.memory.export()
     }
 }

@@ -1,4 +1,4 @@
-//! The memory behind buffers and images: sub-allocated, or a whole allocation that can be exported.
+//! The memory behind buffers and images: sub-allocated, a whole allocation that can be exported, or imported.
 
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr::NonNull;
@@ -9,9 +9,9 @@ use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 
 use crate::device::Owned;
-use crate::{Device, Error, Result, fault};
+use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault};
 
-pub(crate) const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
+const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
 /// Where a buffer or image lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +33,9 @@ pub struct ExportedMemory {
 
 pub(crate) enum Memory {
     Pooled { allocation: Allocation, device: Arc<Device> },
-    Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64 },
-    Imported(Owned<vk::DeviceMemory>),
+    Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64, memory_type: u32 },
+    Imported { memory: Owned<vk::DeviceMemory>, offset: u64, handle_type: HandleType },
+    Host { memory: Owned<vk::DeviceMemory>, pages: HostMemory },
 }
 
 impl Memory {
@@ -71,20 +72,12 @@ impl Memory {
         requirements: vk::MemoryRequirements,
         mut owner: vk::MemoryDedicatedAllocateInfo<'_>,
     ) -> Result<Self> {
-        let adapter = device.adapter;
-        // SAFETY: the physical device belongs to the instance.
-        let properties = unsafe { adapter.instance.get_physical_device_memory_properties(adapter.physical) };
-        let (memory_type, _) = (0..)
-            .zip(properties.memory_types_as_slice())
-            .filter(|(index, _)| requirements.memory_type_bits & (1 << index) != 0)
-            .find(|(_, memory)| memory.property_flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL))
+        let (memory_type, _) = (types(device, requirements.memory_type_bits).into_iter())
+            .find(|(_, flags)| flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL))
             .ok_or_else(|| Error::Unsupported("exportable device-local memory".into()))?;
 
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE_FD);
-        let mut flags = vk::MemoryAllocateFlagsInfo::default();
-        if owner.buffer != vk::Buffer::null() {
-            flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
-        }
+        let mut flags = allocate_flags(&owner);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(requirements.size)
             .memory_type_index(memory_type)
@@ -93,7 +86,7 @@ impl Memory {
             .push_next(&mut owner);
         // SAFETY: size and type come from the owner's requirements, and the owner was created as exportable.
         let memory = device.own(unsafe { device.raw.allocate_memory(&info, None) }?);
-        Ok(Self::Exportable { memory, bytes: requirements.size })
+        Ok(Self::Exportable { memory, bytes: requirements.size, memory_type })
     }
 
     /// The memory and offset to bind.
@@ -101,19 +94,29 @@ impl Memory {
         match self {
             // SAFETY: the handle is only bound to, never freed or mapped.
             Self::Pooled { allocation, .. } => (unsafe { allocation.memory() }, allocation.offset()),
-            Self::Exportable { memory, .. } | Self::Imported(memory) => (memory.raw, 0),
+            Self::Exportable { memory, .. } | Self::Host { memory, .. } => (memory.raw, 0),
+            Self::Imported { memory, offset, .. } => (memory.raw, *offset),
         }
     }
 
     pub fn mapped(&self) -> Option<NonNull<u8>> {
         match self {
             Self::Pooled { allocation, .. } => allocation.mapped_ptr().map(NonNull::cast),
-            Self::Exportable { .. } | Self::Imported(_) => None,
+            Self::Host { pages, .. } => NonNull::new(pages.as_ptr()),
+            Self::Exportable { .. } | Self::Imported { .. } => None,
+        }
+    }
+
+    /// The queue family that stands for whoever shares the memory.
+    pub fn partner_family(&self) -> u32 {
+        match self {
+            Self::Imported { handle_type: HandleType::DmaBuf, .. } => vk::QUEUE_FAMILY_FOREIGN_EXT,
+            _ => vk::QUEUE_FAMILY_EXTERNAL,
         }
     }
 
     pub fn export(&self) -> Result<ExportedMemory> {
-        let Self::Exportable { memory, bytes } = self else {
+        let Self::Exportable { memory, bytes, .. } = self else {
             return Err(Error::Unsupported("a way to export pooled memory".into()));
         };
         let functions = ash::khr::external_memory_fd::Device::new(memory.device.adapter.instance, &memory.device.raw);
@@ -132,6 +135,46 @@ impl Drop for Memory {
         {
             tracing::error!("cannot free device memory: {error}");
         }
+    }
+}
+
+/// The index and the properties of each memory type in a set. Those that need a feature of their own are left out.
+pub(crate) fn types(device: &Device, set: u32) -> Vec<(u32, vk::MemoryPropertyFlags)> {
+    let special = vk::MemoryPropertyFlags::PROTECTED | vk::MemoryPropertyFlags::DEVICE_COHERENT_AMD;
+    // SAFETY: the physical device belongs to the instance.
+    let properties = unsafe { device.adapter.instance.get_physical_device_memory_properties(device.adapter.physical) };
+    let all = (0..).zip(properties.memory_types_as_slice().iter().map(|memory| memory.property_flags));
+    all.filter(|(index, flags)| set & (1 << index) != 0 && !flags.intersects(special)).collect()
+}
+
+/// The flags of an allocation for the buffer or image that `owner` names.
+pub(crate) fn allocate_flags(owner: &vk::MemoryDedicatedAllocateInfo<'_>) -> vk::MemoryAllocateFlagsInfo<'static> {
+    let is_buffer = owner.buffer != vk::Buffer::null();
+    let flags = if is_buffer { vk::MemoryAllocateFlags::DEVICE_ADDRESS } else { vk::MemoryAllocateFlags::empty() };
+    vk::MemoryAllocateFlagsInfo::default().flags(flags)
+}
+
+impl Resource {
+    /// A new descriptor for the memory of a [`Placement::Exportable`] resource, which lies at its start.
+    pub fn export(&self) -> Result<ExportedMemory> {
+        self.memory().export()
+    }
+
+    /// All that an importer must know of a [`Placement::Exportable`] resource.
+    pub fn export_parameters(&self) -> Option<Parameters> {
+        let Memory::Exportable { bytes, memory_type, .. } = *self.memory() else { return None };
+        let (usage, create_flags) = match self {
+            Self::Buffer(_) => (buffer::USAGE.as_raw(), 0),
+            Self::Image(image) => (image.usage.as_raw(), image.flags.as_raw()),
+        };
+        Some(Parameters {
+            allocation_bytes: Some(bytes),
+            memory_type: Some(memory_type),
+            dedicated: Some(true),
+            offset: 0,
+            usage: Some(usage),
+            create_flags,
+        })
     }
 }
 

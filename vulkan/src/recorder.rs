@@ -69,11 +69,16 @@ impl<'a> Recorder<'a> {
             return;
         }
         self.batch.resources.push(resource.clone());
-        if let Resource::Image(image) = resource
-            && image.undefined.swap(false, Ordering::Relaxed)
-        {
-            let barrier = image_barrier(image).old_layout(vk::ImageLayout::UNDEFINED).dst_access_mask(ACCESSES);
-            self.pipeline_barrier(STAGES, &[], &[], &[barrier]);
+        match resource {
+            Resource::Image(image) if image.undefined.swap(false, Ordering::Relaxed) => {
+                let barrier = image_barrier(image).old_layout(vk::ImageLayout::UNDEFINED).dst_access_mask(ACCESSES);
+                self.pipeline_barrier(STAGES, &[], &[], &[barrier]);
+            }
+            Resource::Buffer(buffer) if buffer.is_borrowed => {
+                self.batch.borrowed.push(resource.clone());
+                self.acquire_external(std::slice::from_ref(resource));
+            }
+            _ => {}
         }
     }
 
@@ -82,8 +87,12 @@ impl<'a> Recorder<'a> {
         self.memory_barrier(STAGES, ACCESSES);
     }
 
-    /// Makes the batch's results readable through mapped memory, if any are there.
-    pub(crate) fn publish_to_host(&mut self) {
+    /// Ends the batch: hands back what it borrowed, and makes its results readable through mapped memory.
+    pub(crate) fn publish(&mut self) {
+        if !self.batch.borrowed.is_empty() {
+            let borrowed = std::mem::take(&mut self.batch.borrowed);
+            self.release_external(&borrowed);
+        }
         if self.batch.writes_to_host {
             self.memory_barrier(STAGES | vk::PipelineStageFlags::HOST, ACCESSES | vk::AccessFlags::HOST_READ);
         }
@@ -118,43 +127,35 @@ impl<'a> Recorder<'a> {
         self.batch.signals.push(semaphore.clone());
     }
 
-    /// Takes exported resources over from the API that shares them.
+    /// Takes exported or imported resources over from the API that shares them.
     pub fn acquire_external(&mut self, resources: &[Resource]) {
-        let ours = self.stream.device().capabilities().queue_family;
-        self.transfer_ownership(resources, (vk::QUEUE_FAMILY_EXTERNAL, vk::AccessFlags::empty()), (ours, ACCESSES));
+        self.transfer_ownership(resources, |ours, theirs| [(theirs, vk::AccessFlags::empty()), (ours, ACCESSES)]);
     }
 
-    /// Hands exported resources to the API that shares them. A new image needs this before that API first uses it.
+    /// Hands resources to the API that shares them. A new image needs this before that API first uses it.
     pub fn release_external(&mut self, resources: &[Resource]) {
-        let ours = self.stream.device().capabilities().queue_family;
-        self.transfer_ownership(resources, (ours, WRITES), (vk::QUEUE_FAMILY_EXTERNAL, vk::AccessFlags::empty()));
+        self.transfer_ownership(resources, |ours, theirs| [(ours, WRITES), (theirs, vk::AccessFlags::empty())]);
     }
 
-    fn transfer_ownership(&mut self, resources: &[Resource], from: (u32, vk::AccessFlags), to: (u32, vk::AccessFlags)) {
+    /// `ends` is given both queue families, and says from which family and accesses to which the transfer goes.
+    fn transfer_ownership(&mut self, resources: &[Resource], ends: fn(u32, u32) -> [(u32, vk::AccessFlags); 2]) {
         let (mut buffers, mut images) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
-        macro_rules! between_families {
-            ($barrier:expr) => {
-                ($barrier.src_queue_family_index(from.0).src_access_mask(from.1))
-                    .dst_queue_family_index(to.0)
-                    .dst_access_mask(to.1)
-            };
-        }
         for resource in resources {
             self.hold(resource);
+            let [from, to] = ends(self.stream.device().capabilities().queue_family, resource.memory().partner_family());
+            macro_rules! between_families {
+                ($barrier:expr) => {
+                    ($barrier.src_queue_family_index(from.0).src_access_mask(from.1))
+                        .dst_queue_family_index(to.0)
+                        .dst_access_mask(to.1)
+                };
+            }
             match resource {
                 Resource::Buffer(buffer) => {
                     let whole = vk::BufferMemoryBarrier::default().buffer(buffer.handle.raw).size(vk::WHOLE_SIZE);
                     buffers.push(between_families!(whole));
                 }
-                Resource::Image(image) => {
-                    let mut barrier = between_families!(image_barrier(image));
-                    for family in [&mut barrier.src_queue_family_index, &mut barrier.dst_queue_family_index] {
-                        if *family == vk::QUEUE_FAMILY_EXTERNAL && image.is_foreign() {
-                            *family = vk::QUEUE_FAMILY_FOREIGN_EXT;
-                        }
-                    }
-                    images.push(barrier);
-                }
+                Resource::Image(image) => images.push(between_families!(image_barrier(image))),
             }
         }
         self.pipeline_barrier(STAGES, &[], &buffers, &images);

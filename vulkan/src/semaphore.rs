@@ -1,37 +1,104 @@
-//! Binary semaphores that another API can import.
+//! Binary semaphores that are shared with another API.
 
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 
-use ash::vk;
+use ash::{khr, vk};
 
 use crate::device::Owned;
+use crate::import::{self, refuse};
 use crate::{Device, Error, Result};
 
-const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SemaphoreHandle {
+    /// Refers to the semaphore itself, for the same device and driver.
+    OpaqueFd,
+    /// A Linux sync file, which holds one signal.
+    SyncFd,
+}
+
+impl SemaphoreHandle {
+    pub(crate) fn flags(self) -> vk::ExternalSemaphoreHandleTypeFlags {
+        match self {
+            Self::OpaqueFd => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD,
+            Self::SyncFd => vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD,
+        }
+    }
+
+    fn check(self, device: &Device) -> Result<()> {
+        match device.capabilities().shares_semaphores(self) {
+            true => Ok(()),
+            false => Err(Error::Unsupported(format!("semaphores with {:?} handles", self.flags()))),
+        }
+    }
+}
 
 pub struct Semaphore {
     pub(crate) handle: Owned<vk::Semaphore>,
 }
 
 impl Semaphore {
-    pub fn exportable(device: &Arc<Device>) -> Result<Arc<Self>> {
-        if !device.capabilities().exports_semaphores {
-            return Err(Error::Unsupported("semaphores with opaque file descriptors".into()));
-        }
-        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(OPAQUE_FD);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut export);
-        // SAFETY: the device can export this handle type.
-        let handle = device.own(unsafe { device.raw.create_semaphore(&info, None) }?);
-        Ok(Arc::new(Self { handle }))
+    pub fn exportable(device: &Arc<Device>, kind: SemaphoreHandle) -> Result<Arc<Self>> {
+        kind.check(device)?;
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(kind.flags());
+        Self::new(device, &vk::SemaphoreCreateInfo::default().push_next(&mut export))
     }
 
-    /// A new descriptor that refers to the semaphore.
-    pub fn export(&self) -> Result<OwnedFd> {
-        let device = &self.handle.device;
-        let functions = ash::khr::external_semaphore_fd::Device::new(device.adapter.instance, &device.raw);
-        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.handle.raw).handle_type(OPAQUE_FD);
-        // SAFETY: the semaphore was created for this handle type, and each call returns a new descriptor.
-        Ok(unsafe { OwnedFd::from_raw_fd(functions.get_semaphore_fd(&info)?) })
+    /// The semaphore that an opaque descriptor refers to, or one that serves a single wait for a sync file.
+    /// The descriptor stays the caller's.
+    pub fn import(device: &Arc<Device>, kind: SemaphoreHandle, fd: BorrowedFd<'_>) -> Result<Arc<Self>> {
+        kind.check(device)?;
+        let file = import::describe(fd)?;
+        if kind == SemaphoreHandle::SyncFd && file.len() > 0 {
+            refuse!("descriptor {} is no sync file", fd.as_raw_fd());
+        }
+        let semaphore = Self::new(device, &vk::SemaphoreCreateInfo::default())?;
+        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(semaphore.handle.raw).handle_type(kind.flags());
+        let info = info.flags(match kind {
+            SemaphoreHandle::OpaqueFd => vk::SemaphoreImportFlags::empty(),
+            SemaphoreHandle::SyncFd => vk::SemaphoreImportFlags::TEMPORARY,
+        });
+        // SAFETY: the semaphore is new, and the device imports this handle type.
+        match import::hand_over(fd, |fd| unsafe { semaphore.functions().import_semaphore_fd(&info.fd(fd)) })? {
+            Ok(()) => Ok(semaphore),
+            Err(result) => {
+                refuse!("Vulkan refuses descriptor {} as {:?} (VK_{result:?})", fd.as_raw_fd(), kind.flags())
+            }
+        }
     }
+
+    fn new(device: &Arc<Device>, info: &vk::SemaphoreCreateInfo<'_>) -> Result<Arc<Self>> {
+        // SAFETY: `info` asks for nothing that the device lacks.
+        Ok(Arc::new(Self { handle: device.own(unsafe { device.raw.create_semaphore(info, None) }?) }))
+    }
+
+    fn functions(&self) -> khr::external_semaphore_fd::Device {
+        khr::external_semaphore_fd::Device::new(self.handle.device.adapter.instance, &self.handle.device.raw)
+    }
+
+    /// A new descriptor that refers to a semaphore which is exportable as [`SemaphoreHandle::OpaqueFd`].
+    pub fn export(&self) -> Result<OwnedFd> {
+        self.descriptor(SemaphoreHandle::OpaqueFd)?.ok_or(Error::Vulkan(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE))
+    }
+
+    /// Takes the submitted signal out of a semaphore that is exportable as [`SemaphoreHandle::SyncFd`].
+    /// There may be no file for a signal that has happened.
+    pub fn export_signal(&self) -> Result<Option<OwnedFd>> {
+        self.descriptor(SemaphoreHandle::SyncFd)
+    }
+
+    fn descriptor(&self, kind: SemaphoreHandle) -> Result<Option<OwnedFd>> {
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.handle.raw).handle_type(kind.flags());
+        // SAFETY: the semaphore was created for this handle type.
+        let fd = unsafe { self.functions().get_semaphore_fd(&info) }?;
+        // SAFETY: each call returns a new descriptor.
+        Ok((fd >= 0).then(|| unsafe { OwnedFd::from_raw_fd(fd) }))
+    }
+}
+
+/// Whether the signal in a sync file has happened.
+pub fn is_signalled(sync_file: BorrowedFd<'_>) -> bool {
+    let mut request = libc::pollfd { fd: sync_file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: there is one request.
+    unsafe { libc::poll(&mut request, 1, 0) == 1 }
 }

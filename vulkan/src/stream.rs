@@ -245,7 +245,7 @@ impl Stream {
     fn submit(&self, state: &mut State) -> Result<()> {
         self.check_alive()?;
         let Some(mut batch) = state.open.take() else { return Ok(()) };
-        Recorder::new(self, &mut batch, &mut state.epoch).publish_to_host();
+        Recorder::new(self, &mut batch, &mut state.epoch).publish();
         // SAFETY: the state's lock gives exclusive use of the queue.
         let result = unsafe { batch.submit(self.queue, self.timeline.raw) };
         state.submitted = batch.serial;

@@ -322,7 +322,7 @@ impl LossObserver for Context {
 }
 
 impl Drop for Event {
-    /// Only a user event that was released unset still has dependants. They can never run.
+    /// Only a user event or a placeholder that was given up still has dependants. They can never run.
     fn drop(&mut self) {
         if !self.state.get_mut().dependants.is_empty() {
             self.settle(ABANDONED);

@@ -67,6 +67,8 @@ struct State {
     awaited_events: usize,
     /// Something that it waited for is recorded, but may not be complete.
     follows_recorded: bool,
+    /// It is a placeholder that has no command yet.
+    is_placeholder: bool,
     /// Kept until the command is complete, since it holds the command's memory objects.
     work: Work,
     finish: Option<Finish>,
@@ -102,16 +104,23 @@ impl Event {
 
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
         let event = Self::external(context, CL_COMMAND_USER);
-        let mut unset = context.unset_user_events.lock();
-        if unset.is_empty() {
-            context.streams.iter().for_each(|stream| stream.observe_loss(Arc::<Context>::downgrade(context)));
-        } else if unset.len() == unset.capacity() {
-            unset.retain(|event| event.strong_count() > 0);
-            let live = unset.len();
-            unset.reserve(live);
-        }
-        unset.push(Arc::downgrade(&event));
+        context.await_application(&event);
         event
+    }
+
+    /// Stands for a command that the application has yet to enqueue. It has no place in the order of `queue`.
+    /// If it is dropped first, all that waits for it fails.
+    pub(super) fn placeholder(queue: &Arc<Queue>) -> Arc<Self> {
+        let event = Self::for_command(queue, CL_COMMAND_MARKER, Work::Marker);
+        event.state.lock().is_placeholder = true;
+        queue.context.await_application(&event);
+        event
+    }
+
+    /// Gives a placeholder its command.
+    pub(super) fn stand_for(self: &Arc<Self>, command: &Arc<Self>) {
+        self.state.lock().is_placeholder = false;
+        self.schedule(&[], std::slice::from_ref(command));
     }
 
     /// Completes a user event, or fails it with a negative status.
@@ -146,6 +155,12 @@ impl Event {
 
     pub(super) fn is_settled(&self) -> bool {
         self.state.lock().phase == Phase::Settled
+    }
+
+    /// Whether this is a user event that is not set, or a placeholder that has no command.
+    fn needs_application(&self) -> bool {
+        let state = self.state.lock();
+        state.phase != Phase::Settled && (self.queue.is_none() || state.is_placeholder)
     }
 
     /// The times of a profiled command that is complete.
@@ -186,6 +201,13 @@ impl Event {
         self.wait_until(|_| self.status() <= CL_COMPLETE);
     }
 
+    /// Waits until the command is in its stream, or has ended.
+    pub(super) fn wait_until_recorded(&self) {
+        self.wait_until(|state| {
+            !matches!(state.phase, Phase::Waiting | Phase::Started) || self.status() <= CL_COMPLETE
+        });
+    }
+
     pub(super) fn wait_until_settled(&self) {
         self.wait_until(|state| state.phase == Phase::Settled);
     }
@@ -204,17 +226,31 @@ impl Event {
         }
     }
 
-    /// Whether the event can only complete after the application has set some user event.
+    /// Whether the event can only complete after the application has set some user event, or enqueued a signal.
     pub fn awaits_user_event(self: &Arc<Self>) -> bool {
         self.context.held_by_user_events().iter().any(|held| Arc::ptr_eq(held, self))
     }
 }
 
 impl Context {
+    /// Notes an event that only the application can bring to its end.
+    fn await_application(self: &Arc<Self>, event: &Arc<Event>) {
+        let mut unset = self.unset_user_events.lock();
+        if unset.is_empty() {
+            self.streams.iter().for_each(|stream| stream.observe_loss(Arc::<Self>::downgrade(self)));
+        } else if unset.len() == unset.capacity() {
+            unset.retain(|event| event.strong_count() > 0);
+            let live = unset.len();
+            unset.reserve(live);
+        }
+        unset.push(Arc::downgrade(event));
+    }
+
     /// The user events that are not set, and all that waits for them.
     fn held_by_user_events(&self) -> Vec<Arc<Event>> {
         let unset = self.unset_user_events.lock().clone();
-        let mut held: Vec<_> = unset.iter().filter_map(Weak::upgrade).filter(|user| !user.is_settled()).collect();
+        let mut held: Vec<_> =
+            unset.iter().filter_map(Weak::upgrade).filter(|event| event.needs_application()).collect();
         let (mut seen, mut visited) = (HashSet::new(), 0);
         while let Some(event) = held.get(visited).cloned() {
             let state = event.state.lock();

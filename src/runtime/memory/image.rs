@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use clutch_compiler::abi::{ImageFormat, ImageShape};
 use clutch_vulkan::{Descriptor, Extent, Format, HostMemory, ImageDesc, ImageKind, Layout, Resource, TexelView};
-use opencl_sys::{CL_MEM_USE_HOST_PTR, cl_mem_flags};
+use opencl_sys::{CL_INVALID_OPERATION, CL_MEM_USE_HOST_PTR, cl_mem_flags};
 
 use super::transfer::{self, HostRegion};
 use super::{Corner, Kind, Mem, Region, Storage};
 use crate::runtime::context::{Context, Slot};
-use crate::runtime::error::Result;
+use crate::runtime::error::{Result, ensure};
 use crate::runtime::queue::Queue;
 
 pub struct Image {
@@ -80,10 +80,22 @@ impl Image {
         }
     }
 
+    /// The Vulkan image that can hold this one, unless it is a 1D buffer image.
+    pub(super) fn desc(&self) -> Option<ImageDesc> {
+        vulkan_kind(self.shape).map(|kind| ImageDesc { kind, format: self.format, size: self.size })
+    }
+
     /// Storage for this image, unless it is a 1D buffer image.
     fn allocate(&self, context: &Context, slot: Slot) -> Result<Option<Arc<Storage>>> {
-        let desc = vulkan_kind(self.shape).map(|kind| ImageDesc { kind, format: self.format, size: self.size });
-        desc.map(|desc| Storage::image(&context.streams, slot, desc)).transpose()
+        self.desc().map(|desc| Storage::image(&context.streams, slot, desc)).transpose()
+    }
+
+    /// Readies this for a storage that is not this very image.
+    pub(super) fn use_twin(&mut self, context: &Context, slot: Slot) -> Result<()> {
+        if let Some(twin) = self.allocate(context, slot)? {
+            self.view = View::Twin(twin);
+        }
+        Ok(())
     }
 
     /// Makes this a new object, at first on the device in `slot`. It starts with the contents of `host`, if any.
@@ -108,9 +120,7 @@ impl Image {
 
     /// Makes this an object over the memory of a buffer, or of an image of the same size.
     pub fn create_over(mut self, parent: &Arc<Mem>, slot: Slot, flags: cl_mem_flags) -> Result<Mem> {
-        if let Some(twin) = self.allocate(&parent.context, slot)? {
-            self.view = View::Twin(twin);
-        }
+        self.use_twin(&parent.context, slot)?;
         let bytes = self.bytes();
         Ok(parent.derive(flags, Kind::Image(self), 0, bytes))
     }
@@ -126,7 +136,14 @@ impl Image {
         };
         let resource = storage.use_on(queue.slot, writes)?;
         let descriptor = match (resource, &self.view) {
-            (Resource::Image(image), _) => Descriptor::Image(image.clone()),
+            (Resource::Image(image), _) => {
+                ensure!(
+                    !writes || image.is_writable(),
+                    CL_INVALID_OPERATION,
+                    "the image was imported without storage usage"
+                );
+                Descriptor::Image(image.clone())
+            }
             (Resource::Buffer(buffer), View::Texels(views)) => Descriptor::Texels(match views[queue.slot].get() {
                 Some(view) => view.clone(),
                 None => {

@@ -3,6 +3,7 @@
 //! A [`Mem`] is what the application sees. Its bytes are in a [`Storage`], which objects made from it share.
 
 pub mod addresses;
+pub mod external;
 pub mod image;
 pub mod mapping;
 pub mod pixel;

@@ -9,6 +9,7 @@ use clutch_vulkan::{
 use smallvec::SmallVec;
 
 use super::Mem;
+use super::external::External;
 use super::transfer::HostRegion;
 use crate::runtime::context::Slot;
 use crate::runtime::error::Result;
@@ -22,6 +23,8 @@ pub struct Storage {
     /// One for each device. In a context with several, they change only under its migration lock.
     copies: SmallVec<[DeviceCopy; 1]>,
     written: AtomicBool,
+    /// Set if someone other than OpenCL and GL works on the bytes too.
+    pub external: Option<External>,
 }
 
 #[derive(Default)]
@@ -42,19 +45,49 @@ impl Storage {
 
     /// Storage whose copy on the device in `slot` is `resource`.
     pub fn adopt(streams: &Streams, slot: Slot, resource: Resource) -> Arc<Self> {
+        Self::new(streams, slot, resource, None)
+    }
+
+    /// Storage that the devices in `slots` acquire and release. Its memory is `resource`, on the device in `home`.
+    pub fn acquired(streams: &Streams, home: Slot, resource: Resource, slots: Vec<Slot>) -> Arc<Self> {
+        Self::new(streams, home, resource, Some(External::Acquired { home, slots }))
+    }
+
+    fn new(streams: &Streams, slot: Slot, resource: Resource, external: Option<External>) -> Arc<Self> {
         let mut copies: SmallVec<_> = streams.iter().map(|_| DeviceCopy::default()).collect();
         copies[slot] = DeviceCopy { resource: resource.clone().into(), current: true.into() };
-        Arc::new(Self { streams: streams.clone(), model: resource, copies, written: false.into() })
+        Arc::new(Self { streams: streams.clone(), model: resource, copies, written: false.into(), external })
+    }
+
+    /// Storage from one buffer for each device, all of which are the same memory.
+    pub fn common(streams: &Streams, buffers: impl Iterator<Item = Arc<Buffer>>) -> Arc<Self> {
+        let resources: Vec<_> = buffers.map(Resource::Buffer).collect();
+        let model = resources[0].clone();
+        let copies =
+            resources.into_iter().map(|resource| DeviceCopy { resource: resource.into(), current: true.into() });
+        Arc::new(Self {
+            streams: streams.clone(),
+            model,
+            copies: copies.collect(),
+            written: false.into(),
+            external: Some(External::Unannounced),
+        })
+    }
+
+    /// Whether the copies are all the same memory, so that none is ever stale.
+    fn is_common(&self) -> bool {
+        matches!(self.external, Some(External::Unannounced))
     }
 
     pub fn is_buffer(&self) -> bool {
         matches!(self.model, Resource::Buffer(_))
     }
 
-    /// The bytes themselves, if the host can work on them in place. With several devices it cannot, as they move.
+    /// The bytes themselves, if the host can work on them in place. It cannot where they move between devices.
     pub fn mapped(&self) -> Option<HostMemory> {
         match (&self.model, &*self.streams) {
             (Resource::Buffer(buffer), [stream]) if stream.device().capabilities().mapped_memory => buffer.mapped(),
+            (Resource::Buffer(buffer), _) if self.is_common() => buffer.mapped(),
             _ => None,
         }
     }
@@ -91,7 +124,9 @@ impl Storage {
         }
         if writes {
             self.note_write();
-            self.copies.iter().enumerate().for_each(|(other, copy)| copy.current.store(other == slot, Relaxed));
+            for (other, copy) in self.copies.iter().enumerate() {
+                copy.current.store(other == slot || self.is_common(), Relaxed);
+            }
         }
         Ok(resource)
     }

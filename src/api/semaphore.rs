@@ -1,0 +1,182 @@
+//! `cl_khr_semaphore` and `cl_khr_external_semaphore`.
+
+use std::os::fd::IntoRawFd;
+
+use clutch_vulkan::SemaphoreHandle;
+
+use super::entry::Subject;
+use super::handle::reference_count;
+use super::prelude::*;
+use super::properties::{Fd, PropertyList};
+use crate::runtime::semaphore::{self, Semaphore, Sharing};
+
+pub const HANDLE_TYPES: [(cl_external_semaphore_handle_type_khr, SemaphoreHandle); 2] = [
+    (CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR, SemaphoreHandle::OpaqueFd),
+    (CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, SemaphoreHandle::SyncFd),
+];
+
+/// The name is both a property and a query.
+const EXPORT_HANDLE_TYPES: cl_semaphore_info_khr = CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR as cl_semaphore_info_khr;
+
+impl Subject for Semaphore {
+    fn context(handle: Handle<Self>) -> Option<Arc<Context>> {
+        handle.get().ok().map(|semaphore| semaphore.context.clone())
+    }
+}
+
+/// The handle type as which a semaphore can be exported.
+fn export_type(semaphore: &Semaphore) -> Option<cl_external_semaphore_handle_type_khr> {
+    HANDLE_TYPES.iter().find(|&&(_, kind)| semaphore.sharing == Sharing::Exportable(kind)).map(|&(name, _)| name)
+}
+
+#[entry_point(clCreateSemaphoreWithPropertiesKHR)]
+fn create_semaphore_with_properties(
+    context: Handle<Context>,
+    properties: Properties<cl_semaphore_properties_khr>,
+) -> Result<Handle<Semaphore>> {
+    let context = context.get()?;
+    let handle_type = |name: cl_properties| HANDLE_TYPES.iter().find(|&&(known, _)| name == known.into());
+    let properties = PropertyList::read(
+        properties,
+        |name| name == CL_SEMAPHORE_TYPE_KHR.into() || handle_type(name).is_some(),
+        &[CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR.into(), CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR],
+    )?;
+    let kind = properties.value(CL_SEMAPHORE_TYPE_KHR);
+    let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR"))?;
+    ensure!(kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into(), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
+
+    let has_list = properties.list(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR).is_some();
+    let slot = match properties.slots(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, &context)?[..] {
+        [slot] => slot,
+        _ if has_list => bail!(CL_INVALID_DEVICE, "a semaphore has only one device"),
+        _ => bail!(CL_INVALID_PROPERTY, "the context has several devices, and the properties name none"),
+    };
+
+    let import = properties.handle(&HANDLE_TYPES)?;
+    let sharing = match (&import, properties.list(CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR)) {
+        (Some(_), Some(_)) => bail!(CL_INVALID_OPERATION, "an imported semaphore cannot be exported"),
+        (Some((kind, _)), None) => Sharing::Imported(*kind),
+        (None, None | Some([])) => Sharing::Private,
+        (None, Some(&[name])) => match handle_type(name) {
+            Some(&(_, kind)) => Sharing::Exportable(kind),
+            None => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a semaphore handle type"),
+        },
+        (None, Some(_)) => bail!(CL_INVALID_VALUE, "a semaphore can be exported as only one handle type"),
+    };
+    if let Sharing::Imported(kind) | Sharing::Exportable(kind) = sharing {
+        context.devices[slot].check_shares_semaphores(kind)?;
+    }
+    let fd = match &import {
+        Some((SemaphoreHandle::OpaqueFd, fd)) => Some(fd.borrow()?),
+        Some((SemaphoreHandle::SyncFd, fd)) => fd.borrow_sync_file()?,
+        None => None,
+    };
+    let semaphore = Semaphore::new(context, slot, properties.words, sharing, fd)?;
+    if let Some((_, fd)) = import {
+        fd.close();
+    }
+    Ok(Handle::give(Arc::new(semaphore)))
+}
+
+#[entry_point(clReImportSemaphoreSyncFdKHR)]
+fn reimport_semaphore_sync_fd(
+    semaphore: Handle<Semaphore>,
+    properties: Properties<cl_semaphore_reimport_properties_khr>,
+    fd: cl_int,
+) -> Result<()> {
+    let (semaphore, fd) = (semaphore.get()?, Fd(fd));
+    let was_imported = semaphore.sharing == Sharing::Imported(SemaphoreHandle::SyncFd);
+    ensure!(was_imported, CL_INVALID_SEMAPHORE_KHR, "the semaphore was not made from a sync file");
+    PropertyList::read(properties, |_| false, &[])?;
+    semaphore.import_sync_file(fd.borrow_sync_file()?)?;
+    fd.close();
+    Ok(())
+}
+
+#[entry_point(clGetSemaphoreHandleForTypeKHR)]
+fn get_semaphore_handle_for_type(
+    semaphore: Handle<Semaphore>,
+    device: Handle<Device>,
+    handle_type: cl_external_semaphore_handle_type_khr,
+    handle: Info,
+) -> Result<Answered> {
+    let semaphore = semaphore.get()?;
+    let slot = semaphore.context.slot(&device.get()?)?;
+    ensure!(slot == semaphore.slot, CL_INVALID_DEVICE, "the semaphore is of another device");
+    let is_exportable = export_type(&semaphore) == Some(handle_type);
+    ensure!(is_exportable, CL_INVALID_VALUE, "the semaphore was not made to be exported as {handle_type:#x}");
+    // An export may take the signal, so it happens only if the application has room for the result.
+    let fd = if handle.room_for::<cl_int>().is_some_and(|room| room > 0) { semaphore.export()? } else { None };
+    handle.value::<cl_int>(fd.map_or(-1, IntoRawFd::into_raw_fd))
+}
+
+#[entry_point(clRetainSemaphoreKHR)]
+fn retain_semaphore(semaphore: Handle<Semaphore>) -> Result<()> {
+    semaphore.retain()
+}
+
+#[entry_point(clReleaseSemaphoreKHR)]
+fn release_semaphore(semaphore: Handle<Semaphore>) -> Result<()> {
+    semaphore.release()
+}
+
+#[entry_point(clGetSemaphoreInfoKHR)]
+fn get_semaphore_info(semaphore: Handle<Semaphore>, name: cl_semaphore_info_khr, info: Info) -> Result<Answered> {
+    let semaphore = semaphore.get()?;
+    match name {
+        CL_SEMAPHORE_CONTEXT_KHR => info.value(Handle::of(&semaphore.context)),
+        CL_SEMAPHORE_REFERENCE_COUNT_KHR => info.value(reference_count(&semaphore)),
+        CL_SEMAPHORE_PROPERTIES_KHR => info.list(&semaphore.properties),
+        CL_SEMAPHORE_TYPE_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_SEMAPHORE_PAYLOAD_KHR => info.value::<cl_semaphore_payload_khr>(semaphore.is_signalled().into()),
+        CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR => info.value(Handle::of(&semaphore.context.devices[semaphore.slot])),
+        EXPORT_HANDLE_TYPES => info.list(export_type(&semaphore).as_slice()),
+        CL_SEMAPHORE_EXPORTABLE_KHR => info.flag(export_type(&semaphore).is_some()),
+        _ => info.unknown(name),
+    }
+}
+
+/// The semaphores of a command, each once.
+fn semaphores(enqueue: &Enqueue, handles: List<Handle<Semaphore>>) -> Result<Vec<Arc<Semaphore>>> {
+    let checked = |handle: &Handle<Semaphore>| {
+        let (semaphore, queue) = (handle.get()?, &enqueue.queue);
+        ensure!(
+            Arc::ptr_eq(&semaphore.context, &queue.context),
+            CL_INVALID_CONTEXT,
+            "{handle:?} is of another context"
+        );
+        ensure!(semaphore.slot == queue.slot, CL_INVALID_COMMAND_QUEUE, "{handle:?} is of another device");
+        Ok(semaphore)
+    };
+    let mut semaphores = handles.required("sema_objects")?.iter().map(checked).collect::<Result<Vec<_>>>()?;
+    semaphores.sort_by_key(Arc::as_ptr);
+    semaphores.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    enqueue.check_wait_list_has_not_failed()?;
+    Ok(semaphores)
+}
+
+#[entry_point(clEnqueueWaitSemaphoresKHR)]
+fn enqueue_wait_semaphores(
+    queue: Handle<Queue>,
+    objects: List<Handle<Semaphore>>,
+    _payloads: In<cl_semaphore_payload_khr>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.give_event(semaphore::wait(&enqueue.queue, &semaphores(&enqueue, objects)?, &enqueue.wait_list));
+    Ok(())
+}
+
+#[entry_point(clEnqueueSignalSemaphoresKHR)]
+fn enqueue_signal_semaphores(
+    queue: Handle<Queue>,
+    objects: List<Handle<Semaphore>>,
+    _payloads: In<cl_semaphore_payload_khr>,
+    wait_list: List<Handle<Event>>,
+    event: EventOut,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.give_event(semaphore::signal(&enqueue.queue, &semaphores(&enqueue, objects)?, &enqueue.wait_list)?);
+    Ok(())
+}

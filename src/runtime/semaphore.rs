@@ -1,0 +1,228 @@
+//! Binary semaphores.
+//!
+//! Within Clutch, a semaphore is only a way to pair commands: the Nth wait depends on the Nth signal as on an event.
+//! A Vulkan semaphore takes part where a signal comes from outside or goes there.
+
+use std::collections::VecDeque;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, is_signalled};
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use super::context::{Context, Slot};
+use super::error::{Result, bail, error};
+use super::event::{Event, Events, Work};
+use super::object::{Header, object};
+use super::queue::Queue;
+
+#[repr(C)]
+pub struct Semaphore {
+    header: Header,
+    pub context: Arc<Context>,
+    pub slot: Slot,
+    /// As the application gave them.
+    pub properties: Vec<cl_semaphore_properties_khr>,
+    pub sharing: Sharing,
+    /// Set for an opaque descriptor: the semaphore itself, which both sides signal and wait for.
+    opaque: Option<Arc<VulkanSemaphore>>,
+    state: Mutex<State>,
+}
+
+object!(Semaphore, CL_INVALID_SEMAPHORE_KHR);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Private,
+    Imported(SemaphoreHandle),
+    Exportable(SemaphoreHandle),
+}
+
+#[derive(Default)]
+struct State {
+    /// The signals that no wait has taken yet, oldest first.
+    signals: VecDeque<Signal>,
+    /// The placeholders of the waits that were enqueued before their signals, oldest first.
+    early_waits: VecDeque<Arc<Event>>,
+    /// The last command on an opaque semaphore. The next one follows it, so that Vulkan sees them in their order.
+    last: std::sync::Weak<Event>,
+}
+
+enum Signal {
+    /// Imported as having happened.
+    Past,
+    /// An imported sync file, and its copy for the device to wait for.
+    File(OwnedFd, Arc<VulkanSemaphore>),
+    /// A command, and what it signals on the device if the signal may be exported.
+    Command(Arc<Event>, Option<Arc<VulkanSemaphore>>),
+}
+
+impl Semaphore {
+    /// `fd` is what an imported semaphore is made from. It stays the caller's. A signalled sync file may have none.
+    pub fn new(
+        context: Arc<Context>,
+        slot: Slot,
+        properties: Vec<cl_semaphore_properties_khr>,
+        sharing: Sharing,
+        fd: Option<BorrowedFd<'_>>,
+    ) -> Result<Self> {
+        let device = context.streams[slot].device();
+        let opaque = match (sharing, fd) {
+            (Sharing::Exportable(kind @ SemaphoreHandle::OpaqueFd), _) => {
+                Some(VulkanSemaphore::exportable(device, kind)?)
+            }
+            (Sharing::Imported(kind @ SemaphoreHandle::OpaqueFd), Some(fd)) => {
+                Some(VulkanSemaphore::import(device, kind, fd)?)
+            }
+            _ => None,
+        };
+        let (header, state) = (Header::default(), Mutex::default());
+        let semaphore = Self { header, context, slot, properties, sharing, opaque, state };
+        if sharing == Sharing::Imported(SemaphoreHandle::SyncFd) {
+            semaphore.import_sync_file(fd)?;
+        }
+        Ok(semaphore)
+    }
+
+    /// Makes the semaphore as new, with the signal in a sync file. The descriptor stays the caller's.
+    pub fn import_sync_file(&self, fd: Option<BorrowedFd<'_>>) -> Result<()> {
+        let signal = match fd {
+            None => Signal::Past,
+            Some(fd) => {
+                let copy =
+                    VulkanSemaphore::import(self.context.streams[self.slot].device(), SemaphoreHandle::SyncFd, fd)?;
+                Signal::File(fd.try_clone_to_owned().map_err(|cause| error!(CL_OUT_OF_RESOURCES, "{cause}"))?, copy)
+            }
+        };
+        // Dropping a placeholder fails its wait, which must not happen under the lock.
+        let old = std::mem::replace(&mut *self.state.lock(), State { signals: [signal].into(), ..State::default() });
+        drop(old);
+        Ok(())
+    }
+
+    /// A new descriptor. For a sync file this takes the signal, and there may be no file for one that has happened.
+    pub fn export(&self) -> Result<Option<OwnedFd>> {
+        if let Some(opaque) = &self.opaque {
+            return Ok(Some(opaque.export()?));
+        }
+        let mut state = self.state.lock();
+        let exportable =
+            |signal: &mut Signal| matches!(signal, Signal::Command(event, _) if !event.awaits_user_event());
+        let Some(Signal::Command(event, Some(on_device))) = state.signals.pop_front_if(exportable) else {
+            bail!(CL_INVALID_OPERATION, "a sync file needs a signal that is enqueued, and waits for no user event");
+        };
+        drop(state);
+        event.wait_until_recorded();
+        match event.status() {
+            ..CL_COMPLETE => bail!(CL_INVALID_OPERATION, "the command that was to signal the semaphore has failed"),
+            CL_COMPLETE => Ok(None),
+            _ => Ok(on_device.export_signal()?),
+        }
+    }
+
+    /// Whether a signal has happened that no enqueued wait has taken. Vulkan does not tell of the other side's.
+    pub fn is_signalled(&self) -> bool {
+        let state = self.state.lock();
+        state.signals.front().is_some_and(|signal| match signal {
+            Signal::Past => true,
+            Signal::File(fd, _) => is_signalled(fd.as_fd()),
+            Signal::Command(event, _) => event.poll() == CL_COMPLETE,
+        })
+    }
+
+    /// The command on an opaque semaphore that a new one must follow.
+    fn unfinished(&self) -> Option<Arc<Event>> {
+        self.state.lock().last.upgrade().filter(|event| event.status() > CL_COMPLETE)
+    }
+}
+
+/// Enqueues a command that waits for a signal of each semaphore.
+pub fn wait(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<Event>]) -> Arc<Event> {
+    let (mut after, mut on_device) = (Events::from(wait_list), Vec::new());
+    for semaphore in semaphores {
+        after.extend(semaphore.unfinished());
+        let mut state = semaphore.state.lock();
+        match (state.signals.pop_front(), &semaphore.opaque) {
+            (_, Some(opaque)) => on_device.push(opaque.clone()),
+            (Some(Signal::Past), _) => {}
+            (Some(Signal::File(_, copy)), _) => on_device.push(copy),
+            (Some(Signal::Command(event, _)), _) => after.push(event),
+            (None, _) => after.push(state.early_waits.push_back_mut(Event::placeholder(queue)).clone()),
+        }
+    }
+    let is_shared = semaphores.iter().any(|semaphore| semaphore.opaque.is_some());
+    let work = device_work(on_device, move |queue, semaphores| {
+        // A wait holds back its whole batch, so the commands before it go ahead.
+        queue.flush();
+        queue.stream().record(|recorder| {
+            semaphores.iter().for_each(|semaphore| recorder.wait(semaphore));
+            Ok(())
+        })?;
+        // The other side may signal again only once this wait is submitted.
+        if is_shared {
+            queue.flush();
+        }
+        Ok(())
+    });
+    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, work, &after);
+    submit_if_shared(semaphores, &event);
+    event
+}
+
+/// Enqueues a command that signals each semaphore.
+pub fn signal(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<Event>]) -> Result<Arc<Event>> {
+    let on_device = semaphores.iter().map(|semaphore| match semaphore.sharing {
+        Sharing::Exportable(kind @ SemaphoreHandle::SyncFd) => {
+            Ok(Some(VulkanSemaphore::exportable(queue.stream().device(), kind)?))
+        }
+        _ => Ok(semaphore.opaque.clone()),
+    });
+    let on_device = on_device.collect::<Result<Vec<_>>>()?;
+    let work = device_work(on_device.iter().flatten().cloned().collect(), |queue, semaphores| {
+        queue.stream().record(|recorder| {
+            semaphores.iter().for_each(|semaphore| recorder.signal(semaphore));
+            Ok(())
+        })?;
+        Ok(())
+    });
+    let earlier = semaphores.iter().filter_map(|semaphore| semaphore.unfinished());
+    let after: Events = wait_list.iter().cloned().chain(earlier).collect();
+    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, work, &after);
+
+    for (semaphore, on_device) in semaphores.iter().zip(on_device) {
+        let mut state = semaphore.state.lock();
+        if let Some(placeholder) = state.early_waits.pop_front() {
+            drop(state);
+            placeholder.stand_for(&event);
+        } else {
+            // The other side takes an opaque semaphore's signals unseen, so only the last is worth keeping.
+            if semaphore.opaque.is_some() {
+                state.signals.clear();
+            }
+            state.signals.push_back(Signal::Command(event.clone(), on_device));
+        }
+    }
+    submit_if_shared(semaphores, &event);
+    Ok(event)
+}
+
+/// Work that records something for Vulkan semaphores, if there are any.
+fn device_work(
+    semaphores: Vec<Arc<VulkanSemaphore>>,
+    record: impl Fn(&Queue, &[Arc<VulkanSemaphore>]) -> Result<()> + Send + 'static,
+) -> Work {
+    if semaphores.is_empty() { Work::Marker } else { Work::device(move |queue| record(queue, &semaphores)) }
+}
+
+/// Once the call returns, the other side of an opaque semaphore may submit its next step, and Vulkan requires this
+/// command to be submitted before that. Blocking is safe unless the application has yet to act.
+fn submit_if_shared(semaphores: &[Arc<Semaphore>], event: &Arc<Event>) {
+    let mut shared = semaphores.iter().filter(|semaphore| semaphore.opaque.is_some()).peekable();
+    if shared.peek().is_some() {
+        shared.for_each(|semaphore| semaphore.state.lock().last = Arc::downgrade(event));
+        if !event.awaits_user_event() {
+            event.wait_until_recorded();
+        }
+    }
+}
