@@ -126,7 +126,7 @@ CLUTCH_HANDLES(image3d_t)
 CLUTCH_PURE uint __clutch_image_order(const ulong image);
 CLUTCH_PURE uint __clutch_image_channel_type(const ulong image);
 CLUTCH_PURE uint __clutch_image_samples(const ulong image);
-// The extent of the Vulkan image along each coordinate, the layer among them, and 1 in the other lanes.
+// The number of pixels along each coordinate, the layer among them, and 1 in the other lanes.
 CLUTCH_PURE int4 __clutch_image_size(const ulong image);
 
 // Coordinates fill the first lanes, the layer last, as in SPIR-V. Reads and writes must lie inside the image.

@@ -48,10 +48,6 @@ HELPER int4 sample_block(ulong image) {
     return (int4)(width, samples / width, 1, 1);
 }
 
-HELPER int4 extent(ulong image) {
-    return as_int4(as_uint4(__clutch_image_size(image)) / as_uint4(sample_block(image)));
-}
-
 // OpenCL clamps the layer even where it leaves the other coordinates unchecked.
 HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
     if (s.layered)
@@ -243,27 +239,27 @@ MULTISAMPLED(image2d_array_msaa_depth_t, DEPTH, 4, SHAPE(2, true))
 #define LINE_QUERIES(Image)                                                             \
     QUERY(Image, int, get_image_channel_order, __clutch_image_order(handle))            \
     QUERY(Image, int, get_image_channel_data_type, __clutch_image_channel_type(handle)) \
-    QUERY(Image, int, get_image_width, extent(handle).x)
+    QUERY(Image, int, get_image_width, __clutch_image_size(handle).x)
 
-#define PLANE_QUERIES(Image)                              \
-    LINE_QUERIES(Image)                                   \
-    QUERY(Image, int, get_image_height, extent(handle).y) \
-    QUERY(Image, int2, get_image_dim, extent(handle).xy)
+#define PLANE_QUERIES(Image)                                           \
+    LINE_QUERIES(Image)                                                \
+    QUERY(Image, int, get_image_height, __clutch_image_size(handle).y) \
+    QUERY(Image, int2, get_image_dim, __clutch_image_size(handle).xy)
 
 #define PLANE_AND_ARRAY_QUERIES(kind)   \
     PLANE_QUERIES(image2d_##kind)       \
     PLANE_QUERIES(image2d_array_##kind) \
-    QUERY(image2d_array_##kind, size_t, get_image_array_size, extent(handle).z)
+    QUERY(image2d_array_##kind, size_t, get_image_array_size, __clutch_image_size(handle).z)
 
 LINE_QUERIES(image1d_t)
 LINE_QUERIES(image1d_buffer_t)
 LINE_QUERIES(image1d_array_t)
-QUERY(image1d_array_t, size_t, get_image_array_size, extent(handle).y)
+QUERY(image1d_array_t, size_t, get_image_array_size, __clutch_image_size(handle).y)
 PLANE_AND_ARRAY_QUERIES(t)
 PLANE_AND_ARRAY_QUERIES(depth_t)
 PLANE_AND_ARRAY_QUERIES(msaa_t)
 PLANE_AND_ARRAY_QUERIES(msaa_depth_t)
 LINE_QUERIES(image3d_t)
-QUERY(image3d_t, int, get_image_height, extent(handle).y)
-QUERY(image3d_t, int, get_image_depth, extent(handle).z)
-QUERY(image3d_t, int4, get_image_dim, (int4)(extent(handle).xyz, 0))
+QUERY(image3d_t, int, get_image_height, __clutch_image_size(handle).y)
+QUERY(image3d_t, int, get_image_depth, __clutch_image_size(handle).z)
+QUERY(image3d_t, int4, get_image_dim, (int4)(__clutch_image_size(handle).xyz, 0))

@@ -168,6 +168,8 @@ pub struct Shader {
 pub enum Input {
     /// The bytes of a value argument, or the 8-byte address of a global, constant or pipe argument.
     Arg(u32),
+    /// The width, height and depth in pixels of an image argument, as three `u32`. Layers count as depth.
+    ImageSize(u32),
     /// `get_work_dim`, as a `u32`.
     WorkDim,
     /// `get_global_offset`, as three `u64`.

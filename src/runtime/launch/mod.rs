@@ -217,6 +217,10 @@ fn dispatch(
                         Arg::Value(bytes) => put(bytes),
                         _ => put(&bound.addresses[index as usize].to_ne_bytes()),
                     },
+                    Input::ImageSize(index) => {
+                        let image = if let Arg::Mem(mem) = &args[index as usize] { mem.image() } else { None };
+                        put(image.expect("the argument is an image").size.map(u32::to_ne_bytes).as_flattened());
+                    }
                     Input::WorkDim => put(&range.dimensions.to_ne_bytes()),
                     Input::GlobalOffset => put(range.offset.map(u64::to_ne_bytes).as_flattened()),
                     Input::GlobalSize => put(range.global.map(u64::to_ne_bytes).as_flattened()),

@@ -1,6 +1,6 @@
 //! Expands the primitives whose answers the target or the launch gives.
 
-use clutch_ir::abi::{ArgKind, ImageFormat, Input};
+use clutch_ir::abi::{ArgKind, ImageFormat, ImageShape, Input};
 use clutch_ir::{Cast, IntOp, IntTest, Space, Type, Value};
 use rspirv::spirv::{self, BuiltIn};
 
@@ -71,6 +71,7 @@ impl Builder<'_> {
             Primitive::PrintfBuffer => return Some(self.global_input(Input::PrintfBuffer, ty)),
             Primitive::ProgramData => return Some(self.global_input(Input::ProgramData, ty)),
             Primitive::WorkItem => return self.work_item(self.context.launch?, first?, args[1]),
+            Primitive::ImageSize => return self.image_size(first?.try_into().ok()?),
             Primitive::Fact => self.fact(first?)?,
             Primitive::Space => {
                 let space = self.ty(self.before_generic(args[0]).unwrap_or(args[0])).space();
@@ -94,6 +95,25 @@ impl Builder<'_> {
     fn global_input(&mut self, input: Input, ty: Type) -> Value {
         let address = self.call(Primitive::Input(input, 0), Type::pointer(Space::Global), &[]);
         self.cast(Cast::Bits, address, ty)
+    }
+
+    /// The size comes with the arguments. Asking the image costs a texture operation on a GPU, and on Mesa's software
+    /// driver a compilation for each new image.
+    fn image_size(&mut self, arg: u32) -> Option<Value> {
+        let ArgKind::Image { shape, .. } = self.context.launch?.kernel.args.get(arg as usize)?.kind else {
+            return None;
+        };
+        let sides: &[u32] = match shape {
+            ImageShape::D1 | ImageShape::D1Buffer => &[0],
+            ImageShape::D1Array => &[0, 2],
+            ImageShape::D2 => &[0, 1],
+            ImageShape::D2Array | ImageShape::D3 => &[0, 1, 2],
+        };
+        let lanes = [0, 1, 2, 3].map(|lane| match sides.get(lane) {
+            Some(side) => self.call(Primitive::Input(Input::ImageSize(arg), 4 * side), Type::I32, &[]),
+            None => self.constant(Type::I32, 1),
+        });
+        Some(self.vector(&lanes))
     }
 
     fn fact(&self, fact: u64) -> Option<u64> {

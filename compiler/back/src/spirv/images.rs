@@ -69,7 +69,6 @@ impl Emitter<'_> {
         let image = self.load_image(args[0])?;
         let has_levels = image.is_sampled && !image.is_buffer;
         let texel = match primitive {
-            Primitive::ImageSize => return Ok(self.image_size(&image, has_levels, ty)),
             Primitive::ImageSample if has_levels => self.sample(&image, args[1], args[2])?,
             Primitive::ImageRead if image.is_sampled => {
                 let mut operands = vec![image.id, self.coordinates(&image, args[1])];
@@ -112,17 +111,6 @@ impl Emitter<'_> {
             1 => self.out.value(Spv::CompositeExtract, ty, &[id, 0]),
             count => self.out.value(Spv::VectorShuffle, ty, &[id, id, 0, 1, 2][..2 + usize::from(count)]),
         }
-    }
-
-    fn image_size(&mut self, image: &Image, has_levels: bool, ty: Type) -> Id {
-        self.out.require(Capability::ImageQuery);
-        let (size_type, level) = (ty.with_lanes(image.coordinates), self.out.word(0));
-        let size = match has_levels {
-            true => self.out.value(Spv::ImageQuerySizeLod, size_type, &[image.id, level]),
-            false => self.out.value(Spv::ImageQuerySize, size_type, &[image.id]),
-        };
-        let one = self.out.word(1);
-        self.out.value(Spv::CompositeConstruct, ty, &[size, one, one, one][..usize::from(5 - image.coordinates)])
     }
 
     fn sample(&mut self, image: &Image, flags: Value, coordinates: Value) -> Result<Id, Error> {

@@ -33,7 +33,7 @@ fn input_bytes(launch: Launch<'_>, input: Input) -> u32 {
             _ => 8,
         },
         Input::WorkDim => 4,
-        Input::EnqueuedLocalSize => 12,
+        Input::EnqueuedLocalSize | Input::ImageSize(_) => 12,
         Input::GlobalOffset | Input::GlobalSize | Input::GroupCount | Input::FirstGroup => 24,
         Input::ProgramData | Input::PrintfBuffer | Input::Status => 8,
     }

@@ -115,8 +115,8 @@ impl Emitter<'_> {
             Atomic | AtomicElement { .. } => self.atomic(primitive, ty, args),
             Barrier | Fence => Ok(self.barrier(primitive, args)),
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => self.sub_group(primitive, ty, args),
-            ImageOrder | ImageChannelType | ImageSamples => Err(images::not_an_argument()),
-            ImageSize | ImageRead | ImageSample | ImageWrite => self.image(primitive, ty, args),
+            ImageOrder | ImageChannelType | ImageSamples | ImageSize => Err(images::not_an_argument()),
+            ImageRead | ImageSample | ImageWrite => self.image(primitive, ty, args),
             Fact | WorkItem | Space | Scratch | PrintfBuffer | ProgramData | Handle | LocalArg(_) => {
                 Err(Error(format!("the primitive {primitive:?} is given a bad argument")))
             }
