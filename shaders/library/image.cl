@@ -90,6 +90,13 @@ HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
     return sum;
 }
 
+// By OpenCL's formula, a coordinate just below zero rounds to one and repeats to the first texel, where a sampler takes
+// the last. Only GPUs are allowed that difference.
+HELPER float4 wrapped(shape s, uint flags, float4 p) {
+    bool is_exact = SOFTWARE && (flags & ADDRESSING_BITS) == CLK_ADDRESS_REPEAT && flags & CLK_FILTER_NEAREST;
+    return is_exact ? (axis_lanes(s) ? p - floor(p) : p) : p;
+}
+
 // Whether a sampler's linear filter has more error than OpenCL allows. GPUs filter these formats in few bits, and
 // software rounds a filtered byte to a byte again.
 HELPER bool filters_coarsely(ulong image) {
@@ -128,6 +135,7 @@ HELPER bool filters_coarsely(ulong image) {
         uint flags = valid_flags(sampler, true, float_texels);                                                     \
         if (s.layered)                                                                                             \
             p[s.axes] = rint(p[s.axes]);                                                                           \
+        p = wrapped(s, flags, p);                                                                                  \
         if (float_texels && flags & CLK_FILTER_LINEAR && filters_coarsely(image))                                  \
             return with_border_alpha(image, flags, as_##T##4(filter_exactly(image, s, flags, p)));                 \
         if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                   \
