@@ -96,6 +96,15 @@ settings! {
     /// Kinds of external handle to offer although they are untested: `dma-buf`, `opaque-semaphores` and `sync-files`.
     UNPROVEN;
 
+    /// The file to which every call, command and result is captured.
+    CAPTURE;
+
+    /// The frames to capture, such as `2..5`. The default is all.
+    CAPTURE_FRAMES;
+
+    /// The file to which a timeline for Perfetto is written.
+    TRACE;
+
     /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16`, `fp64` and
     /// `cpu-arithmetic`.
     DISABLE;

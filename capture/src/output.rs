@@ -1,0 +1,69 @@
+//! The file that a driver writes from within someone else's process.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
+
+/// A file that is opened at the first write.
+///
+/// The processes that a program starts inherit the file's name. So only a file that is missing or empty is taken, and
+/// a process that comes later writes to that name with its process id appended.
+pub struct Output {
+    path: PathBuf,
+    file: Option<File>,
+    position: u64,
+}
+
+impl Output {
+    pub fn new(path: &Path) -> Self {
+        // The program may change its working directory before the first write.
+        Self { path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), file: None, position: 0 }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The number of bytes written.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.with_room_for(bytes)?.write_all(bytes)?;
+        self.position += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// Writes `bytes` over the last `replaced` bytes and beyond.
+    pub fn replace_end(&mut self, replaced: u64, bytes: &[u8]) -> io::Result<()> {
+        self.position -= replaced;
+        let position = self.position;
+        self.with_room_for(bytes)?.write_all_at(bytes, position)?;
+        self.position += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn with_room_for(&mut self, bytes: &[u8]) -> io::Result<&File> {
+        // A write past this limit raises a signal that would end the program.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| self.position + bytes.len() as u64 > limit) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let file = self.file.take().map_or_else(|| self.claim(), Ok)?;
+        Ok(self.file.insert(file))
+    }
+
+    fn claim(&mut self) -> io::Result<File> {
+        let file = File::options().write(true).create(true).truncate(false).open(&self.path)?;
+        if !matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) && file.metadata()?.len() == 0 {
+            return Ok(file);
+        }
+        let taken = self.path.clone();
+        self.path.as_mut_os_string().push(format!(".{}", std::process::id()));
+        let _ = writeln!(io::stderr(), "clutch: {} is taken, so writing {}", taken.display(), self.path.display());
+        File::create(&self.path)
+    }
+}
