@@ -19,7 +19,12 @@ impl fmt::Display for Id {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     /// An API call has returned. It is there to be read; what it caused is in the other steps.
-    Call { call: Call, thread: u32, arguments: String, outcome: String },
+    Call {
+        call: Call,
+        thread: u32,
+        arguments: String,
+        outcome: String,
+    },
     Create(Id, Object),
     Destroy(Id),
     /// Contents that an object got outside the captured commands.
@@ -27,7 +32,9 @@ pub enum Step {
     /// What an enqueued command did when its turn came.
     Command(Call, Action),
     /// The steps so far are the set-up, and the frame of this number starts.
-    SetUpEnd { first_frame: u64 },
+    SetUpEnd {
+        first_frame: u64,
+    },
     FrameEnd,
     /// The program did something that no replay can repeat.
     Gap(String),
@@ -51,10 +58,20 @@ impl fmt::Display for Call {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Object {
     /// With an `address`, the program knew where the buffer lay, and may have stored pointers into it.
-    Buffer { bytes: u64, address: Option<u64> },
-    SubBuffer { parent: Id, offset: u64, bytes: u64 },
+    Buffer {
+        bytes: u64,
+        address: Option<u64>,
+    },
+    SubBuffer {
+        parent: Id,
+        offset: u64,
+        bytes: u64,
+    },
     Image(Image),
-    Pipe { packet_bytes: u32, max_packets: u32 },
+    Pipe {
+        packet_bytes: u32,
+        max_packets: u32,
+    },
     Program(Program),
 }
 
@@ -84,7 +101,10 @@ pub struct Program {
 pub enum Input {
     /// With every file that it includes.
     Source(Data),
-    Il { module: Data, constants: Vec<(u32, Vec<u8>)> },
+    Il {
+        module: Data,
+        constants: Vec<(u32, Vec<u8>)>,
+    },
     /// A program binary of Clutch's.
     Binary(Data),
     /// The programs that are linked.
@@ -107,8 +127,16 @@ pub enum Action {
     /// The program, or the API that it shares with, was given this data.
     Read(Span, Data, Element),
     /// A buffer that is copied to or from an image has one row.
-    Copy { source: Span, target: Span },
-    Fill { buffer: Id, offset: u64, bytes: u64, pattern: Vec<u8> },
+    Copy {
+        source: Span,
+        target: Span,
+    },
+    Fill {
+        buffer: Id,
+        offset: u64,
+        bytes: u64,
+        pattern: Vec<u8>,
+    },
     Launch(Launch),
 }
 
@@ -125,7 +153,10 @@ pub struct Span {
 pub enum Shape {
     /// One row of a buffer.
     Linear,
-    Rect { row_pitch: u64, slice_pitch: u64 },
+    Rect {
+        row_pitch: u64,
+        slice_pitch: u64,
+    },
     Texels,
 }
 
@@ -169,11 +200,20 @@ pub enum Arg {
     Value(Vec<u8>),
     Memory(Id),
     /// A pointer into a buffer that has an address.
-    Pointer { buffer: Id, offset: u64 },
+    Pointer {
+        buffer: Id,
+        offset: u64,
+    },
     Null,
-    Local { bytes: u64 },
+    Local {
+        bytes: u64,
+    },
     /// The numbers are OpenCL's.
-    Sampler { normalized: bool, addressing_mode: u32, filter_mode: u32 },
+    Sampler {
+        normalized: bool,
+        addressing_mode: u32,
+        filter_mode: u32,
+    },
 }
 
 /// Bytes with no gaps between rows, which a [`Writer`](crate::Writer) stores and a [`Reader`](crate::Reader) loads.
@@ -184,7 +224,10 @@ pub struct Data(pub(crate) Vec<Piece>);
 pub(crate) enum Piece {
     Inline(Vec<u8>),
     /// The block record at this position in the file.
-    Block { position: u64, bytes: u32 },
+    Block {
+        position: u64,
+        bytes: u32,
+    },
 }
 
 impl Data {

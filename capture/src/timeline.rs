@@ -46,7 +46,10 @@ impl Timeline {
     pub fn slice(&mut self, Slice { track, category, name, start, end, details }: Slice<'_>) -> io::Result<()> {
         let [time, duration] = [start, end.saturating_sub(start)].map(|nanoseconds| nanoseconds as f64 / 1e3);
         let details: Value = details.iter().cloned().collect();
-        self.add(track, json!({"ph": "X", "cat": category, "name": name, "ts": time, "dur": duration, "args": details}))?;
+        self.add(
+            track,
+            json!({"ph": "X", "cat": category, "name": name, "ts": time, "dur": duration, "args": details}),
+        )?;
         if self.pending.len() < PENDING_BYTES && end < self.written_at + PENDING_TIME {
             return Ok(());
         }

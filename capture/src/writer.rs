@@ -85,7 +85,8 @@ impl Writer {
             self.output.append(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         }
         let (position, stored) = (self.output.position(), self.compressor.compress(plain)?);
-        let mut record = Header { kind, stored_bytes: stored.len(), plain_bytes: plain.len() }.encode(position, &stored);
+        let mut record =
+            Header { kind, stored_bytes: stored.len(), plain_bytes: plain.len() }.encode(position, &stored);
         record.extend(stored);
         self.output.append(&record).map(|()| position)
     }

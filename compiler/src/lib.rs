@@ -5,7 +5,7 @@ mod float_mode;
 
 pub use clutch_front::{
     Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, compile,
-    extensions, features, full_target, il_versions, link, show,
+    extensions, features, full_target, il_versions, link, portable_source, show,
 };
 pub use clutch_ir::{SubGroups, Target, abi};
 pub use executable::Executable;

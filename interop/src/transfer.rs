@@ -60,6 +60,12 @@ impl Transfer {
         index.into_iter().for_each(|index| pairs[index].1 = false);
     }
 
+    /// The route by which this object's contents move, if they do.
+    pub fn copy_route(&self, object: &Shared) -> Option<Route> {
+        let copies = self.job.pairs.lock().iter().any(|(pair, copies)| *copies && Arc::ptr_eq(pair, &object.pair));
+        copies.then(|| object.pair.twin.route())
+    }
+
     /// Records the Vulkan half in the group's stream. That of an acquire follows its GL half, and that of a release
     /// precedes it.
     pub fn record(&self) -> Result<()> {

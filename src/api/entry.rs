@@ -1,13 +1,15 @@
-//! The one wrapper around every entry point. It contains panics, logs the call, and reports its failure.
+//! The one wrapper around every entry point. It contains panics, logs the call, reports its failure, and
+//! shows it to a capture or a timeline.
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use opencl_sys::{CL_SUCCESS, cl_int};
 
 use super::handle::Handle;
-use super::log;
 use super::params::Out;
+use super::{log, observe};
 use crate::runtime::context::Context;
 use crate::runtime::device::Device;
 use crate::runtime::error::{Result, contain};
@@ -20,18 +22,23 @@ use crate::runtime::program::Program;
 use crate::runtime::queue::Queue;
 use crate::runtime::sampler::Sampler;
 
+/// What an entry point takes or returns.
+pub trait Argument: Any + Debug {}
+
+impl<T: Any + Debug> Argument for T {}
+
 /// A call's arguments, by name.
-pub type Arguments<'a> = &'a [(&'static str, &'a dyn Debug)];
+pub type Arguments<'a> = &'a [(&'static str, &'a dyn Argument)];
 
 /// Runs the body of the entry point `name`. `context` finds the context whose callback hears of a failure.
-pub fn call<T: Debug>(
+pub fn call<T: Argument>(
     name: &'static str,
     arguments: Arguments<'_>,
     context: impl FnOnce() -> Option<Arc<Context>>,
     body: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     log::start();
-    let result = contain(body);
+    let result = if observe::is_on() { observe::call(name, arguments, || contain(body)) } else { contain(body) };
     match &result {
         Ok(value) => log::call(name, arguments, Ok(value)),
         Err(error) => {

@@ -12,16 +12,7 @@ use super::prelude::*;
 use crate::runtime::context::Slot;
 use crate::runtime::error::Error;
 use crate::runtime::memory::Kind;
-use crate::runtime::memory::image::Image;
-
-const SHAPES: [(cl_mem_object_type, ImageShape); 6] = [
-    (CL_MEM_OBJECT_IMAGE1D, ImageShape::D1),
-    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::D1Buffer),
-    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageShape::D1Array),
-    (CL_MEM_OBJECT_IMAGE2D, ImageShape::D2),
-    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageShape::D2Array),
-    (CL_MEM_OBJECT_IMAGE3D, ImageShape::D3),
-];
+use crate::runtime::memory::image::{Image, shape_of};
 
 /// `cl_image_desc`.
 #[repr(C)]
@@ -44,14 +35,6 @@ impl Desc {
     pub fn is_bare(&self) -> bool {
         self.row_pitch == 0 && self.slice_pitch == 0 && self.parent.is_null()
     }
-}
-
-pub fn object_type(shape: ImageShape) -> cl_mem_object_type {
-    SHAPES.iter().find(|(_, known)| *known == shape).expect("every shape is listed").0
-}
-
-fn shape_of(object_type: cl_mem_object_type) -> Option<ImageShape> {
-    SHAPES.iter().find(|(known, _)| *known == object_type).map(|(_, shape)| *shape)
 }
 
 pub fn has_slices(shape: ImageShape) -> bool {

@@ -23,13 +23,18 @@ pub fn start() {
     });
 }
 
-/// Logs a call that has returned.
-pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Error>) {
-    let arguments = fmt::from_fn(|f| {
+/// The arguments of a call, with their names.
+pub fn list(arguments: Arguments<'_>) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
         (0..)
             .zip(arguments)
             .try_for_each(|(index, (name, value))| write!(f, "{}{name}: {value:?}", if index > 0 { ", " } else { "" }))
-    });
+    })
+}
+
+/// Logs a call that has returned.
+pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Error>) {
+    let arguments = list(arguments);
     match result {
         Ok(value) => tracing::trace!(target: "clutch", "{name}({arguments}) = {value:?}"),
         Err(error) if tracing::enabled!(Level::TRACE) => {

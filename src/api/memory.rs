@@ -4,10 +4,10 @@ use clutch_compiler::abi::Access;
 
 use super::external_memory::{VULKAN_PARAMETERS, export_parameter};
 use super::handle::reference_count;
-use super::image::object_type;
 use super::params::require_callback;
 use super::prelude::*;
 use crate::runtime::memory::Kind;
+use crate::runtime::memory::image::object_type;
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 pub const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;

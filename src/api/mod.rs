@@ -29,6 +29,7 @@ mod kernel_info;
 mod launch;
 mod log;
 mod memory;
+mod observe;
 mod ordering;
 mod params;
 mod pipe;

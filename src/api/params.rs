@@ -30,7 +30,7 @@ macro_rules! pointer_like {
     )*};
 }
 
-pointer_like!(In.0, Out.0, List.items, OutList.items, Properties.0);
+pointer_like!(In.0, Out.0, OutList.items, Properties.0);
 
 /// `const T *`, to one value or to an array whose length another parameter gives.
 #[repr(transparent)]
@@ -86,6 +86,7 @@ impl<T> Out<T> {
 }
 
 /// A count and an array.
+#[derive(Clone, Copy)]
 pub struct List<T> {
     count: cl_uint,
     items: *const T,
@@ -117,6 +118,12 @@ impl<T> List<T> {
     pub fn required(&self, name: &str) -> Result<&[T]> {
         ensure!(self.count > 0, CL_INVALID_VALUE, "{name} is empty");
         self.optional(name)
+    }
+}
+
+impl<T> fmt::Debug for List<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {:p}", self.count, self.items)
     }
 }
 

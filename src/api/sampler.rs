@@ -1,19 +1,11 @@
 //! Samplers.
 
-use clutch_compiler::abi::{Addressing, SamplerState};
+use clutch_compiler::abi::SamplerState;
 
 use super::handle::reference_count;
 use super::params::distinct_pairs;
 use super::prelude::*;
-use crate::runtime::sampler::Sampler;
-
-const ADDRESSING_MODES: [(cl_addressing_mode, Addressing); 5] = [
-    (CL_ADDRESS_NONE, Addressing::None),
-    (CL_ADDRESS_CLAMP_TO_EDGE, Addressing::ClampToEdge),
-    (CL_ADDRESS_CLAMP, Addressing::Clamp),
-    (CL_ADDRESS_REPEAT, Addressing::Repeat),
-    (CL_ADDRESS_MIRRORED_REPEAT, Addressing::MirroredRepeat),
-];
+use crate::runtime::sampler::{ADDRESSING_MODES, Sampler, addressing_mode};
 
 fn state(normalized: cl_bool, addressing: cl_addressing_mode, filter: cl_filter_mode) -> Result<SamplerState> {
     ensure!(normalized <= CL_TRUE, CL_INVALID_VALUE, "{normalized} is not a boolean");
@@ -70,9 +62,7 @@ fn get_sampler_info(sampler: Handle<Sampler>, name: cl_sampler_info, info: Info)
         CL_SAMPLER_REFERENCE_COUNT => info.value(reference_count(&sampler)),
         CL_SAMPLER_CONTEXT => info.value(Handle::of(&sampler.context)),
         CL_SAMPLER_NORMALIZED_COORDS => info.flag(normalized),
-        CL_SAMPLER_ADDRESSING_MODE => {
-            info.value(ADDRESSING_MODES.iter().find(|(_, mode)| *mode == addressing).expect("every mode is listed").0)
-        }
+        CL_SAMPLER_ADDRESSING_MODE => info.value(addressing_mode(addressing)),
         CL_SAMPLER_FILTER_MODE => info.value(if linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST }),
         CL_SAMPLER_PROPERTIES => info.list(&sampler.properties),
         _ => info.unknown(name),

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::context::{Context, Slot};
 use super::error::Result;
-use super::launch;
+use super::{launch, timeline};
 
 /// A program that asks for ever new work-group or local sizes starts over after this many, which bounds its memory.
 const PIPELINES_PER_SHADER: usize = 256;
@@ -74,7 +74,10 @@ impl Loaded {
         if let Some(lowered) = shaders.get(&variant) {
             return Ok(lowered.clone());
         }
-        let lowered = Lowered::new(self.executable.lower(kernel, &variant)?, &self.executable.kernels()[kernel].args);
+        let abi::Kernel { name, args, .. } = &self.executable.kernels()[kernel];
+        let describe = |_: &_| (format!("generate {name}"), Vec::new());
+        let lowered =
+            Lowered::new(timeline::show("build", || self.executable.lower(kernel, &variant), describe)?, args);
         Ok(shaders.entry(variant).or_insert(self.recent.share(lowered)).clone())
     }
 }
@@ -102,7 +105,8 @@ impl Lowered {
             pipelines.clear();
         }
         tracing::debug!("making a pipeline for the sizes {constants:?}");
-        let pipeline = Pipeline::new(stream.device(), &self.shader.spirv, &constants, self.descriptors.clone())?;
+        let create = || Pipeline::new(stream.device(), &self.shader.spirv, &constants, self.descriptors.clone());
+        let pipeline = timeline::show("build", create, |_| ("create a pipeline".into(), Vec::new()))?;
         Ok(pipelines.entry(constants).or_insert(pipeline).clone())
     }
 }

@@ -1,5 +1,6 @@
 //! OpenCL's objects and what they do, in safe Rust. `api` has checked the arguments that arrive here.
 
+pub mod call;
 pub mod callbacks;
 pub mod context;
 pub mod device;
@@ -16,3 +17,5 @@ pub mod program;
 pub mod queue;
 pub mod sampler;
 pub mod semaphore;
+pub mod timeline;
+pub mod witness;

@@ -2,11 +2,23 @@
 
 use std::sync::Arc;
 
-use clutch_compiler::abi::SamplerState;
-use opencl_sys::{CL_INVALID_SAMPLER, cl_sampler_properties};
+use clutch_compiler::abi::{Addressing, SamplerState};
+use opencl_sys::*;
 
 use super::context::Context;
 use super::object::{Header, object};
+
+pub const ADDRESSING_MODES: [(cl_addressing_mode, Addressing); 5] = [
+    (CL_ADDRESS_NONE, Addressing::None),
+    (CL_ADDRESS_CLAMP_TO_EDGE, Addressing::ClampToEdge),
+    (CL_ADDRESS_CLAMP, Addressing::Clamp),
+    (CL_ADDRESS_REPEAT, Addressing::Repeat),
+    (CL_ADDRESS_MIRRORED_REPEAT, Addressing::MirroredRepeat),
+];
+
+pub fn addressing_mode(addressing: Addressing) -> cl_addressing_mode {
+    ADDRESSING_MODES.iter().find(|(_, known)| *known == addressing).expect("every mode is listed").0
+}
 
 #[repr(C)]
 pub struct Sampler {

@@ -19,7 +19,7 @@ impl Extent {
     }
 
     /// Splits the box into pieces of at most `limit` bytes, each with its origin. A row is cut at multiples of `limit`.
-    pub(crate) fn pieces(self, limit: u64) -> impl Iterator<Item = ([u64; 3], Self)> {
+    pub fn pieces(self, limit: u64) -> impl Iterator<Item = ([u64; 3], Self)> {
         let [width, height, depth] = self.0;
         let step_x = width.min(limit).max(1);
         let step_y = (limit / step_x).min(height).max(1);

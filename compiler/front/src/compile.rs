@@ -70,7 +70,7 @@ fn exports(options: &Options) -> Exports {
     if options.stage == Stage::Build { Exports::Kernels } else { Exports::All }
 }
 
-fn compile_cached(
+pub(crate) fn compile_cached(
     source: &[u8],
     headers: &[Header<'_>],
     options: &Options,
@@ -91,7 +91,7 @@ fn compile_cached(
 }
 
 /// Whether `text` may depend on a file or on the clock.
-fn reaches_outside(text: &[u8]) -> bool {
+pub(crate) fn reaches_outside(text: &[u8]) -> bool {
     let spliced = String::from_utf8_lossy(text).replace("\\\r\n", "").replace("\\\n", "");
     // Licence comments speak of what is "included", and would otherwise cost their programs a run of clang.
     let mentions = |word: &str| spliced.split(word).skip(1).any(|rest| !rest.starts_with(char::is_alphabetic));

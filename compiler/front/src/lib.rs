@@ -18,6 +18,7 @@ mod llvm;
 mod mangle;
 mod opaque;
 mod options;
+mod portable;
 mod printf;
 mod spirv;
 mod stack;
@@ -31,6 +32,7 @@ pub use clang::{Clang, Header};
 pub use compile::{Step, compile, compile_library, show};
 pub use link::link;
 pub use options::{Options, Stage};
+pub use portable::portable_source;
 pub use printf::format_printf;
 
 /// Why something could not be built, as text for the build log.

@@ -271,6 +271,9 @@ impl Event {
         {
             times[3] = host_time();
         }
+        if let (Some(label), Some(times), CL_COMPLETE) = (&state.label, state.times, status.min(self.status())) {
+            label.show(self.command_queue(), times);
+        }
         self.advance(&mut state, status);
         true
     }

@@ -23,6 +23,7 @@ use super::context::Context;
 use super::error::{Result, ensure};
 use super::object::{Header, object};
 use super::queue::Queue;
+use super::timeline::Label;
 
 pub type Events = SmallVec<[Arc<Event>; 2]>;
 
@@ -76,6 +77,9 @@ struct State {
     callbacks: Vec<(cl_int, StatusCallback)>,
     times: Option<Times>,
     stopwatch: Option<Stopwatch>,
+    /// Whether `times` are the application's to ask for. A timeline has every command timed.
+    is_profiled: bool,
+    label: Option<Box<Label>>,
 }
 
 impl Event {
@@ -91,9 +95,10 @@ impl Event {
     }
 
     pub(super) fn for_command(queue: &Arc<Queue>, command: cl_command_type, work: Work) -> Arc<Self> {
-        let times = (queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0).then(|| [host_time(); 4]);
+        let (is_profiled, label) = (queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0, Label::new());
+        let times = (is_profiled || label.is_some()).then(|| [host_time(); 4]);
         // `schedule` counts as a predecessor, so that the command cannot start while it is being linked.
-        let state = State { awaited_predecessors: 1, work, times, ..State::default() };
+        let state = State { awaited_predecessors: 1, work, times, is_profiled, label, ..State::default() };
         Self::new(queue.context.clone(), Some(queue.clone()), command, CL_QUEUED, state)
     }
 
@@ -165,7 +170,8 @@ impl Event {
 
     /// The times of a profiled command that is complete.
     pub fn times(&self) -> Option<Times> {
-        self.state.lock().times.filter(|_| self.status() == CL_COMPLETE)
+        let state = self.state.lock();
+        state.times.filter(|_| state.is_profiled && self.status() == CL_COMPLETE)
     }
 
     /// Has `callback` run once the status has reached `wanted`.

@@ -12,6 +12,8 @@ use crate::runtime::error::Result;
 use crate::runtime::event::{Event, Work};
 use crate::runtime::memory::Mem;
 use crate::runtime::queue::Queue;
+use crate::runtime::timeline;
+use crate::runtime::witness::{Effect, describe};
 
 /// The objects of one call.
 struct Handover {
@@ -57,7 +59,12 @@ impl Handover {
 
     fn vulkan_half(self: &Arc<Self>) -> Work {
         let handover = self.clone();
-        Work::device(move |queue| {
+        let effect = describe(|| {
+            let objects: Vec<_> = self.parts.iter().flat_map(|(_, objects)| objects).cloned().collect();
+            let effect = if self.direction == Direction::In { Effect::Acquire } else { Effect::Release };
+            (!objects.is_empty()).then(|| effect(objects))
+        });
+        effect.of(Work::device(move |queue| {
             let is_acquire = handover.direction == Direction::In;
             if !is_acquire {
                 handover.choose_copies();
@@ -73,14 +80,30 @@ impl Handover {
                 transfer.record()?;
             }
             Ok(())
-        })
+        }))
     }
 
     fn gl_half(&self, run: fn(&Transfer) -> clutch_interop::Result<()>) -> Result<()> {
         if self.direction == Direction::In {
             self.choose_copies();
         }
-        Ok(self.transfers().try_for_each(run)?)
+        for (transfer, objects) in &self.parts {
+            timeline::show("sharing", || run(transfer), |_| self.show(transfer, objects))?;
+        }
+        Ok(())
+    }
+
+    /// A GL half as the timeline shows it.
+    fn show(&self, transfer: &Transfer, objects: &[Arc<Mem>]) -> (String, timeline::Details) {
+        let copies = objects.iter().filter_map(|mem| Some((transfer.copy_route(shared(mem))?.to_string(), mem)));
+        let (mut routes, copies): (Vec<_>, Vec<_>) =
+            copies.map(|(route, mem)| (route.clone(), format!("{:p}: {} bytes by {route}", *mem, mem.bytes))).unzip();
+        routes.sort();
+        routes.dedup();
+        let way = if self.direction == Direction::In { "from GL" } else { "to GL" };
+        let name =
+            if routes.is_empty() { format!("no copy {way}") } else { format!("copy {way}: {}", routes.join(", ")) };
+        (name, vec![("objects", copies.join("; "))])
     }
 
     fn deferred_gl_half(self: &Arc<Self>) -> Work {

@@ -20,6 +20,8 @@ use super::kernel::{Arg, Entry, Kernel};
 use super::loaded::{Constants, Loaded, Lowered};
 use super::memory::{Mem, Storage};
 use super::queue::Queue;
+use super::timeline;
+use super::witness::{Effect, describe};
 
 /// Ranges of more dispatches than this are refused. It allows at least 2^32 work-groups in each dimension.
 const MAX_PARTS: usize = 1 << 17;
@@ -95,8 +97,13 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
         let constants = part.local.iter().chain(&local_sizes).copied().collect();
         parts.push((part, lowered.pipeline(queue.stream(), constants)?));
     }
+    timeline::note_kernel(&entry.info().name);
+    let effect = describe(|| {
+        let recipe = kernel.program.recipe_on(queue.slot)?;
+        Some(Effect::Launch { entry: entry.clone(), recipe, args: args.to_vec(), indirect: indirect.clone(), range })
+    });
     let launch = Launch { entry: entry.clone(), lowered, grid: Grid { range, parts }, args, indirect };
-    Ok(Work::Device(Box::new(move |queue| launch.record(queue))))
+    Ok(effect.of(Work::Device(Box::new(move |queue| launch.record(queue)))))
 }
 
 /// Runs the constructors of a program's variables, before any of its kernels.

@@ -4,13 +4,22 @@ use std::sync::{Arc, OnceLock};
 
 use clutch_compiler::abi::{ImageFormat, ImageShape};
 use clutch_vulkan::{Descriptor, Extent, Format, HostMemory, ImageDesc, ImageKind, Layout, Resource, TexelView};
-use opencl_sys::{CL_INVALID_OPERATION, CL_MEM_USE_HOST_PTR, cl_mem_flags};
+use opencl_sys::*;
 
 use super::transfer::{self, HostRegion};
-use super::{Corner, Kind, Mem, Region, Storage};
+use super::{Kind, Mem, Storage};
 use crate::runtime::context::{Context, Slot};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::queue::Queue;
+
+const SHAPES: [(cl_mem_object_type, ImageShape); 6] = [
+    (CL_MEM_OBJECT_IMAGE1D, ImageShape::D1),
+    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::D1Buffer),
+    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageShape::D1Array),
+    (CL_MEM_OBJECT_IMAGE2D, ImageShape::D2),
+    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageShape::D2Array),
+    (CL_MEM_OBJECT_IMAGE3D, ImageShape::D3),
+];
 
 pub struct Image {
     pub shape: ImageShape,
@@ -33,6 +42,14 @@ enum View {
     /// A twin that is copied from the storage before each kernel, and back after one that writes. Vulkan has no
     /// portable way to lay an image over a buffer with a given pitch.
     Twin(Arc<Storage>),
+}
+
+pub fn object_type(shape: ImageShape) -> cl_mem_object_type {
+    SHAPES.iter().find(|(_, known)| *known == shape).expect("every shape is listed").0
+}
+
+pub fn shape_of(object_type: cl_mem_object_type) -> Option<ImageShape> {
+    SHAPES.iter().find(|(known, _)| *known == object_type).map(|(_, shape)| *shape)
 }
 
 /// The kind of Vulkan image for a shape, or none for a texel buffer.
@@ -129,7 +146,7 @@ impl Image {
     pub fn bind(&self, mem: &Arc<Mem>, queue: &Queue, writes: bool) -> Result<(Resource, Descriptor)> {
         let storage = match &self.view {
             View::Twin(twin) => {
-                transfer::copy_now(queue, &mem.texels_at(self, [0; 3]), &whole(twin), self.extent(self.size))?;
+                transfer::copy_now(queue, &mem.texels_at(self, [0; 3]), &twin.whole().0, self.extent(self.size))?;
                 twin
             }
             _ => &mem.storage,
@@ -159,10 +176,6 @@ impl Image {
     /// Follows a kernel that wrote to the image of `mem`.
     pub fn write_back(&self, mem: &Arc<Mem>, queue: &Queue) -> Result<()> {
         let View::Twin(twin) = &self.view else { return Ok(()) };
-        transfer::copy_now(queue, &whole(twin), &mem.texels_at(self, [0; 3]), self.extent(self.size))
+        transfer::copy_now(queue, &twin.whole().0, &mem.texels_at(self, [0; 3]), self.extent(self.size))
     }
-}
-
-fn whole(image: &Arc<Storage>) -> Region {
-    Region { storage: image.clone(), corner: Corner::Texels([0; 3]), owner: None }
 }

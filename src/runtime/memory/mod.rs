@@ -141,6 +141,15 @@ impl Mem {
         }
     }
 
+    /// All of the object, as a box.
+    pub fn whole(self: &Arc<Self>) -> (Region, Extent) {
+        match self.image() {
+            Some(image) if image.samples.is_none() => (self.texels_at(image, [0; 3]), image.extent(image.size)),
+            Some(_) => self.storage.whole(),
+            None => (self.bytes_at(Layout::packed(0, Extent::linear(self.bytes))), Extent::linear(self.bytes)),
+        }
+    }
+
     fn region(self: &Arc<Self>, corner: Corner) -> Region {
         Region { storage: self.storage.clone(), corner, owner: Some(self.clone()) }
     }

@@ -79,6 +79,21 @@ impl Storage {
         matches!(self.external, Some(External::Unannounced))
     }
 
+    /// A resource with the size and format of every copy.
+    pub fn model(&self) -> &Resource {
+        &self.model
+    }
+
+    /// All of the storage, as a box.
+    pub fn whole(self: &Arc<Self>) -> (Region, Extent) {
+        let (place, extent) = self.model.whole();
+        let corner = match place {
+            Place::Buffer(_, layout) => Corner::Bytes(layout),
+            Place::Image(_, origin) => Corner::Texels(origin),
+        };
+        (Region { storage: self.clone(), corner, owner: None }, extent)
+    }
+
     pub fn is_buffer(&self) -> bool {
         matches!(self.model, Resource::Buffer(_))
     }
@@ -180,11 +195,21 @@ pub struct Region {
 impl Region {
     /// The box on the device in `slot`, current for the command that is recorded next.
     pub fn use_on(&self, slot: Slot, writes: bool) -> Result<Place> {
-        Ok(match (self.storage.use_on(slot, writes)?, self.corner) {
+        Ok(self.within(self.storage.use_on(slot, writes)?))
+    }
+
+    /// The box on some device that has the latest contents. Nothing is moved.
+    pub fn current(&self) -> (&Arc<Stream>, Place) {
+        let (stream, resource) = self.storage.current();
+        (stream, self.within(resource))
+    }
+
+    fn within(&self, resource: &Resource) -> Place {
+        match (resource, self.corner) {
             (Resource::Buffer(buffer), Corner::Bytes(layout)) => Place::Buffer(buffer.clone(), layout),
             (Resource::Image(image), Corner::Texels(origin)) => Place::Image(image.clone(), origin),
             _ => unreachable!("a corner is made for its kind of storage"),
-        })
+        }
     }
 
     /// The box in host memory, if the host can work on it in place.

@@ -7,6 +7,7 @@ use super::Region;
 use crate::runtime::error::Result;
 use crate::runtime::event::{Finish, Work};
 use crate::runtime::queue::Queue;
+use crate::runtime::witness::{Effect, describe};
 
 /// The first corner of a box in host memory.
 #[derive(Clone)]
@@ -36,18 +37,19 @@ impl HostRegion {
 }
 
 pub fn read(source: Region, target: HostRegion, extent: Extent) -> Work {
+    let effect = describe(|| Effect::Read(source.clone(), extent));
     if source.mapped().is_some() || extent.bytes() > Download::MAX_BYTES {
-        return Work::host(move |queue| read_now(queue, &source, &target, extent));
+        return effect.of(Work::host(move |queue| read_now(queue, &source, &target, extent)));
     }
     // A small read joins the batch of the commands before it, so that one wait serves for all.
-    Work::Device(Box::new(move |queue| {
+    effect.of(Work::Device(Box::new(move |queue| {
         let download = queue.stream().start_download(&source.use_on(queue.slot, false)?, extent)?;
         let target = target.clone();
         Ok(Some(Box::new(move || {
             download.collect(&target.memory, target.layout);
             Ok(())
         }) as Finish))
-    }))
+    })))
 }
 
 /// Reads for a command whose dependencies are complete.
@@ -60,9 +62,10 @@ pub fn read_now(queue: &Queue, source: &Region, target: &HostRegion, extent: Ext
 }
 
 pub fn write(source: HostRegion, target: Region, extent: Extent) -> Work {
+    let effect = describe(|| Effect::Write(source.clone(), target.clone(), extent));
     let on_host = target.mapped().is_some();
     let step = move |queue: &Queue| write_now(queue, &source, &target, extent);
-    if on_host { Work::host(step) } else { Work::device(step) }
+    effect.of(if on_host { Work::host(step) } else { Work::device(step) })
 }
 
 /// Takes the bytes from `source`. Later commands see them.
@@ -78,7 +81,8 @@ pub fn write_now(queue: &Queue, source: &HostRegion, target: &Region, extent: Ex
 }
 
 pub fn copy(source: Region, target: Region, extent: Extent) -> Work {
-    Work::device(move |queue| copy_now(queue, &source, &target, extent))
+    let effect = describe(|| Effect::Copy((source.clone(), extent), (target.clone(), extent)));
+    effect.of(Work::device(move |queue| copy_now(queue, &source, &target, extent)))
 }
 
 /// Records a copy.
@@ -90,7 +94,8 @@ pub fn copy_now(queue: &Queue, source: &Region, target: &Region, extent: Extent)
 
 /// Copies between boxes that differ in shape, but not in their rows' number and length.
 pub fn copy_reshaped(source: Region, source_extent: Extent, target: Region, target_extent: Extent) -> Work {
-    Work::device(move |queue| {
+    let effect = describe(|| Effect::Copy((source.clone(), source_extent), (target.clone(), target_extent)));
+    effect.of(Work::device(move |queue| {
         let between = Buffer::new(queue.stream().device(), source_extent.bytes(), Placement::Device)?;
         let packed = |extent| Place::Buffer(between.clone(), Layout::packed(0, extent));
         let (source, target) = (source.use_on(queue.slot, false)?, target.use_on(queue.slot, true)?);
@@ -99,7 +104,7 @@ pub fn copy_reshaped(source: Region, source_extent: Extent, target: Region, targ
             recorder.copy(&packed(target_extent), &target, target_extent)
         })?;
         Ok(())
-    })
+    }))
 }
 
 pub fn copy_on_host(source: HostRegion, target: HostRegion, extent: Extent) -> Work {
@@ -110,9 +115,10 @@ pub fn copy_on_host(source: HostRegion, target: HostRegion, extent: Extent) -> W
 }
 
 pub fn fill(target: Region, extent: Extent, pattern: &[u8]) -> Work {
+    let effect = describe(|| Effect::Fill(target.clone(), extent, pattern.to_vec()));
     let pattern = SmallVec::<[u8; 16]>::from_slice(pattern);
-    Work::device(move |queue| {
+    effect.of(Work::device(move |queue| {
         queue.stream().fill(&target.use_on(queue.slot, true)?, extent, &pattern)?;
         Ok(())
-    })
+    }))
 }

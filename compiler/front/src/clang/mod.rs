@@ -61,7 +61,7 @@ const PRELUDE: &[u8] = b"#ifdef CLK_NULL_RESERVE_ID
 ";
 
 /// Clang accepts this only at the very start of a file.
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// One translation unit, ready for clang.
 pub(crate) struct Job<'a> {
@@ -90,28 +90,48 @@ impl<'a> Job<'a> {
         options: &Options,
         dialect: &Dialect,
     ) -> Result<Job<'a>, Failure> {
+        let source = [PRELUDE, source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source)].concat();
+        Self::without_prelude(clang, &source, headers, options, dialect)
+    }
+
+    pub fn without_prelude(
+        clang: &'a Clang,
+        source: &[u8],
+        headers: &[Header<'_>],
+        options: &Options,
+        dialect: &Dialect,
+    ) -> Result<Job<'a>, Failure> {
         let mut arguments: Vec<OsString> = ALWAYS.iter().map(OsString::from).collect();
         arguments.extend(language_arguments(options, dialect).map(OsString::from));
-        let source = [PRELUDE, source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source)].concat();
-        let overlay = (!headers.is_empty()).then(|| Overlay::new(&source, headers)).transpose();
+        let overlay = (!headers.is_empty()).then(|| Overlay::new(source, headers)).transpose();
         let overlay = overlay.map_err(|error| Failure::error(format_args!("cannot store the headers: {error}")))?;
         arguments.extend(overlay.iter().flat_map(Overlay::arguments));
         arguments.extend(options.clang_arguments());
-        let (main, input) = if overlay.is_some() { (headers::MAIN_FILE, Vec::new()) } else { ("-", source) };
+        let (main, input) = if overlay.is_some() { (headers::MAIN_FILE, Vec::new()) } else { ("-", source.to_vec()) };
         arguments.extend(["-I", ".", "-o", "-", main].map(OsString::from));
         Ok(Job { clang, arguments, input, _overlay: overlay })
     }
 
     pub fn preprocess(&self) -> Result<Running, Failure> {
-        self.start("-E")
+        self.start(&["-E"])
+    }
+
+    /// The source with the text of each file that it includes, and its macros as they are.
+    pub fn inline_includes(&self) -> Result<Vec<u8>, Failure> {
+        let mut text = self.start(&["-E", "-frewrite-includes", "-fuse-line-directives"])?.finish()?.bytes;
+        // Clang's own header comes first, and every driver has its like.
+        let marker = b"#line 1 \"<built-in>\"";
+        let header_end = text.windows(marker.len()).rposition(|window| window == marker);
+        Ok(text.split_off(header_end.unwrap_or(0)))
     }
 
     pub fn emit_bitcode(&self) -> Result<Running, Failure> {
-        self.start("-emit-llvm-bc")
+        self.start(&["-emit-llvm-bc"])
     }
 
-    fn start(&self, action: &str) -> Result<Running, Failure> {
-        let (path, arguments) = (self.clang.path(), [&self.arguments[..], &[action.into()]].concat());
+    fn start(&self, action: &[&str]) -> Result<Running, Failure> {
+        let path = self.clang.path();
+        let arguments: Vec<_> = self.arguments.iter().cloned().chain(action.iter().map(OsString::from)).collect();
         tracing::debug!("running {} with {arguments:?}", path.display());
         let started = Process::start(path, &arguments, &self.input);
         started.map(Running).map_err(|error| Failure::error(format_args!("cannot run {}: {error}", path.display())))

@@ -1,5 +1,6 @@
 //! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
+mod portable;
 mod words;
 
 use std::ffi::OsString;

@@ -1,9 +1,11 @@
 //! Programs: where one came from, and how far it is built for each device.
 
+mod recipe;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clutch_compiler::{Binary, BinaryKind, Built, Failure, Header as Include, Il, Options};
+use clutch_compiler::{Binary, BinaryKind, Built, Failure, Header as Include, Il, Options, Stage};
 use opencl_sys::*;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -11,6 +13,8 @@ use super::context::{Context, Slot};
 use super::error::{Result, contain, ensure, error};
 use super::loaded::Loaded;
 use super::object::{Header, object};
+use super::timeline;
+use super::witness::{Input, Recipe};
 
 #[repr(C)]
 pub struct Program {
@@ -43,6 +47,8 @@ pub struct Build {
     pub log: String,
     pub binary: Option<Binary>,
     pub loaded: Option<Arc<Loaded>>,
+    /// Kept while there is a witness.
+    recipe: Option<Arc<Recipe>>,
 }
 
 /// One request to build, compile or link.
@@ -54,8 +60,14 @@ pub struct Job<'a> {
 
 impl Program {
     pub fn new(context: Arc<Context>, slots: Vec<Slot>, origin: Origin) -> Arc<Self> {
-        let unbuilt =
-            Build { status: CL_BUILD_NONE, options: Vec::new(), log: String::new(), binary: None, loaded: None };
+        let unbuilt = Build {
+            status: CL_BUILD_NONE,
+            options: Vec::new(),
+            log: String::new(),
+            binary: None,
+            loaded: None,
+            recipe: None,
+        };
         let builds = Mutex::new(vec![unbuilt; context.devices.len()]);
         Arc::new(Self {
             header: Header::default(),
@@ -104,6 +116,7 @@ impl Program {
     /// Each of these three returns the first failure, if a device had one. An error means that nothing was tried.
     pub fn build(&self, job: &Job<'_>) -> Result<Option<Failure>> {
         self.run(job, |slot| {
+            self.show_to_witness(slot, job, Stage::Build, || self.input(slot, &[], job.options));
             let given = self.build_on(slot).binary.clone().filter(|_| matches!(self.origin, Origin::Binary));
             let object = match given {
                 Some(binary) if binary.kind() == BinaryKind::Executable => {
@@ -120,11 +133,16 @@ impl Program {
     }
 
     pub fn compile(&self, job: &Job<'_>, includes: &[Include<'_>]) -> Result<Option<Failure>> {
-        self.run(job, |slot| self.translate(slot, includes, job.options))
+        self.run(job, |slot| {
+            self.show_to_witness(slot, job, Stage::Compile, || self.input(slot, includes, job.options));
+            self.translate(slot, includes, job.options)
+        })
     }
 
     pub fn link(&self, job: &Job<'_>, inputs: &[Arc<Self>]) -> Result<Option<Failure>> {
         self.run(job, |slot| {
+            let recipes = || inputs.iter().map(|input| input.recipe_on(slot)).collect::<Option<_>>();
+            self.show_to_witness(slot, job, Stage::Link, || recipes().map(Input::Programs));
             let binaries: Vec<_> = inputs.iter().filter_map(|input| input.build_on(slot).binary.clone()).collect();
             clutch_compiler::link(&binaries.iter().collect::<Vec<_>>(), job.options)
         })
@@ -165,7 +183,14 @@ impl Program {
 
         let mut first_failure = None;
         for &slot in job.slots {
-            let attempt = contain(|| Ok(make(slot).and_then(|built| self.load(slot, built))));
+            let attempt = || contain(|| Ok(make(slot).and_then(|built| self.load(slot, built))));
+            let attempt = timeline::show("build", attempt, |_| {
+                let device = self.context.devices[slot].capabilities().name.clone();
+                (
+                    "build".into(),
+                    vec![("options", String::from_utf8_lossy(job.options_text).into()), ("device", device)],
+                )
+            });
             let attempt = attempt.unwrap_or_else(|error| Err(Failure { log: error.message }));
             let mut build = self.build_on(slot);
             match attempt {

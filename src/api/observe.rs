@@ -1,0 +1,80 @@
+//! Where captures and timelines see the calls.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use clutch_settings::{CAPTURE, TRACE};
+use opencl_sys::{CL_FALSE, CL_MAP_READ, cl_bool, cl_map_flags};
+
+use super::entry::{Argument, Arguments};
+use super::handle::Handle;
+use super::log;
+use crate::capture::{self, Returned};
+use crate::runtime::call::Call;
+use crate::runtime::error::{Result, contain};
+use crate::runtime::memory::Mem;
+use crate::runtime::timeline;
+
+/// A build log or a long list is cut after this many characters.
+const MAX_TEXT: usize = 16 << 10;
+
+/// Whether calls are observed. The first to ask starts what the settings call for.
+pub fn is_on() -> bool {
+    static IS_ON: LazyLock<bool> = LazyLock::new(|| {
+        extern "C" fn at_exit() {
+            let _ = contain(|| {
+                capture::finish();
+                timeline::flush();
+                Ok(())
+            });
+        }
+        let captures = CAPTURE.raw().map(Path::new).map(capture::start);
+        let is_on = TRACE.raw().map(Path::new).map(timeline::start).or(captures).is_some();
+        if is_on {
+            // Handlers run in reverse order, so this one follows that which waits for the commands in flight.
+            // SAFETY: the library is never unloaded, so the handler stays valid.
+            unsafe { libc::atexit(at_exit) };
+        }
+        is_on
+    });
+    *IS_ON
+}
+
+/// Runs the body of an entry point, which does not panic.
+pub fn call<T: Argument>(
+    function: &'static str,
+    arguments: Arguments<'_>,
+    body: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let listed = || format!("{:.MAX_TEXT$}", log::list(arguments).to_string());
+    let outcome = |result: &Result<T>| match result {
+        Ok(value) => format!("{value:?}"),
+        Err(error) => format!("{:.MAX_TEXT$}", error.to_string()),
+    };
+    let (call, result) = timeline::show(
+        "call",
+        || Call::make(function, body),
+        |(call, result)| {
+            (
+                function.into(),
+                vec![("call", call.number.to_string()), ("arguments", listed()), ("result", outcome(result))],
+            )
+        },
+    );
+    let made = result.as_ref().ok().and_then(|value| as_a::<Handle<Mem>>(value)?.get().ok());
+    let has_waited = result.is_ok() && waits_for_results(function, arguments);
+    capture::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref(), has_waited });
+    result
+}
+
+fn as_a<T: Copy + 'static>(value: &dyn Argument) -> Option<T> {
+    (value as &dyn std::any::Any).downcast_ref().copied()
+}
+
+/// Whether this is `clFinish` or a blocking read, be that by a map.
+fn waits_for_results(function: &str, arguments: Arguments<'_>) -> bool {
+    let find = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+    let is_blocking = find("blocking").and_then(as_a::<cl_bool>).is_some_and(|blocking| blocking != CL_FALSE);
+    let maps_to_read = find("flags").and_then(as_a::<cl_map_flags>).is_some_and(|flags| flags & CL_MAP_READ != 0);
+    function == "clFinish" || is_blocking && (maps_to_read || function.starts_with("clEnqueueRead"))
+}

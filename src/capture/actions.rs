@@ -1,0 +1,158 @@
+//! A command's effect as the file's actions.
+//!
+//! What OpenCL has no single call for, such as a copy out of an image that lies in a buffer, is captured as a write of
+//! its result.
+
+use std::io;
+use std::sync::Arc;
+
+use clutch_capture::{self as file, Action, Shape, Span};
+use clutch_compiler::abi::ArgKind;
+use clutch_vulkan::Extent;
+
+use super::describe;
+use super::objects::{Objects, Sharing, span};
+use crate::runtime::kernel::Arg;
+use crate::runtime::memory::{Mem, Region, Storage};
+use crate::runtime::queue::Queue;
+use crate::runtime::witness::Effect;
+
+/// Whether the command changes what the host cannot set: a pipe, or a program's own variables. Such a command goes
+/// into the set-up even if its frame is not wanted.
+pub fn has_hidden_state(effect: &Effect) -> bool {
+    let Effect::Launch { entry, .. } = effect else { return false };
+    let has_pipes = entry.info().args.iter().any(|arg| matches!(arg.kind, ArgKind::Pipe { .. }));
+    has_pipes || entry.loaded.executable.data().global_bytes > 0
+}
+
+/// Brings in the objects that a command needs, and returns the actions that are known before it runs.
+pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Result<Vec<Action>> {
+    let mut span_of =
+        |region: &Region, extent| Ok::<_, io::Error>(span(objects.storage(&region.storage)?, region, extent));
+    let action = match effect {
+        Effect::Read(source, extent) => Some(read(objects, source, *extent)?),
+        Effect::Write(source, target, extent) => {
+            let is_whole = extent.bytes() == target.storage.whole().1.bytes();
+            let object = if is_whole { objects.overwritten(&target.storage) } else { objects.storage(&target.storage) };
+            Some(Action::Write(span(object?, target, *extent), objects.store.host(source, *extent)?))
+        }
+        Effect::Copy((source, source_extent), (target, target_extent)) => {
+            let spans = (span_of(source, *source_extent)?, span_of(target, *target_extent)?);
+            let element = objects.stored(&source.storage).element;
+            if target.storage.is_buffer() {
+                objects.stored(&target.storage).element = element;
+            }
+            copy(spans)
+        }
+        Effect::Fill(target, extent, pattern) => {
+            let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = span_of(target, *extent)?;
+            (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.clone() })
+        }
+        Effect::Launch { entry, recipe, args, indirect, range } => {
+            let kernel = entry.info();
+            indirect.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
+            let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
+                if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, queue), declared.kind) {
+                    objects.stored(&storage).element = describe::pointee(declared);
+                }
+                argument(objects, arg, queue)
+            });
+            Some(Action::Launch(file::Launch {
+                args: args.collect::<io::Result<_>>()?,
+                program: objects.program(recipe)?,
+                kernel: kernel.name.clone(),
+                dimensions: range.dimensions,
+                offset: range.offset,
+                global: range.global,
+                local: describe::local_size(kernel, range),
+            }))
+        }
+        Effect::Acquire(_) => None,
+        Effect::Release(released) => {
+            return released.iter().map(Mem::whole).map(|(region, extent)| read(objects, &region, extent)).collect();
+        }
+    };
+    Ok(action.into_iter().collect())
+}
+
+/// Adds the actions that show only once the command has run.
+pub fn after(objects: &mut Objects, effect: &Effect, actions: &mut Vec<Action>) -> io::Result<()> {
+    let written: Vec<&Arc<Storage>> = match effect {
+        Effect::Copy(_, (target, extent)) | Effect::Fill(target, extent, _) | Effect::Write(_, target, extent) => {
+            if actions.is_empty() {
+                actions.push(result(objects, target, *extent)?);
+            }
+            vec![&target.storage]
+        }
+        Effect::Acquire(acquired) => {
+            for (region, extent) in acquired.iter().map(Mem::whole) {
+                if extent != region.storage.whole().1 {
+                    objects.storage(&region.storage)?;
+                }
+                actions.push(result(objects, &region, extent)?);
+            }
+            Vec::new()
+        }
+        Effect::Launch { args, .. } => {
+            args.iter().filter_map(|arg| if let Arg::Mem(mem) = arg { Some(&mem.storage) } else { None }).collect()
+        }
+        Effect::Read(..) | Effect::Release(_) => Vec::new(),
+    };
+    // No call tells when the program looks at such memory, so whatever a command leaves there counts as read.
+    for storage in written {
+        if objects.stored(storage).sharing == Sharing::Always {
+            let (region, extent) = storage.whole();
+            let (id, data) = (objects.overwritten(storage)?, objects.store.device(&region, extent)?);
+            let stored = objects.stored(storage);
+            stored.last_seen = Some(data.clone());
+            actions.push(Action::Read(span(id, &region, extent), data, stored.element));
+        }
+    }
+    Ok(())
+}
+
+fn read(objects: &mut Objects, source: &Region, extent: Extent) -> io::Result<Action> {
+    let span = span(objects.storage(&source.storage)?, source, extent);
+    Ok(Action::Read(span, objects.store.device(source, extent)?, objects.stored(&source.storage).element))
+}
+
+/// The write that leaves a box as it is now. The rest of its storage is up to date in the file.
+fn result(objects: &mut Objects, target: &Region, extent: Extent) -> io::Result<Action> {
+    let span = span(objects.overwritten(&target.storage)?, target, extent);
+    Ok(Action::Write(span, objects.store.device(target, extent)?))
+}
+
+/// The copy, if one of OpenCL's calls makes it.
+fn copy((source, target): (Span, Span)) -> Option<Action> {
+    let has_call = match (source.shape, target.shape) {
+        (Shape::Linear | Shape::Texels, Shape::Linear | Shape::Texels) => true,
+        (Shape::Rect { .. }, Shape::Rect { .. }) => source.object != target.object || source.shape == target.shape,
+        (Shape::Rect { .. }, Shape::Linear) | (Shape::Linear, Shape::Rect { .. }) => source.object != target.object,
+        _ => false,
+    };
+    has_call.then_some(Action::Copy { source, target })
+}
+
+fn storage_of(arg: &Arg<Arc<Mem>>, queue: &Queue) -> Option<Arc<Storage>> {
+    match arg {
+        Arg::Mem(mem) => Some(mem.storage.clone()),
+        Arg::Address(address) => queue.context.addresses.find(queue.slot, *address),
+        _ => None,
+    }
+}
+
+fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, queue: &Queue) -> io::Result<file::Arg> {
+    Ok(match (arg, storage_of(arg, queue)) {
+        (Arg::Value(bytes), _) => file::Arg::Value(bytes.to_vec()),
+        (Arg::Mem(mem), _) => file::Arg::Memory(objects.mem(mem)?),
+        (Arg::Address(address), Some(storage)) => {
+            let start = queue.context.addresses.publish(&storage, queue.slot);
+            let offset = address - start.map_err(|error| io::Error::other(error.message))?;
+            file::Arg::Pointer { buffer: objects.storage(&storage)?, offset }
+        }
+        // A kernel cannot follow a pointer into no allocation.
+        (Arg::Address(_), None) => file::Arg::Null,
+        (&Arg::Local { bytes }, _) => file::Arg::Local { bytes },
+        (&Arg::Sampler(state), _) => describe::sampler(state),
+    })
+}

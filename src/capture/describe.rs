@@ -1,0 +1,92 @@
+//! The runtime's objects and values in the terms of the file.
+
+use clutch_capture::{self as file, Element, Object};
+use clutch_compiler::abi::{self, SamplerState};
+use clutch_vulkan::format::{channel, order};
+use opencl_sys::*;
+
+use super::objects::Sharing;
+use crate::runtime::launch::range::Range;
+use crate::runtime::memory::image::{Image, object_type};
+use crate::runtime::memory::{Kind, Mem};
+use crate::runtime::sampler::addressing_mode;
+
+pub fn sharing(mem: &Mem) -> Sharing {
+    if mem.gl.is_some() { Sharing::InTurns } else { Sharing::Nobody }
+}
+
+/// The object that stands for the storage of a new `mem`, unless that is a buffer.
+pub fn storage_of(mem: &Mem) -> Option<Result<Object, &'static str>> {
+    match &mem.kind {
+        Kind::Image(Image { samples: Some(_), .. }) => Some(Err("it uses a multisample image, which only GL can make")),
+        Kind::Image(own) if !mem.storage.is_buffer() => Some(Ok(Object::Image(image(mem, own)))),
+        &Kind::Pipe { packet_bytes, max_packets } => Some(Ok(Object::Pipe { packet_bytes, max_packets })),
+        _ => None,
+    }
+}
+
+pub fn image(mem: &Mem, image: &Image) -> file::Image {
+    // Only GL can make an image with a stencil. Clutch keeps its depth alone, as a float.
+    let (channel_order, channel_type) = match image.format.order {
+        order::DEPTH_STENCIL => (order::DEPTH, channel::FLOAT),
+        order => (order, image.format.channel_type),
+    };
+    let flags = mem.flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    file::Image {
+        flags,
+        image_type: object_type(image.shape),
+        channel_order,
+        channel_type,
+        size: image.size,
+        parent: None,
+    }
+}
+
+/// What the channels of `mem` hold, if it is an image.
+pub fn element(mem: &Mem) -> Element {
+    match mem.image().map(|own| image(mem, own).channel_type) {
+        Some(channel::SNORM_INT8) => Element::SignedNormalized(1),
+        Some(channel::SNORM_INT16) => Element::SignedNormalized(2),
+        Some(channel::UNORM_INT8) => Element::UnsignedNormalized(1),
+        Some(channel::UNORM_INT16) => Element::UnsignedNormalized(2),
+        Some(channel::SIGNED_INT8) => Element::Signed(1),
+        Some(channel::SIGNED_INT16) => Element::Signed(2),
+        Some(channel::SIGNED_INT32) => Element::Signed(4),
+        Some(channel::UNSIGNED_INT8) => Element::Unsigned(1),
+        Some(channel::UNSIGNED_INT16 | channel::UNORM_SHORT_555 | channel::UNORM_SHORT_565) => Element::Unsigned(2),
+        Some(channel::UNSIGNED_INT32 | channel::UNORM_INT_101010) => Element::Unsigned(4),
+        Some(channel::HALF_FLOAT) => Element::Float(2),
+        Some(channel::FLOAT) => Element::Float(4),
+        _ => Element::Unknown,
+    }
+}
+
+/// What a pointer argument points to, be that a scalar or a vector of it.
+pub fn pointee(arg: &abi::Arg) -> Element {
+    let name = arg.info.as_ref().map_or("", |info| &info.type_name);
+    match name.trim_end_matches('*').trim_end_matches(|character: char| character.is_ascii_digit()) {
+        "char" => Element::Signed(1),
+        "short" => Element::Signed(2),
+        "int" => Element::Signed(4),
+        "long" => Element::Signed(8),
+        "uchar" => Element::Unsigned(1),
+        "ushort" => Element::Unsigned(2),
+        "uint" => Element::Unsigned(4),
+        "ulong" => Element::Unsigned(8),
+        "half" => Element::Float(2),
+        "float" => Element::Float(4),
+        "double" => Element::Float(8),
+        _ => Element::Unknown,
+    }
+}
+
+pub fn sampler(SamplerState { normalized, addressing, linear }: SamplerState) -> file::Arg {
+    let filter_mode = if linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST };
+    file::Arg::Sampler { normalized, addressing_mode: addressing_mode(addressing), filter_mode }
+}
+
+/// The work-group size, unless it is one that only Clutch would take and that the kernel cannot tell from another.
+pub fn local_size(kernel: &abi::Kernel, range: &Range) -> Option<[u64; 3]> {
+    let matters = kernel.observes_work_groups || kernel.required_work_group_size.is_some();
+    (matters || range.is_uniform()).then(|| range.local.map(u64::from))
+}

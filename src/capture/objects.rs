@@ -1,0 +1,311 @@
+//! Which of the program's objects the file has, and whether a replay would hold the same contents in them.
+//!
+//! Objects are held weakly and keyed by address. A weak reference keeps that address from being reused.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use clutch_capture::{self as file, Data, Element, Id, Object, Shape, Span, Step};
+use clutch_compiler::Stage;
+use clutch_vulkan::{Extent, ImageKind, Resource};
+
+use super::describe;
+use super::store::Store;
+use crate::runtime::memory::{Corner, Kind, Mem, Region, Storage};
+use crate::runtime::queue::Queue;
+use crate::runtime::witness::{Input, Recipe};
+
+/// Released objects are looked for once this much memory has been created since the last time.
+const SWEEP_BYTES: u64 = 16 << 20;
+
+/// Who can change a storage's contents other than by a command.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Nobody,
+    /// Another API, between a release and an acquire.
+    InTurns,
+    /// The host or a device, at any time.
+    Always,
+}
+
+impl Sharing {
+    pub fn is_acquired(self) -> bool {
+        self == Self::InTurns
+    }
+}
+
+pub struct Stored {
+    storage: Weak<Storage>,
+    /// Sorts storages by age, so that two captures of one run name them alike.
+    serial: u64,
+    /// Or why no replay can make it.
+    object: Result<Object, &'static str>,
+    id: Option<Id>,
+    /// The value of [`Objects::epoch`] for which a replay has the right contents.
+    epoch: Option<u64>,
+    pub sharing: Sharing,
+    /// The contents that the file gave last, if it is shared always.
+    pub last_seen: Option<Data>,
+    pub element: Element,
+}
+
+/// An object over part of a storage, or over all of it in another format.
+struct View {
+    mem: Weak<Mem>,
+    base: Id,
+    /// The object itself, after the sub-buffer that it may need.
+    ids: Vec<Id>,
+}
+
+pub struct Objects {
+    pub store: Store,
+    storages: BTreeMap<usize, Stored>,
+    views: HashMap<usize, View>,
+    programs: HashMap<usize, (Weak<Recipe>, Id)>,
+    serials: u64,
+    ids: u64,
+    /// Counts the commands that were left out of the file.
+    epoch: u64,
+    /// The state of a context's addresses when they were last brought in, and the epoch then.
+    addresses_seen: Option<(u64, u64)>,
+    added_since_sweep: usize,
+    bytes_since_sweep: u64,
+}
+
+fn key<T>(object: &Arc<T>) -> usize {
+    Arc::as_ptr(object).addr()
+}
+
+impl Objects {
+    pub fn new(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            store: Store::new(path)?,
+            storages: BTreeMap::new(),
+            views: HashMap::new(),
+            programs: HashMap::new(),
+            serials: 0,
+            ids: 0,
+            epoch: 0,
+            addresses_seen: None,
+            added_since_sweep: 0,
+            bytes_since_sweep: 0,
+        })
+    }
+
+    /// Takes note of a new memory object.
+    pub fn register(&mut self, mem: &Mem) -> Sharing {
+        let is_new = !self.storages.contains_key(&key(&mem.storage));
+        let stored = self.stored(&mem.storage);
+        if is_new {
+            (stored.sharing, stored.element) = (describe::sharing(mem), describe::element(mem));
+            if let Some(object) = describe::storage_of(mem) {
+                stored.object = object;
+            }
+        }
+        stored.sharing
+    }
+
+    pub fn stored(&mut self, storage: &Arc<Storage>) -> &mut Stored {
+        self.storages.entry(key(storage)).or_insert_with(|| {
+            let bytes = storage.model().whole().1.bytes();
+            self.serials += 1;
+            self.added_since_sweep += 1;
+            self.bytes_since_sweep += bytes;
+            Stored {
+                storage: Arc::downgrade(storage),
+                serial: self.serials,
+                object: Ok(Object::Buffer { bytes, address: None }),
+                id: None,
+                epoch: None,
+                sharing: Sharing::Nobody,
+                last_seen: None,
+                element: Element::Unknown,
+            }
+        })
+    }
+
+    /// Notes that a command runs of which the file knows nothing.
+    pub fn outdate_contents(&mut self) {
+        self.epoch += 1;
+    }
+
+    fn create(&mut self, object: Result<Object, &str>) -> io::Result<Id> {
+        self.ids += 1;
+        let id = Id(self.ids);
+        self.store.writer.step(&object.map_or_else(|why| Step::Gap(why.into()), |object| Step::Create(id, object)))?;
+        Ok(id)
+    }
+
+    /// The storage in the file, whatever its contents there.
+    fn create_storage(&mut self, storage: &Arc<Storage>) -> io::Result<Id> {
+        if let Some(id) = self.stored(storage).id {
+            return Ok(id);
+        }
+        let object = self.stored(storage).object.clone();
+        let id = self.create(object)?;
+        Ok(*self.stored(storage).id.insert(id))
+    }
+
+    /// The storage in the file, for a command that sets all of its contents.
+    pub fn overwritten(&mut self, storage: &Arc<Storage>) -> io::Result<Id> {
+        self.stored(storage).epoch = Some(self.epoch);
+        self.create_storage(storage)
+    }
+
+    /// The storage in the file, with its present contents.
+    pub fn storage(&mut self, storage: &Arc<Storage>) -> io::Result<Id> {
+        let (id, epoch) = (self.create_storage(storage)?, Some(self.epoch));
+        let stored = self.stored(storage);
+        let is_current = std::mem::replace(&mut stored.epoch, epoch) == epoch;
+        let may_change = stored.sharing == Sharing::Always;
+        // Only kernels can fill a pipe.
+        if (is_current && !may_change) || matches!(stored.object, Ok(Object::Pipe { .. }) | Err(_)) {
+            return Ok(id);
+        }
+        let (region, extent) = storage.whole();
+        let data = self.store.device(&region, extent)?;
+        if may_change && self.stored(storage).last_seen.replace(data.clone()).as_ref() == Some(&data) && is_current {
+            return Ok(id);
+        }
+        self.store.writer.step(&Step::Restore(span(id, &region, extent), data)).map(|()| id)
+    }
+
+    /// The object in the file that a kernel gets for `mem`.
+    pub fn mem(&mut self, mem: &Arc<Mem>) -> io::Result<Id> {
+        let base = self.storage(&mem.storage)?;
+        if let Some(view) = self.views.get(&key(mem)).filter(|view| view.base == base) {
+            return Ok(*view.ids.last().unwrap_or(&base));
+        }
+        let mut ids = Vec::new();
+        let is_part = mem.offset > 0 || (mem.image().is_none() && mem.bytes < mem.storage.whole().1.bytes());
+        if is_part {
+            ids.push(self.create(Ok(Object::SubBuffer { parent: base, offset: mem.offset, bytes: mem.bytes }))?);
+        }
+        if let Kind::Image(image) = &mem.kind
+            && (mem.storage.is_buffer() || mem.parent.is_some())
+        {
+            let parent = Some((*ids.last().unwrap_or(&base), image.layout.row_pitch));
+            ids.push(self.create(Ok(Object::Image(file::Image { parent, ..describe::image(mem, image) })))?);
+        }
+        let Some(&id) = ids.last() else { return Ok(base) };
+        self.added_since_sweep += 1;
+        let outdated = self.views.insert(key(mem), View { mem: Arc::downgrade(mem), base, ids });
+        self.destroy(outdated.into_iter().flat_map(|view| view.ids).collect()).map(|()| id)
+    }
+
+    pub fn program(&mut self, recipe: &Arc<Recipe>) -> io::Result<Id> {
+        // Libraries may nest deeply, so the inputs are followed by a list.
+        let mut waiting = vec![recipe];
+        while let Some(&next) = waiting.last() {
+            let id = |recipe: &Arc<Recipe>| self.programs.get(&key(recipe)).map(|(_, id)| *id);
+            if id(next).is_some() {
+                waiting.pop();
+                continue;
+            }
+            let writer = &mut self.store.writer;
+            let input = match &next.input {
+                Input::Source(text) => file::Input::Source(writer.data(text)?),
+                Input::Binary(bytes) => file::Input::Binary(writer.data(bytes)?),
+                Input::Il { module, constants } => {
+                    file::Input::Il { module: writer.data(module)?, constants: constants.clone() }
+                }
+                Input::Programs(inputs) => match inputs.iter().map(id).collect() {
+                    Some(ids) => file::Input::Programs(ids),
+                    None => {
+                        waiting.extend(inputs);
+                        continue;
+                    }
+                },
+            };
+            let stage = match next.stage {
+                Some(Stage::Build) => file::Stage::Build,
+                Some(Stage::Compile) => file::Stage::Compile,
+                Some(Stage::Link) => file::Stage::Link,
+                None => file::Stage::Given,
+            };
+            let id = self.create(Ok(Object::Program(file::Program { input, stage, options: next.options.clone() })))?;
+            self.added_since_sweep += 1;
+            self.programs.insert(key(next), (Arc::downgrade(next), id));
+        }
+        Ok(self.programs[&key(recipe)].1)
+    }
+
+    /// Brings in every live storage that belongs to the program alone. The others come with their next use.
+    pub fn bring_all(&mut self) -> io::Result<()> {
+        let own = self.storages.values().filter(|stored| stored.sharing == Sharing::Nobody);
+        let by_age: BTreeMap<_, _> =
+            own.filter_map(|stored| Some((stored.serial, stored.storage.upgrade()?))).collect();
+        by_age.values().try_for_each(|storage| self.storage(storage).map(drop))
+    }
+
+    /// Brings in the storages whose addresses the program knows. Any data may point into them, and any kernel may
+    /// follow such a pointer.
+    pub fn bring_addressed(&mut self, queue: &Queue) -> io::Result<()> {
+        let addresses = &queue.context.addresses;
+        let state = Some((addresses.revision(), self.epoch));
+        if std::mem::replace(&mut self.addresses_seen, state) == state {
+            return Ok(());
+        }
+        let published = addresses.on(queue.slot);
+        for (start, storage) in &published {
+            let stored = self.stored(storage);
+            if let Ok(Object::Buffer { address: address @ None, .. }) = &mut stored.object {
+                // A replay makes such a buffer another way.
+                (*address, stored.epoch) = (Some(*start), None);
+                let plain = stored.id.take();
+                self.destroy(plain.into_iter().collect())?;
+            }
+            self.create_storage(storage)?;
+        }
+        published.iter().try_for_each(|(_, storage)| self.storage(storage).map(drop))
+    }
+
+    /// Tells the file of the objects that are gone. It looks seldom enough that each object costs constant time.
+    pub fn sweep(&mut self) -> io::Result<()> {
+        let known = self.storages.len() + self.views.len() + self.programs.len();
+        if self.added_since_sweep * 8 <= known && self.bytes_since_sweep < SWEEP_BYTES {
+            return Ok(());
+        }
+        (self.added_since_sweep, self.bytes_since_sweep) = (0, 0);
+        let storages = self.storages.extract_if(.., |_, stored| stored.storage.strong_count() == 0);
+        let mut gone: Vec<_> = storages.filter_map(|(_, stored)| stored.id).collect();
+        gone.extend(self.views.extract_if(|_, view| view.mem.strong_count() == 0).flat_map(|(_, view)| view.ids));
+        gone.extend(self.programs.extract_if(|_, (recipe, _)| recipe.strong_count() == 0).map(|(_, (_, id))| id));
+        self.destroy(gone)
+    }
+
+    /// The newest goes first, and so before what it was made from.
+    fn destroy(&mut self, mut ids: Vec<Id>) -> io::Result<()> {
+        ids.sort();
+        ids.into_iter().rev().try_for_each(|id| self.store.writer.step(&Step::Destroy(id)))
+    }
+}
+
+/// A box in the storage that the file calls `object`.
+pub fn span(object: Id, region: &Region, extent: Extent) -> Span {
+    let Extent([width, height, depth]) = extent;
+    match (region.corner, region.storage.model()) {
+        (Corner::Texels(origin), Resource::Image(image)) => {
+            let mut origin = origin.map(u64::from);
+            let mut region = [width / u64::from(image.desc().format.texel_bytes), height, depth];
+            if image.desc().kind == ImageKind::D1Array {
+                origin.swap(1, 2);
+                region.swap(1, 2);
+            }
+            Span { object, origin, region, shape: Shape::Texels }
+        }
+        (Corner::Bytes(layout), _) if layout.end(extent) == Some(layout.offset + extent.bytes()) => {
+            Span::linear(object, layout.offset, extent.bytes())
+        }
+        (Corner::Bytes(layout), _) => {
+            let (row_pitch, slice_pitch) = (layout.row_pitch, if depth > 1 { layout.slice_pitch } else { 0 });
+            let slice = layout.offset.checked_div(slice_pitch).unwrap_or(0);
+            let rest = layout.offset - slice * slice_pitch;
+            let origin = [rest % row_pitch, rest / row_pitch, slice];
+            Span { object, origin, region: extent.0, shape: Shape::Rect { row_pitch, slice_pitch } }
+        }
+        (Corner::Texels(_), Resource::Buffer(_)) => unreachable!("a corner is made for its kind of storage"),
+    }
+}

@@ -1,0 +1,43 @@
+//! How a program was made, kept for a witness. Its files may be gone by the time that a kernel of it runs.
+
+use std::sync::Arc;
+
+use clutch_compiler::{Header as Include, Options, Stage, portable_source};
+
+use super::{Job, Origin, Program};
+use crate::runtime::context::Slot;
+use crate::runtime::witness::{self, Input, Recipe};
+
+impl Program {
+    /// Each build has a recipe of its own, as it has its own program-scope variables.
+    pub fn recipe_on(&self, slot: Slot) -> Option<Arc<Recipe>> {
+        let mut build = self.build_on(slot);
+        if build.recipe.is_none() {
+            let input = Input::Binary(build.binary.as_ref()?.to_bytes());
+            build.recipe = Some(Arc::new(Recipe { input, stage: None, options: String::new() }));
+        }
+        build.recipe.clone()
+    }
+
+    pub(super) fn show_to_witness(
+        &self,
+        slot: Slot,
+        job: &Job<'_>,
+        stage: Stage,
+        input: impl FnOnce() -> Option<Input>,
+    ) {
+        let Some((witness, input)) = witness::get().and_then(|witness| Some((witness, input()?))) else { return };
+        let recipe = Arc::new(Recipe { input, stage: Some(stage), options: job.options.portable_flags() });
+        witness.build(&recipe);
+        self.build_on(slot).recipe = Some(recipe);
+    }
+
+    pub(super) fn input(&self, slot: Slot, includes: &[Include<'_>], options: &Options) -> Option<Input> {
+        let target = &self.context.devices[slot].target;
+        Some(match &self.origin {
+            Origin::Source(source) => Input::Source(portable_source(source, includes, options, target)),
+            Origin::Il { bytes, .. } => Input::Il { module: bytes.clone(), constants: self.constants.lock().clone() },
+            Origin::Binary | Origin::Linked => Input::Binary(self.build_on(slot).binary.as_ref()?.to_bytes()),
+        })
+    }
+}
