@@ -165,6 +165,11 @@ impl Span {
         Self { object, origin: [offset, 0, 0], region: [bytes, 1, 1], shape: Shape::Linear }
     }
 
+    /// The region of a copy from here to `target`. A single row takes the shape of the other side.
+    pub fn copied_region(&self, target: &Self) -> [u64; 3] {
+        if self.shape == Shape::Linear { target.region } else { self.region }
+    }
+
     /// The row and slice pitch, where 0 means that there are no gaps.
     pub fn pitches(&self) -> [u64; 2] {
         if let Shape::Rect { row_pitch, slice_pitch } = self.shape { [row_pitch, slice_pitch] } else { [0; 2] }

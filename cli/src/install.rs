@@ -16,6 +16,13 @@ pub fn driver() -> Result<PathBuf> {
     found.with_context(|| format!("no {DRIVER} beside {}: build it with `cargo build`", command.display()))
 }
 
+/// The variables that make the driver the only one that a loader finds.
+pub fn selection() -> Result<[(&'static str, PathBuf); 2]> {
+    // ocl-icd takes a library in the first. Khronos's loader takes it in the second, and then finds no other driver
+    // because the first names no folder.
+    driver().map(|driver| [("OCL_ICD_VENDORS", driver.clone()), ("OCL_ICD_FILENAMES", driver)])
+}
+
 /// The name of the system's OpenCL loader, if it is there.
 pub fn loader() -> Result<&'static str> {
     // SAFETY: the loader runs nothing until it is called, and it is not called.

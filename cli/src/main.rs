@@ -2,7 +2,10 @@
 
 mod build;
 mod info;
+mod inspect;
 mod install;
+mod record;
+mod replay;
 mod run;
 
 use std::process::ExitCode;
@@ -19,13 +22,28 @@ enum Command {
     Info,
     /// Make a program binary, or print a program at a stage of the compiler
     Build(build::Args),
+    /// Run a program, and record all that it does with OpenCL in one file
+    Capture(record::CaptureArgs),
+    /// Repeat a capture with no application or display, and compare the results
+    Replay(replay::Args),
+    /// List the frames, calls, objects and sources of a capture
+    Inspect(inspect::Args),
+    /// Turn a capture into a stand-alone C program
+    Export(replay::ExportArgs),
+    /// Run a program, and write a timeline of its calls and commands for Perfetto
+    Trace(record::TraceArgs),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Run(args) => Ok(run::main(args)),
+        Command::Run(args) => Ok(run::start(args, |_| Ok(()))),
         Command::Info => info::main(),
         Command::Build(args) => build::main(args),
+        Command::Capture(args) => Ok(record::capture(args)),
+        Command::Replay(args) => Ok(replay::main(args)),
+        Command::Inspect(args) => inspect::main(args),
+        Command::Export(args) => replay::export(args),
+        Command::Trace(args) => Ok(record::trace(args)),
     };
     result.unwrap_or_else(|error| {
         eprintln!("clutch: {error:#}");

@@ -25,9 +25,9 @@ pub struct Args {
 }
 
 /// Replaces this process with the program, which so keeps its exit status and signals. Returns only on failure.
-pub fn main(args: Args) -> ExitCode {
+pub fn start(args: Args, prepare: impl FnOnce(&mut Command) -> Result<()>) -> ExitCode {
     let mut program = Command::new(&args.command[0]);
-    if let Err(error) = select_clutch(program.args(&args.command[1..])) {
+    if let Err(error) = select_clutch(program.args(&args.command[1..])).and_then(|()| prepare(&mut program)) {
         eprintln!("clutch: {error:#}");
         return CLUTCH_FAILED.into();
     }
@@ -42,10 +42,7 @@ pub fn main(args: Args) -> ExitCode {
 }
 
 fn select_clutch(program: &mut Command) -> Result<()> {
-    // ocl-icd takes a library in the first variable. Khronos's loader takes it in the second, and then finds no
-    // other driver because the first names no folder.
-    let driver = install::driver()?;
-    program.env("OCL_ICD_VENDORS", &driver).env("OCL_ICD_FILENAMES", &driver);
+    program.envs(install::selection()?);
 
     // Most programs ask for a GPU, and would give up.
     let only_software =

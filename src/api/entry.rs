@@ -27,6 +27,12 @@ pub trait Argument: Any + Debug {}
 
 impl<T: Any + Debug> Argument for T {}
 
+impl dyn Argument {
+    pub fn as_a<T: Copy + 'static>(&self) -> Option<T> {
+        (self as &dyn Any).downcast_ref().copied()
+    }
+}
+
 /// A call's arguments, by name.
 pub type Arguments<'a> = &'a [(&'static str, &'a dyn Argument)];
 

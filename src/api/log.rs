@@ -5,6 +5,7 @@ use std::sync::Once;
 
 use tracing::Level;
 
+use super::enqueue::EventOut;
 use super::entry::Arguments;
 use crate::runtime::error::Error;
 
@@ -32,13 +33,23 @@ pub fn list(arguments: Arguments<'_>) -> impl fmt::Display {
     })
 }
 
+/// What a successful call has returned, with the event of its command.
+pub fn success(arguments: Arguments<'_>, value: &dyn Debug) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let event = arguments.iter().find_map(|(_, argument)| argument.as_a::<EventOut>()?.as_input().get());
+        let value = format!("{value:?}");
+        f.write_str(if value == "()" { "CL_SUCCESS" } else { &value })?;
+        event.map_or(Ok(()), |event| write!(f, ", event {event:?}"))
+    })
+}
+
 /// Logs a call that has returned.
 pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Error>) {
-    let arguments = list(arguments);
+    let listed = list(arguments);
     match result {
-        Ok(value) => tracing::trace!(target: "clutch", "{name}({arguments}) = {value:?}"),
+        Ok(value) => tracing::trace!(target: "clutch", "{name}({listed}) = {}", success(arguments, value)),
         Err(error) if tracing::enabled!(Level::TRACE) => {
-            tracing::error!(target: "clutch", "{name}({arguments}): {error}")
+            tracing::error!(target: "clutch", "{name}({listed}): {error}")
         }
         Err(error) => tracing::error!(target: "clutch", "{name}: {error}"),
     }

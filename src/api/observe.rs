@@ -48,7 +48,7 @@ pub fn call<T: Argument>(
 ) -> Result<T> {
     let listed = || format!("{:.MAX_TEXT$}", log::list(arguments).to_string());
     let outcome = |result: &Result<T>| match result {
-        Ok(value) => format!("{value:?}"),
+        Ok(value) => log::success(arguments, value).to_string(),
         Err(error) => format!("{:.MAX_TEXT$}", error.to_string()),
     };
     let (call, result) = timeline::show(
@@ -61,20 +61,18 @@ pub fn call<T: Argument>(
             )
         },
     );
-    let made = result.as_ref().ok().and_then(|value| as_a::<Handle<Mem>>(value)?.get().ok());
+    let made = result.as_ref().ok().and_then(|value| <dyn Argument>::as_a::<Handle<Mem>>(value)?.get().ok());
     let has_waited = result.is_ok() && waits_for_results(function, arguments);
     capture::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref(), has_waited });
     result
 }
 
-fn as_a<T: Copy + 'static>(value: &dyn Argument) -> Option<T> {
-    (value as &dyn std::any::Any).downcast_ref().copied()
-}
-
 /// Whether this is `clFinish` or a blocking read, be that by a map.
 fn waits_for_results(function: &str, arguments: Arguments<'_>) -> bool {
     let find = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-    let is_blocking = find("blocking").and_then(as_a::<cl_bool>).is_some_and(|blocking| blocking != CL_FALSE);
-    let maps_to_read = find("flags").and_then(as_a::<cl_map_flags>).is_some_and(|flags| flags & CL_MAP_READ != 0);
+    let is_blocking =
+        find("blocking").and_then(<dyn Argument>::as_a::<cl_bool>).is_some_and(|blocking| blocking != CL_FALSE);
+    let maps_to_read =
+        find("flags").and_then(<dyn Argument>::as_a::<cl_map_flags>).is_some_and(|flags| flags & CL_MAP_READ != 0);
     function == "clFinish" || is_blocking && (maps_to_read || function.starts_with("clEnqueueRead"))
 }

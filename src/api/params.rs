@@ -76,6 +76,11 @@ impl<T> Out<T> {
         self.set_at(0, value);
     }
 
+    /// The same place, to look at after a call has set it.
+    pub fn as_input(self) -> In<T> {
+        In(self.0)
+    }
+
     /// Sets an element of an array whose length another parameter gives.
     pub fn set_at(self, index: usize, value: T) {
         if !self.is_null() {
@@ -121,9 +126,14 @@ impl<T> List<T> {
     }
 }
 
+/// Every list that an entry point takes holds handles or pointers.
 impl<T> fmt::Debug for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {:p}", self.count, self.items)
+        const { assert!(size_of::<T>() == size_of::<*const c_void>()) };
+        match (List { count: self.count, items: self.items.cast::<*const c_void>() }).consistent() {
+            Some(addresses) => addresses.fmt(f),
+            None => write!(f, "{} at {:p}", self.count, self.items),
+        }
     }
 }
 

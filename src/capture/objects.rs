@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 
 use clutch_capture::{self as file, Data, Element, Id, Object, Shape, Span, Step};
 use clutch_compiler::Stage;
+use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Extent, ImageKind, Resource};
 
 use super::describe;
@@ -64,6 +65,8 @@ pub struct Objects {
     storages: BTreeMap<usize, Stored>,
     views: HashMap<usize, View>,
     programs: HashMap<usize, (Weak<Recipe>, Id)>,
+    /// The programs that were built before the first frame that is wanted.
+    early_programs: Vec<Weak<Recipe>>,
     serials: u64,
     ids: u64,
     /// Counts the commands that were left out of the file.
@@ -85,6 +88,7 @@ impl Objects {
             storages: BTreeMap::new(),
             views: HashMap::new(),
             programs: HashMap::new(),
+            early_programs: Vec::new(),
             serials: 0,
             ids: 0,
             epoch: 0,
@@ -105,6 +109,12 @@ impl Objects {
             }
         }
         stored.sharing
+    }
+
+    /// Takes note of a program that the set-up has if it still lives then.
+    pub fn register_program(&mut self, recipe: &Arc<Recipe>) {
+        self.added_since_sweep += 1;
+        self.early_programs.push(Arc::downgrade(recipe));
     }
 
     pub fn stored(&mut self, storage: &Arc<Storage>) -> &mut Stored {
@@ -186,7 +196,8 @@ impl Objects {
         if let Kind::Image(image) = &mem.kind
             && (mem.storage.is_buffer() || mem.parent.is_some())
         {
-            let parent = Some((*ids.last().unwrap_or(&base), image.layout.row_pitch));
+            let is_pitched = mem.storage.is_buffer() && image.shape == ImageShape::D2;
+            let parent = Some((*ids.last().unwrap_or(&base), if is_pitched { image.layout.row_pitch } else { 0 }));
             ids.push(self.create(Ok(Object::Image(file::Image { parent, ..describe::image(mem, image) })))?);
         }
         let Some(&id) = ids.last() else { return Ok(base) };
@@ -232,8 +243,11 @@ impl Objects {
         Ok(self.programs[&key(recipe)].1)
     }
 
-    /// Brings in every live storage that belongs to the program alone. The others come with their next use.
+    /// Brings in every live program, and every storage that no other API shares. Those come with their next use.
     pub fn bring_all(&mut self) -> io::Result<()> {
+        for recipe in std::mem::take(&mut self.early_programs).iter().filter_map(Weak::upgrade) {
+            self.program(&recipe)?;
+        }
         let own = self.storages.values().filter(|stored| stored.sharing == Sharing::Nobody);
         let by_age: BTreeMap<_, _> =
             own.filter_map(|stored| Some((stored.serial, stored.storage.upgrade()?))).collect();
@@ -264,11 +278,12 @@ impl Objects {
 
     /// Tells the file of the objects that are gone. It looks seldom enough that each object costs constant time.
     pub fn sweep(&mut self) -> io::Result<()> {
-        let known = self.storages.len() + self.views.len() + self.programs.len();
+        let known = self.storages.len() + self.views.len() + self.programs.len() + self.early_programs.len();
         if self.added_since_sweep * 8 <= known && self.bytes_since_sweep < SWEEP_BYTES {
             return Ok(());
         }
         (self.added_since_sweep, self.bytes_since_sweep) = (0, 0);
+        self.early_programs.retain(|recipe| recipe.strong_count() > 0);
         let storages = self.storages.extract_if(.., |_, stored| stored.storage.strong_count() == 0);
         let mut gone: Vec<_> = storages.filter_map(|(_, stored)| stored.id).collect();
         gone.extend(self.views.extract_if(|_, view| view.mem.strong_count() == 0).flat_map(|(_, view)| view.ids));

@@ -74,12 +74,13 @@ impl Session {
 
     pub fn build(&mut self, recipe: &Arc<Recipe>) -> io::Result<()> {
         self.has_worked = true;
-        if self.is_wanted() {
-            self.objects.program(recipe)?;
-            // So that the file has the source if the build brings the process down.
-            self.objects.store.writer.flush()?;
+        if !self.is_wanted() {
+            self.objects.register_program(recipe);
+            return Ok(());
         }
-        Ok(())
+        self.objects.program(recipe)?;
+        // So that the file has the source if the build brings the process down.
+        self.objects.store.writer.flush()
     }
 
     pub fn before(&mut self, effect: &Effect, queue: &Queue) -> io::Result<Plan> {

@@ -1,1 +1,14 @@
+//! Repeats a capture: as an ordinary client of any OpenCL driver, or as a C program that is one.
 
+mod commands;
+mod compare;
+mod driver;
+mod dump;
+mod export;
+mod objects;
+mod play;
+mod programs;
+
+pub use driver::Driver;
+pub use export::export;
+pub use play::{Options, Report, play};

@@ -97,6 +97,7 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
         let constants = part.local.iter().chain(&local_sizes).copied().collect();
         parts.push((part, lowered.pipeline(queue.stream(), constants)?));
     }
+    tracing::trace!("launching {} on {range:?}", entry.info().name);
     timeline::note_kernel(&entry.info().name);
     let effect = describe(|| {
         let recipe = kernel.program.recipe_on(queue.slot)?;
