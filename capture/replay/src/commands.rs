@@ -184,8 +184,8 @@ impl<'a> Commands<'a> {
                 // SAFETY: the pointer is into shared virtual memory.
                 return unsafe { kernel::set_kernel_arg_svm_pointer(kernel, index, pointer) }.cl("set it");
             }
-            // SAFETY: a local argument has no value.
             Arg::Local { bytes } => {
+                // SAFETY: a local argument has no value.
                 return unsafe { kernel::set_kernel_arg(kernel, index, bytes as usize, null()) }.cl("set it");
             }
         };
