@@ -49,8 +49,8 @@ pub fn read_properties(
 ) -> Result<PropertyList> {
     let is_single = |name: cl_mem_properties| {
         others.contains(&name)
-            || name == CL_MEM_EXPORTABLE_CLUTCH.into()
-            || HANDLE_TYPES.iter().any(|&(known, _)| name == known.into())
+            || name == u64::from(CL_MEM_EXPORTABLE_CLUTCH)
+            || HANDLE_TYPES.iter().any(|&(known, _)| name == u64::from(known))
             || is_among(&VULKAN_PARAMETERS, name)
             || is_among(&DRM_PARAMETERS, name)
     };
@@ -82,7 +82,7 @@ impl<'a> Request<'a> {
         );
         let kind = match (kind, export) {
             (Some(kind), None) => kind,
-            (None, Some(name)) if name == CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR.into() => HandleType::OpaqueFd,
+            (None, Some(name)) if name == u64::from(CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR) => HandleType::OpaqueFd,
             (None, Some(name)) => bail!(CL_INVALID_PROPERTY, "memory cannot be exported as handle type {name:#x}"),
             (Some(_), Some(_)) => bail!(CL_INVALID_PROPERTY, "imported memory cannot be exported"),
             (None, None) => {

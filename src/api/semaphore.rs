@@ -35,15 +35,15 @@ fn create_semaphore_with_properties(
     properties: Properties<cl_semaphore_properties_khr>,
 ) -> Result<Handle<Semaphore>> {
     let context = context.get()?;
-    let handle_type = |name: cl_properties| HANDLE_TYPES.iter().find(|&&(known, _)| name == known.into());
+    let handle_type = |name: cl_properties| HANDLE_TYPES.iter().find(|&&(known, _)| name == u64::from(known));
     let properties = PropertyList::read(
         properties,
-        |name| name == CL_SEMAPHORE_TYPE_KHR.into() || handle_type(name).is_some(),
+        |name| name == u64::from(CL_SEMAPHORE_TYPE_KHR) || handle_type(name).is_some(),
         &[CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR.into(), CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR],
     )?;
     let kind = properties.value(CL_SEMAPHORE_TYPE_KHR);
     let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR"))?;
-    ensure!(kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into(), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
+    ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
 
     let has_list = properties.list(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR).is_some();
     let slot = match properties.slots(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, &context)?[..] {

@@ -11,7 +11,7 @@ use clutch_compiler::abi::ArgKind;
 use clutch_vulkan::Extent;
 
 use super::describe;
-use super::objects::{Objects, Sharing, span};
+use super::objects::{Objects, Sharing};
 use crate::runtime::kernel::Arg;
 use crate::runtime::memory::{Mem, Region, Storage};
 use crate::runtime::queue::Queue;
@@ -27,17 +27,15 @@ pub fn has_hidden_state(effect: &Effect) -> bool {
 
 /// Brings in the objects that a command needs, and returns the actions that are known before it runs.
 pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Result<Vec<Action>> {
-    let mut span_of =
-        |region: &Region, extent| Ok::<_, io::Error>(span(objects.storage(&region.storage)?, region, extent));
     let action = match effect {
         Effect::Read(source, extent) => Some(read(objects, source, *extent)?),
         Effect::Write(source, target, extent) => {
-            let is_whole = extent.bytes() == target.storage.whole().1.bytes();
-            let object = if is_whole { objects.overwritten(&target.storage) } else { objects.storage(&target.storage) };
-            Some(Action::Write(span(object?, target, *extent), objects.store.host(source, *extent)?))
+            let is_whole = extent.bytes() == objects.whole(&target.storage).1.bytes();
+            let span = if is_whole { objects.span_to_set(target, *extent) } else { objects.span(target, *extent) };
+            Some(Action::Write(span?, objects.store.host(source, *extent)?))
         }
         Effect::Copy((source, source_extent), (target, target_extent)) => {
-            let spans = (span_of(source, *source_extent)?, span_of(target, *target_extent)?);
+            let spans = (objects.span(source, *source_extent)?, objects.span(target, *target_extent)?);
             let element = objects.stored(&source.storage).element;
             if target.storage.is_buffer() {
                 objects.stored(&target.storage).element = element;
@@ -45,7 +43,7 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
             copy(spans)
         }
         Effect::Fill(target, extent, pattern) => {
-            let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = span_of(target, *extent)?;
+            let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = objects.span(target, *extent)?;
             (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.clone() })
         }
         Effect::Launch { entry, recipe, args, indirect, range } => {
@@ -86,7 +84,7 @@ pub fn after(objects: &mut Objects, effect: &Effect, actions: &mut Vec<Action>) 
         }
         Effect::Acquire(acquired) => {
             for (region, extent) in acquired.iter().map(Mem::whole) {
-                if extent != region.storage.whole().1 {
+                if extent != objects.whole(&region.storage).1 {
                     objects.storage(&region.storage)?;
                 }
                 actions.push(result(objects, &region, extent)?);
@@ -101,24 +99,24 @@ pub fn after(objects: &mut Objects, effect: &Effect, actions: &mut Vec<Action>) 
     // No call tells when the program looks at such memory, so whatever a command leaves there counts as read.
     for storage in written {
         if objects.stored(storage).sharing == Sharing::Always {
-            let (region, extent) = storage.whole();
-            let (id, data) = (objects.overwritten(storage)?, objects.store.device(&region, extent)?);
+            let (region, extent) = objects.whole(storage);
+            let (span, data) = (objects.span_to_set(&region, extent)?, objects.store.device(&region, extent)?);
             let stored = objects.stored(storage);
             stored.last_seen = Some(data.clone());
-            actions.push(Action::Read(span(id, &region, extent), data, stored.element));
+            actions.push(Action::Read(span, data, stored.element));
         }
     }
     Ok(())
 }
 
 fn read(objects: &mut Objects, source: &Region, extent: Extent) -> io::Result<Action> {
-    let span = span(objects.storage(&source.storage)?, source, extent);
+    let span = objects.span(source, extent)?;
     Ok(Action::Read(span, objects.store.device(source, extent)?, objects.stored(&source.storage).element))
 }
 
 /// The write that leaves a box as it is now. The rest of its storage is up to date in the file.
 fn result(objects: &mut Objects, target: &Region, extent: Extent) -> io::Result<Action> {
-    let span = span(objects.overwritten(&target.storage)?, target, extent);
+    let span = objects.span_to_set(target, extent)?;
     Ok(Action::Write(span, objects.store.device(target, extent)?))
 }
 

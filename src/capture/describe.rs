@@ -1,27 +1,33 @@
 //! The runtime's objects and values in the terms of the file.
 
-use clutch_capture::{self as file, Element, Object};
+use clutch_capture::{self as file, Element, Id, Object, Shape, Span};
 use clutch_compiler::abi::{self, SamplerState};
 use clutch_vulkan::format::{channel, order};
+use clutch_vulkan::{Extent, ImageKind, Resource};
 use opencl_sys::*;
 
 use super::objects::Sharing;
 use crate::runtime::launch::range::Range;
+use crate::runtime::memory::external::External;
 use crate::runtime::memory::image::{Image, object_type};
-use crate::runtime::memory::{Kind, Mem};
+use crate::runtime::memory::{Corner, Kind, Mem, Region};
 use crate::runtime::sampler::addressing_mode;
 
 pub fn sharing(mem: &Mem) -> Sharing {
-    if mem.gl.is_some() { Sharing::InTurns } else { Sharing::Nobody }
+    match mem.storage.external {
+        Some(External::Unannounced) => Sharing::Always,
+        None if mem.gl.is_none() => Sharing::Nobody,
+        _ => Sharing::InTurns,
+    }
 }
 
-/// The object that stands for the storage of a new `mem`, unless that is a buffer.
+/// The object that stands for the storage of a new `mem`, unless that is an ordinary buffer.
 pub fn storage_of(mem: &Mem) -> Option<Result<Object, &'static str>> {
     match &mem.kind {
         Kind::Image(Image { samples: Some(_), .. }) => Some(Err("it uses a multisample image, which only GL can make")),
         Kind::Image(own) if !mem.storage.is_buffer() => Some(Ok(Object::Image(image(mem, own)))),
         &Kind::Pipe { packet_bytes, max_packets } => Some(Ok(Object::Pipe { packet_bytes, max_packets })),
-        _ => None,
+        _ => mem.storage.external.as_ref().map(|_| Ok(Object::Buffer { bytes: mem.bytes, address: None })),
     }
 }
 
@@ -89,4 +95,31 @@ pub fn sampler(SamplerState { normalized, addressing, linear }: SamplerState) ->
 pub fn local_size(kernel: &abi::Kernel, range: &Range) -> Option<[u64; 3]> {
     let matters = kernel.observes_work_groups || kernel.required_work_group_size.is_some();
     (matters || range.is_uniform()).then(|| range.local.map(u64::from))
+}
+
+/// A box in the storage that the file calls `object`, and that starts `start` bytes in.
+pub fn span(object: Id, start: u64, region: &Region, extent: Extent) -> Span {
+    let Extent([width, height, depth]) = extent;
+    match (region.corner, region.storage.model()) {
+        (Corner::Texels(origin), Resource::Image(image)) => {
+            let mut origin = origin.map(u64::from);
+            let mut region = [width / u64::from(image.desc().format.texel_bytes), height, depth];
+            if image.desc().kind == ImageKind::D1Array {
+                origin.swap(1, 2);
+                region.swap(1, 2);
+            }
+            Span { object, origin, region, shape: Shape::Texels }
+        }
+        (Corner::Bytes(layout), _) if layout.end(extent) == Some(layout.offset + extent.bytes()) => {
+            Span::linear(object, layout.offset - start, extent.bytes())
+        }
+        (Corner::Bytes(layout), _) => {
+            let (row_pitch, slice_pitch) = (layout.row_pitch, if depth > 1 { layout.slice_pitch } else { 0 });
+            let slice = (layout.offset - start).checked_div(slice_pitch).unwrap_or(0);
+            let rest = layout.offset - start - slice * slice_pitch;
+            let origin = [rest % row_pitch, rest / row_pitch, slice];
+            Span { object, origin, region: extent.0, shape: Shape::Rect { row_pitch, slice_pitch } }
+        }
+        (Corner::Texels(_), Resource::Buffer(_)) => unreachable!("a corner is made for its kind of storage"),
+    }
 }

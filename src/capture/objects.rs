@@ -7,10 +7,10 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use clutch_capture::{self as file, Data, Element, Id, Object, Shape, Span, Step};
+use clutch_capture::{self as file, Data, Element, Id, Object, Span, Step};
 use clutch_compiler::Stage;
 use clutch_compiler::abi::ImageShape;
-use clutch_vulkan::{Extent, ImageKind, Resource};
+use clutch_vulkan::{Extent, Layout};
 
 use super::describe;
 use super::store::Store;
@@ -44,6 +44,8 @@ pub struct Stored {
     /// Or why no replay can make it.
     object: Result<Object, &'static str>,
     id: Option<Id>,
+    /// The offset and size of the object in an imported buffer. What lies around it is not the program's to give.
+    window: Option<(u64, u64)>,
     /// The value of [`Objects::epoch`] for which a replay has the right contents.
     epoch: Option<u64>,
     pub sharing: Sharing,
@@ -107,6 +109,9 @@ impl Objects {
             if let Some(object) = describe::storage_of(mem) {
                 stored.object = object;
             }
+            if mem.storage.external.is_some() && mem.storage.is_buffer() {
+                stored.window = Some((mem.offset, mem.bytes.min(mem.storage.whole().1.bytes() - mem.offset)));
+            }
         }
         stored.sharing
     }
@@ -128,12 +133,39 @@ impl Objects {
                 serial: self.serials,
                 object: Ok(Object::Buffer { bytes, address: None }),
                 id: None,
+                window: None,
                 epoch: None,
                 sharing: Sharing::Nobody,
                 last_seen: None,
                 element: Element::Unknown,
             }
         })
+    }
+
+    /// All that the file has of a storage, as a box.
+    pub fn whole(&mut self, storage: &Arc<Storage>) -> (Region, Extent) {
+        let (region, extent) = storage.whole();
+        let Some((offset, bytes)) = self.stored(storage).window else { return (region, extent) };
+        (
+            Region { corner: Corner::Bytes(Layout::packed(offset, Extent::linear(bytes))), ..region },
+            Extent::linear(bytes),
+        )
+    }
+
+    /// Where the file's object starts in a storage.
+    fn start(&mut self, storage: &Arc<Storage>) -> u64 {
+        self.stored(storage).window.map_or(0, |(offset, _)| offset)
+    }
+
+    /// A box in the file, where its storage has the present contents.
+    pub fn span(&mut self, region: &Region, extent: Extent) -> io::Result<Span> {
+        Ok(describe::span(self.storage(&region.storage)?, self.start(&region.storage), region, extent))
+    }
+
+    /// A box in the file, for a step that leaves its storage with the present contents.
+    pub fn span_to_set(&mut self, region: &Region, extent: Extent) -> io::Result<Span> {
+        self.stored(&region.storage).epoch = Some(self.epoch);
+        Ok(describe::span(self.create_storage(&region.storage)?, self.start(&region.storage), region, extent))
     }
 
     /// Notes that a command runs of which the file knows nothing.
@@ -158,12 +190,6 @@ impl Objects {
         Ok(*self.stored(storage).id.insert(id))
     }
 
-    /// The storage in the file, for a command that sets all of its contents.
-    pub fn overwritten(&mut self, storage: &Arc<Storage>) -> io::Result<Id> {
-        self.stored(storage).epoch = Some(self.epoch);
-        self.create_storage(storage)
-    }
-
     /// The storage in the file, with its present contents.
     pub fn storage(&mut self, storage: &Arc<Storage>) -> io::Result<Id> {
         let (id, epoch) = (self.create_storage(storage)?, Some(self.epoch));
@@ -174,12 +200,13 @@ impl Objects {
         if (is_current && !may_change) || matches!(stored.object, Ok(Object::Pipe { .. }) | Err(_)) {
             return Ok(id);
         }
-        let (region, extent) = storage.whole();
+        let (region, extent) = self.whole(storage);
         let data = self.store.device(&region, extent)?;
         if may_change && self.stored(storage).last_seen.replace(data.clone()).as_ref() == Some(&data) && is_current {
             return Ok(id);
         }
-        self.store.writer.step(&Step::Restore(span(id, &region, extent), data)).map(|()| id)
+        let span = self.span_to_set(&region, extent)?;
+        self.store.writer.step(&Step::Restore(span, data)).map(|()| id)
     }
 
     /// The object in the file that a kernel gets for `mem`.
@@ -189,9 +216,9 @@ impl Objects {
             return Ok(*view.ids.last().unwrap_or(&base));
         }
         let mut ids = Vec::new();
-        let is_part = mem.offset > 0 || (mem.image().is_none() && mem.bytes < mem.storage.whole().1.bytes());
-        if is_part {
-            ids.push(self.create(Ok(Object::SubBuffer { parent: base, offset: mem.offset, bytes: mem.bytes }))?);
+        let offset = mem.offset - self.start(&mem.storage);
+        if offset > 0 || (mem.image().is_none() && mem.bytes < self.whole(&mem.storage).1.bytes()) {
+            ids.push(self.create(Ok(Object::SubBuffer { parent: base, offset, bytes: mem.bytes }))?);
         }
         if let Kind::Image(image) = &mem.kind
             && (mem.storage.is_buffer() || mem.parent.is_some())
@@ -295,32 +322,5 @@ impl Objects {
     fn destroy(&mut self, mut ids: Vec<Id>) -> io::Result<()> {
         ids.sort();
         ids.into_iter().rev().try_for_each(|id| self.store.writer.step(&Step::Destroy(id)))
-    }
-}
-
-/// A box in the storage that the file calls `object`.
-pub fn span(object: Id, region: &Region, extent: Extent) -> Span {
-    let Extent([width, height, depth]) = extent;
-    match (region.corner, region.storage.model()) {
-        (Corner::Texels(origin), Resource::Image(image)) => {
-            let mut origin = origin.map(u64::from);
-            let mut region = [width / u64::from(image.desc().format.texel_bytes), height, depth];
-            if image.desc().kind == ImageKind::D1Array {
-                origin.swap(1, 2);
-                region.swap(1, 2);
-            }
-            Span { object, origin, region, shape: Shape::Texels }
-        }
-        (Corner::Bytes(layout), _) if layout.end(extent) == Some(layout.offset + extent.bytes()) => {
-            Span::linear(object, layout.offset, extent.bytes())
-        }
-        (Corner::Bytes(layout), _) => {
-            let (row_pitch, slice_pitch) = (layout.row_pitch, if depth > 1 { layout.slice_pitch } else { 0 });
-            let slice = layout.offset.checked_div(slice_pitch).unwrap_or(0);
-            let rest = layout.offset - slice * slice_pitch;
-            let origin = [rest % row_pitch, rest / row_pitch, slice];
-            Span { object, origin, region: extent.0, shape: Shape::Rect { row_pitch, slice_pitch } }
-        }
-        (Corner::Texels(_), Resource::Buffer(_)) => unreachable!("a corner is made for its kind of storage"),
     }
 }

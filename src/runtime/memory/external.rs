@@ -1,5 +1,6 @@
 //! Memory objects whose bytes another API, another process or the host also works on.
 
+use std::iter::successors;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use crate::runtime::context::{Context, Slot};
 use crate::runtime::error::{Result, error};
 use crate::runtime::event::Work;
 use crate::runtime::queue::Queue;
+use crate::runtime::witness::{Effect, describe};
 
 /// How a storage takes turns with the others that use its memory.
 pub enum External {
@@ -173,6 +175,12 @@ fn transfer(
 
 /// The work of acquiring or releasing objects, each with the slot of its home. On that device it is one barrier.
 pub fn hand_over(queue: &Queue, mut objects: Vec<(Slot, Arc<Mem>)>, direction: Direction) -> Work {
+    let effect = describe(|| {
+        let effect = if direction == Direction::Acquire { Effect::Acquire } else { Effect::Release };
+        // All of the memory changes hands, even if only a part of it is named.
+        let roots = objects.iter().filter_map(|(_, mem)| successors(Some(mem), |mem| mem.parent.as_ref()).last());
+        (!objects.is_empty()).then(|| effect(roots.cloned().collect()))
+    });
     objects.sort_by_key(|(home, mem)| (*home, Arc::as_ptr(&mem.storage)));
     objects.dedup_by(|(_, a), (_, b)| Arc::ptr_eq(&a.storage, &b.storage));
     let is_all_here = objects.iter().all(|(home, _)| *home == queue.slot);
@@ -190,5 +198,5 @@ pub fn hand_over(queue: &Queue, mut objects: Vec<(Slot, Arc<Mem>)>, direction: D
         }
         Ok(())
     };
-    if is_all_here { Work::device(step) } else { Work::host(step) }
+    effect.of(if is_all_here { Work::device(step) } else { Work::host(step) })
 }
