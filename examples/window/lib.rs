@@ -14,6 +14,7 @@ use opencl3::device::CL_DEVICE_TYPE_CPU;
 use winit::event_loop::EventLoop;
 
 use player::Player;
+pub use player::frame_time;
 pub use shaders::Program;
 
 /// One example.
