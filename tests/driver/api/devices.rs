@@ -10,7 +10,7 @@ use crate::harness::{devices, platform, scratch};
 
 /// A process that has two devices: the Vulkan driver under test, and the distribution's lavapipe. If those are the
 /// same, or there is only one of them, it is loaded twice.
-fn two_devices() -> Process {
+pub fn two_devices() -> Process {
     let manifests = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().map(|entry| entry.unwrap().path());
     let lavapipe = manifests.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with("lvp_icd")).max();
     let tested = env::var_os("VK_DRIVER_FILES")
@@ -23,7 +23,7 @@ fn two_devices() -> Process {
 }
 
 /// One context, with a queue on each device.
-fn on_both() -> (Cl, CommandQueue) {
+pub fn on_both() -> (Cl, CommandQueue) {
     let ids: Vec<_> = devices().iter().map(|device| device.id()).collect();
     assert_eq!(ids.len(), 2);
     let cl = Cl::new(Context::from_devices(&ids, &[], None, ptr::null_mut()).unwrap());
@@ -64,7 +64,7 @@ fn memory_follows_its_commands_from_device_to_device() {
 }
 
 #[test]
-fn two_devices_write_to_their_own_sub_buffers_at_once() {
+pub fn two_devices_write_to_their_own_sub_buffers_at_once() {
     two_devices().run(|| {
         let (cl, second) = on_both();
         let whole = cl.zeros::<i32>(128);

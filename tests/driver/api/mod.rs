@@ -1,7 +1,7 @@
 //! The OpenCL API apart from programs and GL.
 
 mod buffers;
-mod devices;
+pub mod devices;
 mod events;
 mod faults;
 mod images;
@@ -23,29 +23,29 @@ const INCREMENT: &str = "kernel void k(global int *a) { a[get_global_id(0)] += 1
 
 /// Runs `body` on the device as it is, and again with transfers staged as for a GPU with memory of its own.
 #[track_caller]
-fn with_both_memory_paths(body: impl Fn(&Cl)) {
+pub fn with_both_memory_paths(body: impl Fn(&Cl)) {
     Process::new().with_cl(&body);
     Process::new().env("CLUTCH_DISABLE", "mapped-memory").with_cl(&body);
 }
 
-fn queue_with(cl: &Cl, flags: cl_command_queue_properties) -> CommandQueue {
+pub fn queue_with(cl: &Cl, flags: cl_command_queue_properties) -> CommandQueue {
     CommandQueue::create_default_with_properties(&cl.context, flags, 0).unwrap()
 }
 
-fn user_event(cl: &Cl) -> Event {
+pub fn user_event(cl: &Cl) -> Event {
     Event::new(cl3::event::create_user_event(cl.context.get()).unwrap())
 }
 
-fn set(event: &Event, status: cl_int) {
+pub fn set(event: &Event, status: cl_int) {
     cl3::event::set_user_event_status(event.get(), status).unwrap();
 }
 
-fn status(event: &Event) -> cl_int {
+pub fn status(event: &Event) -> cl_int {
     event.command_execution_status().unwrap().0
 }
 
 /// Enqueues the filling of a whole buffer.
-fn fill(queue: &CommandQueue, buffer: &mut Buffer<i32>, value: i32, after: &[&Event]) -> Event {
+pub fn fill(queue: &CommandQueue, buffer: &mut Buffer<i32>, value: i32, after: &[&Event]) -> Event {
     use opencl3::memory::ClMem;
     let (bytes, after) = (buffer.size().unwrap(), after.iter().map(|event| event.get()).collect::<Vec<_>>());
     unsafe { queue.enqueue_fill_buffer(buffer, &[value], 0, bytes, &after) }.unwrap()
@@ -63,6 +63,6 @@ fn eventually(condition: impl Fn() -> bool) {
 
 /// The error code of a call that must fail.
 #[track_caller]
-fn code<T>(result: opencl3::Result<T>) -> cl_int {
+pub fn code<T>(result: opencl3::Result<T>) -> cl_int {
     result.err().expect("the call should fail").0
 }

@@ -1,0 +1,106 @@
+//! `clImportMemoryARM` on host memory.
+
+use std::ptr;
+
+use super::*;
+use crate::api::devices::{on_both, two_devices};
+use crate::api::with_both_memory_paths;
+use crate::harness::with_cl;
+
+fn import(cl: &Cl, bytes: &mut [u8]) -> Buffer<u8> {
+    unsafe { extensions(cl).import_arm(&cl.context, 0, &[], (bytes.as_mut_ptr(), bytes.len())) }.unwrap()
+}
+
+#[test]
+fn kernels_work_in_place_at_any_alignment() {
+    with_both_memory_paths(|cl| {
+        let (kernel, mut memory) = (cl.kernel(STIR, ""), noise(5 * 4096));
+        let page = memory.as_ptr().align_offset(4096);
+        for (offset, len) in [(0, 4096), (1, 1), (4095, 2), (77, 3 * 4096), (4000, 96)] {
+            let (range, mut expected) = (page + offset..page + offset + len, memory.clone());
+            let imported = import(cl, &mut memory[range.clone()]);
+            // The host goes on writing after the import, with no command to say so.
+            for value in [5, 250] {
+                memory[range.start] = value;
+                expected[range.clone()].copy_from_slice(&stirred(&memory[range.clone()]));
+                cl.run(&kernel, &[len], &[&imported]).wait().unwrap();
+                assert!(memory == expected, "{len} bytes at {offset}");
+            }
+        }
+    });
+}
+
+#[test]
+fn commands_work_on_the_memory_itself() {
+    with_both_memory_paths(|cl| {
+        let mut memory = vec![1u8; 9];
+        let (mut imported, mut mapped) = (import(cl, &mut memory[1..]), ptr::null_mut());
+        unsafe {
+            cl.queue.enqueue_fill_buffer(&mut imported, &[2], 0, 4, &[]).unwrap();
+            cl.queue.enqueue_write_buffer(&mut imported, CL_FALSE, 3, &[3], &[]).unwrap();
+            cl.queue.enqueue_copy_buffer(&cl.buffer(&[4, 5]), &mut imported, 0, 5, 2, &[]).unwrap();
+            cl.queue.enqueue_map_buffer(&imported, CL_TRUE, CL_MAP_READ, 2, 1, &mut mapped, &[]).unwrap();
+        }
+        assert_eq!(mapped.cast(), &raw mut memory[3]);
+        assert_eq!(memory, [1, 2, 2, 2, 3, 1, 4, 5, 1]);
+        assert_eq!(cl.read(&imported), memory[1..]);
+    });
+}
+
+#[test]
+fn data_goes_from_vulkan_through_host_memory_and_back() {
+    with_vulkan(Process::new(), |cl, gpu| {
+        let (data, kernel, mut memory) = (noise(5000), cl.kernel(STIR, ""), vec![0u8; 5003]);
+        let shared = vulkan_buffer(gpu, &data, |_| {});
+        let (mut theirs, mut ours) =
+            (shared.as_opencl_buffer::<u8>(&cl.context).unwrap(), import(cl, &mut memory[3..]));
+        acquired(cl, &[theirs.get()], || unsafe {
+            cl.queue.enqueue_copy_buffer(&theirs, &mut ours, 0, 0, 5000, &[]).unwrap();
+            cl.run(&kernel, &[5000], &[&ours]);
+            cl.queue.enqueue_copy_buffer(&ours, &mut theirs, 0, 0, 5000, &[]).unwrap();
+        });
+        assert!(memory[3..] == stirred(&data) && shared.read().unwrap() == stirred(&data));
+    });
+}
+
+#[test]
+fn each_device_of_a_context_works_in_place() {
+    two_devices().run(|| {
+        let ((first, queue), mut memory) = (on_both(), noise(300));
+        let (kernel, imported) = (first.kernel(STIR, ""), import(&first, &mut memory));
+        first.run(&kernel, &[300], &[&imported]).wait().unwrap();
+        Cl { queue, ..first }.run(&kernel, &[300], &[&imported]).wait().unwrap();
+        assert_eq!(memory, stirred(&stirred(&noise(300))));
+    });
+}
+
+#[test]
+fn bad_imports_get_the_extensions_errors() {
+    with_cl(|cl| unsafe {
+        let try_import = |flags, properties: &[isize], memory: *mut u8, len| {
+            let properties: Vec<_> = properties.iter().map(|&word| word as u64).collect();
+            extensions(cl).import_arm(&cl.context, flags, &properties, (memory, len))
+        };
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let start = libc::mmap(ptr::null_mut(), page, protection, flags, -1, 0).cast::<u8>();
+        // Linux never maps the lowest pages.
+        assert_eq!(code(try_import(0, &[], ptr::without_provenance_mut(8), 16)), CL_INVALID_OPERATION);
+        assert_eq!(code(try_import(0, &[], ptr::null_mut(), 16)), CL_INVALID_VALUE);
+        assert_eq!(code(try_import(0, &[], start, 0)), CL_INVALID_BUFFER_SIZE);
+        assert_eq!(code(try_import(0, &[], start, usize::MAX)), CL_INVALID_BUFFER_SIZE);
+        assert_eq!(code(try_import(CL_MEM_COPY_HOST_PTR, &[], start, 16)), CL_INVALID_VALUE);
+        assert_eq!(code(try_import(0, &[CL_IMPORT_TYPE_PROTECTED_ARM, 1], start, 16)), CL_INVALID_PROPERTY);
+        assert_eq!(
+            code(try_import(0, &[CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_DMA_BUF_ARM], start, 16)),
+            CL_INVALID_PROPERTY
+        );
+
+        let odd =
+            try_import(CL_MEM_USE_HOST_PTR, &[CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_HOST_ARM], start.add(1), 16).unwrap();
+        assert_eq!(code(extensions(cl).acquire(&cl.queue, &[odd.get()], &[])), CL_INVALID_MEM_OBJECT);
+        let (format, desc) = Shape::Image { size: [4, 1, 1], tiling: vk::ImageTiling::LINEAR }.for_opencl();
+        let desc = cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D_BUFFER, buffer: odd.get(), ..desc };
+        assert_eq!(code(image(&cl.context, &[], 0, &(format, desc))), CL_INVALID_IMAGE_DESCRIPTOR);
+    });
+}
