@@ -18,9 +18,9 @@ pub const JOBS: &[Job] = &[
     Job::new("frame-glx-vertices", "Frame that updates a {} MiB vertex buffer, GLX", [64, 4], vertices),
 ];
 
-const SOURCE: &str = include_str!("../../kernels/frames.cl");
+pub const SOURCE: &str = include_str!("../../kernels/frames.cl");
 
-fn wide(height: usize) -> [usize; 2] {
+pub fn wide(height: usize) -> [usize; 2] {
     [height * 16 / 9, height]
 }
 
@@ -69,7 +69,12 @@ fn texture(meter: &Meter, make_gl: fn() -> Result<Gl>, size: [usize; 2]) -> Resu
         gl.tex_sub_image_2d(glow::TEXTURE_2D, 0, 0, 0, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data);
     }
     filter()?;
-    let levels: Vec<f32> = target.read(&gl).as_flattened().iter().map(|&byte| f32::from(byte) / 255.0).collect();
+    check_softened(target.read(&gl).as_flattened(), &noise, size)
+}
+
+/// Checks what `soften_and_invert` has made of `noise`.
+pub fn check_softened(result: &[u8], noise: &[[u8; 4]], size: [usize; 2]) -> Result<()> {
+    let levels: Vec<f32> = result.iter().map(|&byte| f32::from(byte) / 255.0).collect();
     check_sample(&levels, 1.0 / 255.0, |index| {
         let around = CROSS.map(|offset| f64::from(noise[neighbour(index / 4, offset, size)][index % 4]));
         1.0 - around.iter().sum::<f64>() / 4.0 / 255.0

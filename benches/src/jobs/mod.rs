@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod build;
+mod external;
 mod frames;
 mod kernels;
 mod launches;
@@ -15,7 +16,7 @@ use crate::worker::Meter;
 
 /// Every job, in the order of the table.
 pub const JOBS: &[&[Job]] =
-    &[frames::JOBS, launches::JOBS, arithmetic::JOBS, transfers::JOBS, build::JOBS, kernels::JOBS];
+    &[frames::JOBS, external::JOBS, launches::JOBS, arithmetic::JOBS, transfers::JOBS, build::JOBS, kernels::JOBS];
 
 /// Starts the names of the jobs that the geometric mean covers.
 pub const KERNEL_PREFIX: &str = "kernel-";
