@@ -5,6 +5,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "nearly every OpenCL and GL call in a test is unsafe")]
 
 mod api;
+mod capture;
 mod external;
 mod gl;
 pub mod harness;

@@ -2,6 +2,7 @@
 
 mod boost;
 mod build;
+mod capture;
 mod info;
 mod programs;
 mod run;

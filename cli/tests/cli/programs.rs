@@ -6,6 +6,8 @@ use clutch_test_support::{Picture, Running, Xvfb, run};
 
 use crate::Build;
 
+pub const PYOPENCL_DEMOS: &str = "/usr/share/doc/python-pyopencl-doc/examples";
+
 #[test]
 fn clinfo_reports_no_error() {
     let output = run(&mut Build::new().clutch(&["run", "clinfo"])).success();
@@ -20,12 +22,17 @@ fn clinfo_reports_no_error() {
     assert_eq!(output.stderr, "");
 }
 
-#[test]
-fn a_c_program_runs_six_kernels_and_releases_its_context_first() {
+/// A build with the program `six` in its folder.
+pub fn with_six_kernels() -> Build {
     let build = Build::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/six_kernels.c");
     run(Command::new("cc").args([source, "-lOpenCL", "-o"]).arg(build.file("six"))).success();
-    let output = run(&mut build.clutch(&["run", "./six"])).success();
+    build
+}
+
+#[test]
+fn a_c_program_runs_six_kernels_and_releases_its_context_first() {
+    let output = run(&mut with_six_kernels().clutch(&["run", "./six"])).success();
     assert_eq!(output.stderr, "");
 
     let formulas: [fn(f32) -> f32; 6] = [|i| i, |i| i + i, |_| 0.0, |i| i * i, |_| 1.0, |i| i.sqrt()];
@@ -44,7 +51,7 @@ fn a_c_program_runs_six_kernels_and_releases_its_context_first() {
 
 /// Starts one of Debian's PyOpenCL examples. They run until they are stopped.
 fn pyopencl_demo(build: &Build, xvfb: &Xvfb, name: &str) -> Running {
-    let script = format!("/usr/share/doc/python-pyopencl-doc/examples/{name}");
+    let script = format!("{PYOPENCL_DEMOS}/{name}");
     Running::start(build.clutch(&["run", "/usr/bin/python3", &script]).env("DISPLAY", xvfb.display()))
 }
 

@@ -29,7 +29,7 @@ fn destructors_run_last_first_once_children_and_commands_are_done() {
         }
         let filled = fill(&cl.queue, &mut buffer, 1, &[&gate]);
         drop((cl, buffer));
-        assert_eq!(*DESTROYED.lock().unwrap(), []);
+        assert!(DESTROYED.lock().unwrap().is_empty());
 
         set(&gate, CL_COMPLETE);
         filled.wait().unwrap();

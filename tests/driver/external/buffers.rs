@@ -193,3 +193,9 @@ fn any_listed_device_acquires_and_releases() {
         assert_eq!(code(extensions(&cl).acquire(&on_second.queue, &[for_first.get()], &[])), CL_INVALID_COMMAND_QUEUE);
     });
 }
+
+#[test]
+fn turns_with_vulkan_are_captured_and_repeated_without_it() {
+    with_vulkan(capturing(Process::new(), "50..52"), |cl, gpu| take_turns(cl, gpu, Ordering::HostWaits));
+    assert_repeats(50..=52, 3);
+}

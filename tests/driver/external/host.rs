@@ -104,3 +104,17 @@ fn bad_imports_get_the_extensions_errors() {
         assert_eq!(code(image(&cl.context, &[], 0, &(format, desc))), CL_INVALID_IMAGE_DESCRIPTOR);
     });
 }
+
+#[test]
+fn a_capture_has_what_the_host_wrote_in_between() {
+    capturing(Process::new(), "..").with_cl(|cl| {
+        let mut bytes = noise(1000);
+        let (buffer, kernel) = (import(cl, &mut bytes[1..]), cl.kernel(STIR, ""));
+        for frame in 0..2 {
+            unsafe { bytes.as_mut_ptr().add(500).write_volatile(frame) };
+            cl.run(&kernel, &[999], &[&buffer]);
+            cl.queue.finish().unwrap();
+        }
+    });
+    assert_repeats(1..=2, 2);
+}

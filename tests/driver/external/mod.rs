@@ -16,6 +16,7 @@ use vk_sharing::opencl::*;
 use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, vk};
 
 use crate::api::{code, fill, queue_with, set, status, user_event};
+use crate::capture::{assert_repeats, capturing};
 use crate::harness::{Cl, Process, api};
 
 /// Adds to each byte something that depends on its place.

@@ -1,6 +1,7 @@
 //! Sharing with OpenGL.
 
 mod allocation;
+mod capture;
 mod depth;
 mod egl;
 mod errors;

@@ -1,0 +1,60 @@
+//! Captures that cannot be finished. The program goes on, and a replay never passes for whole.
+
+use super::*;
+
+/// Checks that the capture replays up to its cut, and returns its frames.
+fn frames_before_the_cut() -> Vec<u64> {
+    let replay = Replay::with(&Options::default());
+    assert!(replay.differences.is_empty() && replay.fault.as_ref().unwrap().contains("cut short"), "{replay:?}");
+    replay.frames
+}
+
+#[test]
+fn a_program_that_dies_leaves_all_its_whole_frames() {
+    capture("..", |cl| {
+        mix_frames(cl, 3, 100);
+        cl.run(&cl.kernel(MIX, "-D OTHER"), &[1], &[&cl.zeros::<i32>(1), &0]);
+        // As under a signal, no exit handler runs.
+        unsafe { libc::_exit(0) }
+    });
+    isolated(|| assert_eq!(frames_before_the_cut(), [1, 2, 3]));
+}
+
+#[test]
+fn a_full_disk_stops_only_the_capture() {
+    let output = Process::new().env("CLUTCH_CAPTURE", "/dev/full").with_cl(|cl| mix_frames(cl, 3, 100));
+    assert_eq!(output.stderr, "clutch: stopped capturing to /dev/full: No space left on device (os error 28)\n");
+}
+
+#[test]
+fn a_limit_on_file_sizes_keeps_the_frames_that_fit() {
+    const MIB: u64 = 1 << 20;
+    let output = capturing(Process::new(), "..").with_cl(|cl| {
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: MIB, rlim_max: MIB }) }, 0);
+        // The first contents and three results fit, and a fourth does not.
+        mix_frames(cl, 6, 60_000);
+    });
+    assert!(output.stderr.starts_with("clutch: stopped capturing") && output.stderr.lines().count() == 1, "{output}");
+    isolated(|| assert_eq!(frames_before_the_cut(), [1, 2, 3]));
+}
+
+#[test]
+fn frames_that_never_come_or_make_no_sense_are_named() {
+    for (frames, cause) in [("5..", "ended after 2 frames, before frame 5"), ("x", "CLUTCH_CAPTURE_FRAMES")] {
+        let output = capturing(Process::new(), frames).with_cl(|cl| mix_frames(cl, 2, 4));
+        assert!(output.stderr.contains(cause), "{output}");
+    }
+}
+
+#[test]
+fn a_forked_child_leaves_the_file_alone() {
+    capture("..", |cl| {
+        mix_frames(cl, 1, 4);
+        match unsafe { libc::fork() } {
+            0 => std::process::exit(0),
+            child => assert_eq!(unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) }, child),
+        }
+        mix_frames(cl, 1, 8);
+    });
+    assert_repeats(1..=2, 2);
+}
