@@ -35,7 +35,7 @@ impl fmt::Display for Refused {
 /// Runs `task`, which is [`DESCRIBE`] or the name of a job.
 pub fn main(task: &str, small: bool, round_time: Duration) -> ExitCode {
     let result = match JOBS.iter().copied().flatten().find(|job| job.name == task) {
-        Some(job) => (job.run)(&Meter { round_time }, job.size(small)),
+        Some(job) => (job.run)(&Meter { round_time, is_small: small }, job.size(small)),
         None => describe(),
     };
     match result {
@@ -61,6 +61,8 @@ fn answer(text: impl fmt::Display) {
 /// Takes a job's measurements.
 pub struct Meter {
     round_time: Duration,
+    /// The jobs have their sizes for a CPU.
+    pub is_small: bool,
 }
 
 impl Meter {

@@ -1,12 +1,11 @@
 //! What a program pays once: starting the driver, and building kernels. Each round is a new process.
 
-use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gl_sharing::Cl;
 
-use super::{Job, Kind, check_all};
+use super::{Job, Kind, check_all, process_bytes};
 use crate::worker::Meter;
 
 pub const JOBS: &[Job] = &[
@@ -42,9 +41,7 @@ fn start_time(meter: &Meter, _: usize) -> Result<()> {
 fn memory(meter: &Meter, functions: usize) -> Result<()> {
     let cl = Cl::first()?;
     first_result(&cl, functions, fastrand::u32(..))?;
-    let status = fs::read_to_string("/proc/self/status")?;
-    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    meter.report(resident.context("no VmRSS in /proc/self/status")?.trim().parse::<f64>()? * 1024.0);
+    meter.report(process_bytes("VmRSS")?);
     Ok(())
 }
 

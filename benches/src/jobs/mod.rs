@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod build;
+mod capture;
 mod external;
 mod frames;
 mod kernels;
@@ -10,13 +11,21 @@ mod transfers;
 
 use std::fmt::Debug;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::worker::Meter;
 
 /// Every job, in the order of the table.
-pub const JOBS: &[&[Job]] =
-    &[frames::JOBS, external::JOBS, launches::JOBS, arithmetic::JOBS, transfers::JOBS, build::JOBS, kernels::JOBS];
+pub const JOBS: &[&[Job]] = &[
+    frames::JOBS,
+    external::JOBS,
+    launches::JOBS,
+    arithmetic::JOBS,
+    transfers::JOBS,
+    build::JOBS,
+    capture::JOBS,
+    kernels::JOBS,
+];
 
 /// Starts the names of the jobs that the geometric mean covers.
 pub const KERNEL_PREFIX: &str = "kernel-";
@@ -71,6 +80,13 @@ impl Job {
 fn random<T>(len: usize, mut value: impl FnMut(&mut fastrand::Rng) -> T) -> Vec<T> {
     let mut generator = fastrand::Rng::with_seed(len as u64);
     (0..len).map(|_| value(&mut generator)).collect()
+}
+
+/// One of the sizes that the kernel keeps for this process.
+fn process_bytes(name: &str) -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let size = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.strip_suffix("kB"));
+    Ok(size.with_context(|| format!("no {name} in /proc/self/status"))?.trim().parse::<f64>()? * 1024.0)
 }
 
 /// Checks every result.
