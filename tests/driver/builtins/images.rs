@@ -213,3 +213,18 @@ fn packed_channels_are_read_and_filtered_exactly() {
         }
     });
 }
+
+#[test]
+fn on_a_cpu_a_coordinate_just_below_zero_repeats_to_the_first_texel() {
+    with_cl(|cl| {
+        let source = "kernel void k(read_only image1d_t image, float x, global int *out) {
+            const sampler_t repeat = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
+            *out = read_imagei(image, repeat, x).x;
+        }";
+        let (image, out) =
+            (SHAPES[0].image(cl, CL_MEM_READ_ONLY, CL_R, CL_SIGNED_INT32, &[1, 2, 3, 4]), cl.zeros::<i32>(1));
+        cl.run(&cl.kernel(source, ""), &[1], &[&image, &-1e-10_f32, &out]);
+        let is_cpu = cl.device.dev_type().unwrap() == opencl3::device::CL_DEVICE_TYPE_CPU;
+        assert!(cl.read(&out) == [1] || (!is_cpu && cl.read(&out) == [4]));
+    });
+}

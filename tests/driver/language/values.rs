@@ -103,3 +103,43 @@ fn a_double_is_rounded_once_on_its_way_to_half() {
     let just_past_a_tie = 1.0 + 2_f64.powi(-11) + 2_f64.powi(-40);
     with_cl(|cl| assert_eq!(run(cl, source, 2, &[just_past_a_tie, f64::MIN], &[]), [0x3c01, 0xfc00].map(f64::from)));
 }
+
+#[test]
+fn long_long_has_128_bits() {
+    const EDGES: [i128; 8] =
+        [1, -1, 67, -1000, 1 << 63, (1 << 88) + (1 << 64) + 1, -0x0123_4567_89ab_cdef_0123_4567_89ab, i128::MAX];
+    let source = "typedef unsigned long long U;
+    constant long long table[] = {-5, 3LL << 70};
+    long long pick(long long a) { switch (a) { case -1: return table[1]; case 1LL << 63: return 7; } return table[a & 1]; }
+    kernel void k(global long long *io) {
+        io += 18 * get_global_id(0);
+        long long a = io[0], b = io[1];
+        long long results[] = {
+            (U)a + b, (U)a - b, (U)a * b, a / b, a % b, (U)a / b, (U)a % b, (U)a << b, a >> b, (U)a >> b, a & ~b,
+            (a < b) | ((U)a <= b) << 1 | (a != b) << 2, (int)a, (ulong)a * 6364136223846793005ULL >> 3, pick(a),
+            as_uint((float)a), (long long)((long)b * 0x1p30f), __builtin_popcountll(a) + 256 * __builtin_clzll(a),
+        };
+        for (int i = 0; i < 18; i++) *(global long long *)((U)io + 16ULL * i) = results[i];
+    }";
+    let results = |a: i128, b: i128| {
+        let (ua, ub, count) = (a as u128, b as u128, b & 127);
+        let picked = match a {
+            0x8000_0000_0000_0000 => 7,
+            _ => [-5, 3 << 70][a as usize & 1],
+        };
+        let unsigned = [ua / ub, ua % ub, ua << count, ua >> count].map(|value| value as i128);
+        let tests = i128::from(a < b) | i128::from(ua <= ub) << 1 | i128::from(a != b) << 2;
+        let product = ((u128::from(a as u64) * 6_364_136_223_846_793_005) >> 3) as i128;
+        let arithmetic = [a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b), a / b, a % b];
+        let bits = [a >> count, unsigned[3], a & !b, tests, (a as i32).into(), product, picked];
+        let floats = [(a as f32).to_bits().into(), (b as i64 as f32 * 2f32.powi(30)) as i128];
+        [&arithmetic[..], &unsigned[..3], &bits, &floats, &[(a.count_ones() + 256 * a.leading_zeros()).into()]].concat()
+    };
+    let pairs: Vec<_> = EDGES.into_iter().flat_map(|a| EDGES.map(|b| (a, b))).collect();
+    let input: Vec<i128> = pairs.iter().flat_map(|&(a, b)| [a, b].repeat(9)).collect();
+    with_cl(|cl| {
+        for (found, &(a, b)) in run(cl, source, pairs.len(), &input, &[]).chunks(18).zip(&pairs) {
+            assert_eq!(found, results(a, b), "{a:#x}, {b:#x}");
+        }
+    });
+}

@@ -29,7 +29,13 @@ impl<'m> Reader<'_, 'm> {
         if name == "__cxa_atexit" {
             return Ok(smallvec![self.out.constant(result, 0)]);
         }
-        let args = self.operands(inst, count, Sign::Unsigned)?;
+        let mut args = self.operands(inst, count, Sign::Unsigned)?;
+        // Programs take `long long` for 64 bits, and `%lld` shows that many.
+        for (arg, _) in
+            args.iter_mut().zip(inst.operands()).filter(|(_, arg)| name == "printf" && types::is_wide(arg.ty()))
+        {
+            *arg = self.out.lane(*arg, 0);
+        }
         Ok(smallvec![match (&*name, &args[..]) {
             ("printf", &[format, ref rest @ ..]) if callee.is_declaration() =>
                 printf::lower(&mut self.out, format, rest),

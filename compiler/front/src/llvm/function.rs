@@ -106,8 +106,13 @@ impl<'m> Reader<'_, 'm> {
                 Err(mut only) => Terminator::Jump(only.remove(0)),
             },
             Opcode::Switch => {
-                let (selector, mut edges) = (self.single(instruction.operand(0))?, self.edges(block, instruction)?);
-                let cases = (1..edges.len()).map(|successor| instruction.case(successor).integer()).collect();
+                let mut edges = self.edges(block, instruction)?;
+                let (selector, cases) = if types::is_wide(instruction.operand(0).ty()) {
+                    (self.wide_case(instruction, edges.len())?, (1..edges.len() as u64).collect())
+                } else {
+                    let cases = (1..edges.len()).map(|successor| instruction.case(successor).integer());
+                    (self.single(instruction.operand(0))?, cases.collect())
+                };
                 edges.rotate_left(1);
                 Terminator::Switch { selector, cases, edges }
             }
@@ -187,6 +192,10 @@ impl<'m> Reader<'_, 'm> {
             }
             ValueKind::Zero => {
                 return Ok(self.part_types(value.ty())?.into_iter().map(|ty| self.out.constant(ty, 0)).collect());
+            }
+            ValueKind::Int if types::is_wide(value.ty()) => {
+                let halves = value.halves().map(|half| self.out.constant(Type::I64, half));
+                self.out.vector(types::WIDE, &halves)
             }
             ValueKind::Int | ValueKind::Float if !matches!(value.ty().shape(), Shape::Vector(..)) => {
                 self.out.constant(types::single(value.ty())?, self.symbols.bits(value)?)

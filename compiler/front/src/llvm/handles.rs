@@ -261,6 +261,13 @@ impl<'m> Value<'m> {
         call!(ConstIntGetZExtValue(self.raw()))
     }
 
+    /// The low and high halves of a 128-bit constant, which the C API shows only as text.
+    pub fn halves(self) -> [u64; 2] {
+        self.require(&[ValueKind::Int]);
+        let number = self.to_string().strip_prefix("i128 ").and_then(|digits| digits.parse::<i128>().ok());
+        [0, 64].map(|shift| (number.expect("the constant has 128 bits") >> shift) as u64)
+    }
+
     /// An element of a constant vector, array or struct.
     pub fn constant_element(self, index: u32) -> Option<Value<'m>> {
         let is_constant = !matches!(self.kind(), ValueKind::Instruction | ValueKind::Metadata | ValueKind::Other);

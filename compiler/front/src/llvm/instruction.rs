@@ -9,7 +9,7 @@ use super::codes::{Opcode, Ordering, ValueKind};
 use super::function::Reader;
 use super::handles::{self, Value};
 use super::symbols::Step;
-use super::{Result, types, unsupported};
+use super::{Result, types, unsupported, wide};
 use crate::builder::Parts;
 use crate::mangle::Sign;
 
@@ -56,6 +56,7 @@ impl<'m> Reader<'_, 'm> {
         use Sign::{Signed, Unsigned};
         let ty = types::single(inst.ty())?;
         match inst.opcode() {
+            _ if wide::is_involved(inst) => self.wide_operation(inst),
             Opcode::Add => self.int(inst, IntOp::Add, Unsigned),
             Opcode::Sub => self.int(inst, IntOp::Sub, Unsigned),
             Opcode::Mul => self.int(inst, IntOp::Mul, Unsigned),
@@ -150,13 +151,8 @@ impl<'m> Reader<'_, 'm> {
     }
 
     fn compare(&mut self, inst: Value<'m>) -> Result<ir::Value> {
-        // The order of `LLVMIntPredicate`, which starts at 32: the test, and whether its operands are swapped.
-        use IntTest::{Eq, Ne, SLe, SLt, ULe, ULt};
-        let (test, swap) = [Eq, Ne, ULt, ULe, ULt, ULe, SLt, SLe, SLt, SLe]
-            .into_iter()
-            .zip([false, false, true, true, false, false, true, true, false, false])
-            .nth(inst.predicate().wrapping_sub(32) as usize)
-            .ok_or_else(|| format!("the comparison '{inst}' is unknown"))?;
+        use IntTest::{SLe, SLt};
+        let (test, swap) = int_test(inst)?;
         let args = self.operands(inst, 2, if matches!(test, SLt | SLe) { Sign::Signed } else { Sign::Unsigned })?;
         Ok(self.out.test(test, args[usize::from(swap)], args[usize::from(!swap)]))
     }
@@ -274,4 +270,15 @@ impl<'m> Reader<'_, 'm> {
 
 fn memory(access: Value<'_>) -> Memory {
     Memory { align: access.alignment(), volatile: access.is_volatile() || access.ordering() != Ordering::NotAtomic }
+}
+
+/// The test of an `icmp`, and whether its operands are swapped.
+pub fn int_test(inst: Value<'_>) -> Result<(IntTest, bool)> {
+    // The order of `LLVMIntPredicate`, which starts at 32.
+    use IntTest::{Eq, Ne, SLe, SLt, ULe, ULt};
+    [Eq, Ne, ULt, ULe, ULt, ULe, SLt, SLe, SLt, SLe]
+        .into_iter()
+        .zip([false, false, true, true, false, false, true, true, false, false])
+        .nth(inst.predicate().wrapping_sub(32) as usize)
+        .ok_or_else(|| format!("the comparison '{inst}' is unknown"))
 }

@@ -12,6 +12,7 @@ mod kernel;
 mod optimize;
 mod symbols;
 mod types;
+mod wide;
 
 pub use api::load;
 pub use handles::Module;

@@ -104,6 +104,10 @@ impl<'m> Symbols<'m> {
         let ty = value.ty();
         let scalar = match value.kind() {
             ValueKind::Zero | ValueKind::Undefined => return Ok(()),
+            ValueKind::Int if types::is_wide(ty) => {
+                let mut halves = [offset, offset + 8].into_iter().zip(value.halves());
+                return halves.try_for_each(|(at, half)| initialize(out, at, ir::Type::I64, (None, half)));
+            }
             _ if matches!(ty.shape(), Shape::Array(..) | Shape::Vector(..) | Shape::Struct(_)) => {
                 for index in 0..types::length(ty) {
                     let element =

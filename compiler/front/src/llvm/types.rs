@@ -9,6 +9,13 @@ use super::handles::{self, Module, Shape};
 use super::{Result, unsupported};
 use crate::builder::MAX_PARTS;
 
+/// How a 128-bit integer is held: as its low and high halves.
+pub const WIDE: Type = Type::I64.with_lanes(2);
+
+pub fn is_wide(ty: handles::Type<'_>) -> bool {
+    matches!(ty.shape(), Shape::Int(128))
+}
+
 /// The address space with this number on the SPIR target.
 pub fn space(number: u32) -> Result<Space> {
     let spaces = [Space::Private, Space::Global, Space::Constant, Space::Local, Space::Generic];
@@ -20,12 +27,13 @@ pub fn single(ty: handles::Type<'_>) -> Result<Type> {
     match ty.shape() {
         Shape::Void => Ok(Type::VOID),
         Shape::Int(1) => Ok(Type::BOOL),
+        Shape::Int(128) => Ok(WIDE),
         Shape::Int(bits) if let Some(wider) = Type::int(bits.next_power_of_two().max(8)) => Ok(wider),
         Shape::Float(16) => Ok(Type::F16),
         Shape::Float(32) => Ok(Type::F32),
         Shape::Float(_) => Ok(Type::F64),
         Shape::Pointer(number) => space(number).map(Type::pointer),
-        Shape::Vector(lane, lanes) if !is_split(ty) => Ok(single(lane)?.with_lanes(lanes as u8)),
+        Shape::Vector(lane, lanes) if !is_split(ty) && !is_wide(lane) => Ok(single(lane)?.with_lanes(lanes as u8)),
         Shape::Opaque => Ok(Type::HANDLE),
         _ => unsupported(format_args!("a value of type {ty}")),
     }
@@ -51,7 +59,7 @@ pub fn length(ty: handles::Type<'_>) -> u64 {
 /// The width of an integer or of a vector's integer lanes, if the IR has no such width.
 pub fn odd_width(ty: handles::Type<'_>) -> Option<u32> {
     match ty.shape() {
-        Shape::Int(bits) => Type::int(bits).is_none().then_some(bits),
+        Shape::Int(bits) => (Type::int(bits).is_none() && !is_wide(ty)).then_some(bits),
         Shape::Vector(lane, _) => odd_width(lane),
         _ => None,
     }
