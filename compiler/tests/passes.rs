@@ -17,6 +17,7 @@ fn target(is_gpu: bool) -> Target {
         memory_model: is_gpu,
         read_without_format: is_gpu,
         caps_loops: !is_gpu,
+        misrounds_doubles: !is_gpu,
         ..full_target()
     }
 }

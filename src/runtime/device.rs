@@ -255,6 +255,7 @@ fn target(capabilities: &Capabilities) -> Target {
         rounds_to_even: capabilities.rounds_to_even,
         fused_fma: capabilities.fused_fma,
         caps_loops: capabilities.caps_loops,
+        misrounds_doubles: capabilities.misrounds_doubles,
         runs_unreached_loads: capabilities.runs_unreached_loads,
         exact_arithmetic: capabilities.exact_arithmetic,
         max_push_constant_bytes: capabilities.limits.max_push_constants_size,

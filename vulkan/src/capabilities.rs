@@ -58,6 +58,8 @@ pub struct Capabilities {
     pub exact_arithmetic: bool,
     /// lavapipe before Mesa 26 ends a shader's loops, in silence, after 65,535 iterations in all.
     pub caps_loops: bool,
+    /// On a CPU without AVX-512, lavapipe 22 and 26 round doubles to integers by code that is right only for floats.
+    pub misrounds_doubles: bool,
     /// Later versions run code that no lane reaches, and do not mask its loads from uniform addresses.
     pub runs_unreached_loads: bool,
     /// Memory can be exported and imported as an opaque file descriptor.
@@ -286,6 +288,7 @@ impl Capabilities {
             fused_fma: (lavapipe && !old_lavapipe) || nvidia_driver,
             exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
             caps_loops: old_lavapipe,
+            misrounds_doubles: lavapipe,
             runs_unreached_loads: lavapipe && !old_lavapipe,
             exports_memory: has(khr::external_memory_fd::NAME),
             shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]

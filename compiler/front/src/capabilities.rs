@@ -90,6 +90,7 @@ pub fn full_target() -> Target {
         rounds_to_even: [true; 3],
         fused_fma: true,
         caps_loops: false,
+        misrounds_doubles: false,
         runs_unreached_loads: false,
         exact_arithmetic: false,
         max_push_constant_bytes: 256,

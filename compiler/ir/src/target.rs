@@ -29,6 +29,8 @@ pub struct Target {
     pub fused_fma: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.
     pub caps_loops: bool,
+    /// `Floor`, `Ceil`, `Trunc` and `RoundEven` give wrong results for some doubles.
+    pub misrounds_doubles: bool,
     /// The driver runs code that no lane reaches, and does not mask its loads from uniform addresses.
     pub runs_unreached_loads: bool,
     /// Shaders run in software, so division, square roots and conversions are a CPU's own instructions.

@@ -1,10 +1,36 @@
 // Functions of the sign, order and integer part. These serve half as well.
 
 BUILTIN real fabs(real x) { return __clutch_glsl(FAbs, x); }
-BUILTIN real floor(real x) { return __clutch_glsl(Floor, x); }
-BUILTIN real ceil(real x) { return __clutch_glsl(Ceil, x); }
-BUILTIN real trunc(real x) { return __clutch_glsl(Trunc, x); }
-BUILTIN real rint(real x) { return __clutch_glsl(RoundEven, x); }
+
+#define MISROUNDS (REAL_BITS == 64 && __clutch_fact(CLUTCH_FACT_MISROUNDS_DOUBLES))
+
+BUILTIN real trunc(real x) {
+    if (!MISROUNDS)
+        return __clutch_glsl(Trunc, x);
+    int exponent = (int)(magnitude_bits(x) >> FRACTION_BITS) - MAX_EXPONENT;
+    ureal fraction = exponent < 0 ? ~SIGN_BIT : (IMPLICIT_BIT - 1) >> min(exponent, FRACTION_BITS);
+    return from_bits(to_bits(x) & ~fraction);
+}
+
+BUILTIN real floor(real x) {
+    if (!MISROUNDS)
+        return __clutch_glsl(Floor, x);
+    return to_bits(x) >= SIGN_BIT && to_bits(trunc(x)) != to_bits(x) ? trunc(x) - 1 : trunc(x);
+}
+
+BUILTIN real ceil(real x) {
+    if (!MISROUNDS)
+        return __clutch_glsl(Ceil, x);
+    return to_bits(x) < SIGN_BIT && to_bits(trunc(x)) != to_bits(x) ? trunc(x) + 1 : trunc(x);
+}
+
+BUILTIN real rint(real x) {
+    if (!MISROUNDS)
+        return __clutch_glsl(RoundEven, x);
+    // From this number on, all are integers.
+    real whole = IMPLICIT_BIT;
+    return fabs(x) < whole ? copysign(fabs(x) + whole - whole, x) : x;
+}
 
 // A CPU that flushes takes two subnormal numbers for equal, yet passes one of them on whole.
 HELPER real chosen(real x) { return SOFTWARE && REAL_BITS == 32 ? flushed(x) : x; }
