@@ -39,6 +39,10 @@ impl Writer {
         self.output.path()
     }
 
+    pub fn has_started(&self) -> bool {
+        self.output.position() > 0
+    }
+
     /// Stores what the file does not hold yet of `bytes`.
     pub fn data(&mut self, bytes: &[u8]) -> io::Result<Data> {
         bytes.chunks(BLOCK_BYTES).map(|piece| self.piece(piece)).collect::<io::Result<_>>().map(Data)
@@ -81,7 +85,7 @@ impl Writer {
 
     /// Returns the record's position.
     fn record(&mut self, kind: Kind, plain: &[u8]) -> io::Result<u64> {
-        if self.output.position() == 0 {
+        if !self.has_started() {
             self.output.append(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         }
         let (position, stored) = (self.output.position(), self.compressor.compress(plain)?);

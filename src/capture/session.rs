@@ -129,7 +129,8 @@ impl Session {
 
     pub fn finish(&mut self) -> io::Result<()> {
         self.end_frame()?;
-        if std::mem::replace(&mut self.has_ended, true) || !self.has_worked {
+        let is_untouched = !self.has_worked && !self.objects.store.writer.has_started();
+        if std::mem::replace(&mut self.has_ended, true) || is_untouched {
             return Ok(());
         }
         let (frames, first) = (self.frame - 1, self.wanted.first);

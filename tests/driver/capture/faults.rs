@@ -58,3 +58,11 @@ fn a_forked_child_leaves_the_file_alone() {
     });
     assert_repeats(1..=2, 2);
 }
+
+#[test]
+fn a_program_with_no_command_leaves_no_file_or_a_whole_one() {
+    capture("..", |_| {});
+    isolated(|| assert!(!file().exists()));
+    capture("..", |cl| (0..5000).for_each(|_| drop(cl.device.name())));
+    assert_repeats([], 0);
+}
