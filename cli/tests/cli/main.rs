@@ -3,7 +3,9 @@
 mod boost;
 mod build;
 mod capture;
+mod doctor;
 mod info;
+mod install;
 mod programs;
 mod run;
 
@@ -29,6 +31,17 @@ impl Build {
         self.0.path().join(name)
     }
 
+    /// A value for `LD_LIBRARY_PATH` that hides a library: the dynamic loader gives up at a file that is none.
+    fn hiding(&self, library: &str) -> PathBuf {
+        let folder = self.file(&format!("without {library}"));
+        fs::create_dir(&folder).unwrap();
+        // The development package has it without a version too.
+        for name in [library, library.trim_end_matches(".1")] {
+            fs::write(folder.join(name), "").unwrap();
+        }
+        folder
+    }
+
     /// The command, in this folder, with nothing that points the OpenCL loader at Clutch.
     fn clutch(&self, args: &[&str]) -> Command {
         let mut clutch = command(self.file("clutch"), self.0.path());
@@ -39,17 +52,10 @@ impl Build {
 
 /// Variables that each hide something that Clutch needs, with the package that the user should be told of.
 fn lacks(build: &Build) -> [(&'static str, PathBuf, &'static str); 4] {
-    // The dynamic loader gives up at a file that is no library.
-    let hiding = |library: &str| {
-        let folder = build.file(&format!("without {library}"));
-        fs::create_dir(&folder).unwrap();
-        fs::write(folder.join(library), "").unwrap();
-        folder
-    };
     [
-        ("LD_LIBRARY_PATH", hiding("libvulkan.so.1"), "libvulkan1"),
+        ("LD_LIBRARY_PATH", build.hiding("libvulkan.so.1"), "libvulkan1"),
         ("VK_DRIVER_FILES", build.file("none.json"), "mesa-vulkan-drivers"),
-        ("LD_LIBRARY_PATH", hiding("libOpenCL.so.1"), "ocl-icd-libopencl1"),
+        ("LD_LIBRARY_PATH", build.hiding("libOpenCL.so.1"), "ocl-icd-libopencl1"),
         ("CLUTCH_CLANG", build.file("no-clang"), "clang-"),
     ]
 }

@@ -19,7 +19,7 @@ use glutin::platform::x11::X11GlConfigExt;
 use glutin::prelude::*;
 use glutin::surface::{Surface, SurfaceAttributesBuilder, WindowSurface};
 use opencl3::types::cl_context_properties;
-use raw_window_handle::{RawWindowHandle, XlibDisplayHandle, XlibWindowHandle};
+use raw_window_handle::{RawWindowHandle, WaylandDisplayHandle, XlibDisplayHandle, XlibWindowHandle};
 use x11_dl::xlib;
 
 /// A desktop GL context that is current on this thread. It dereferences to GL's functions.
@@ -48,19 +48,42 @@ impl Gl {
 
     /// An EGL context on the first device that gives one. It needs no display.
     pub fn headless_egl() -> Result<Self> {
-        let on_device = |device| -> Result<_> {
-            let template = ConfigTemplateBuilder::new().with_surface_type(ConfigSurfaceTypes::PBUFFER).build();
-            // SAFETY: no native display or window is involved.
-            let context = unsafe {
-                let display = egl::display::Display::with_device(&device, None)?;
-                let config = display.find_configs(template)?.next().context("no EGL configuration")?;
-                display.create_context(&config, &attributes())?
-            };
-            Ok(PossiblyCurrentContext::Egl(context.make_current_surfaceless()?))
+        let on_device = |device| {
+            // SAFETY: no native display is involved.
+            let display = unsafe { egl::display::Display::with_device(&device, None) }?;
+            Self::surfaceless(&display, ConfigSurfaceTypes::PBUFFER)
         };
         let mut devices = egl::device::Device::query_devices().context("no EGL (packages libegl1 and libegl-mesa0)")?;
-        let context = devices.find_map(|device| on_device(device).ok()).context("no EGL device offers OpenGL")?;
-        Ok(Self::new(context, None))
+        devices.find_map(|device| on_device(device).ok()).context("no EGL device offers OpenGL")
+    }
+
+    /// An EGL context on the default X display, with no window.
+    pub fn x11_egl() -> Result<Self> {
+        // SAFETY: given no connection, EGL opens one of its own.
+        let display = unsafe { egl::display::Display::new(XlibDisplayHandle::new(None, 0).into()) }?;
+        Self::surfaceless(&display, ConfigSurfaceTypes::WINDOW)
+    }
+
+    /// An EGL context on the default Wayland display, with no window. The connection stays open until the process ends.
+    pub fn wayland_egl() -> Result<Self> {
+        let wayland = wayland_sys::client::wayland_client_option().context("no libwayland-client")?;
+        // SAFETY: a null name means the default, and the connection is never closed.
+        let display = unsafe {
+            let connection = NonNull::new((wayland.wl_display_connect)(ptr::null())).context("no Wayland display")?;
+            egl::display::Display::new(WaylandDisplayHandle::new(connection.cast()).into())?
+        };
+        Self::surfaceless(&display, ConfigSurfaceTypes::WINDOW)
+    }
+
+    /// `surfaces` is a kind that the display is sure to have a configuration for.
+    fn surfaceless(display: &egl::display::Display, surfaces: ConfigSurfaceTypes) -> Result<Self> {
+        let template = ConfigTemplateBuilder::new().with_surface_type(surfaces).build();
+        // SAFETY: no native window is involved.
+        let context = unsafe {
+            let config = display.find_configs(template)?.next().context("no EGL configuration")?;
+            display.create_context(&config, &attributes())?
+        };
+        Ok(Self::new(PossiblyCurrentContext::Egl(context.make_current_surfaceless()?), None))
     }
 
     /// A GLX context on a window that is never shown. The X connection stays open until the process ends.

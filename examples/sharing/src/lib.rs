@@ -1,4 +1,4 @@
-//! GL contexts, and OpenCL contexts that share with them, for the examples and the benchmark.
+//! GL contexts, and OpenCL contexts that share with them, for the examples, the benchmark and `clutch doctor`.
 //!
 //! Nothing here knows Clutch: it is the public API of OpenCL and GL, and runs on any driver.
 

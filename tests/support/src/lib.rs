@@ -3,6 +3,7 @@
 //! A package whose tests use this crate depends on `clutch` too, so that cargo builds the library first.
 
 mod process;
+mod weston;
 mod xvfb;
 
 use std::env;
@@ -12,6 +13,7 @@ use std::process::Command;
 
 pub use process::{Output, Running, TIME_LIMIT, run};
 pub use tempfile::TempDir;
+pub use weston::Weston;
 pub use xvfb::{Picture, Xvfb};
 
 /// The driver under test. It lies beside the test binary: cargo puts both in `deps`.

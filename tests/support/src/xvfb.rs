@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::{TempDir, scratch_dir};
+use crate::{Output, TempDir, run, scratch_dir};
 
 /// An X server with one 1280 x 800 screen, stopped when dropped.
 pub struct Xvfb {
@@ -37,6 +37,11 @@ impl Xvfb {
     /// The value for `DISPLAY`.
     pub fn display(&self) -> &str {
         &self.display
+    }
+
+    /// Acts as the user, with arguments that are parted by spaces.
+    pub fn xdotool(&self, args: &str) -> Output {
+        run(Command::new("xdotool").env("DISPLAY", &self.display).args(args.split(' ')))
     }
 
     /// What the screen shows now.

@@ -1,0 +1,139 @@
+//! `clutch doctor`: tries what programs do, and says how to mend what fails.
+//!
+//! Each trial has a process of its own, so that a driver which crashes or hangs costs one line of the report.
+
+mod trials;
+
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use clutch_compiler::Clang;
+use clutch_settings::{DEVICES, GL_CONTEXT, GL_ROUTE, LOG, Setting};
+
+use self::trials::Trial;
+use crate::install;
+
+const TRIAL_SECONDS: u32 = 100;
+
+/// Settings that get around faults of a GL driver, the cheapest first.
+static GL_REMEDIES: [(&Setting, &str); 3] =
+    [(&GL_CONTEXT, "own"), (&GL_ROUTE, "bridge-host-waits"), (&GL_ROUTE, "host")];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run one trial in this process, on whichever driver the OpenCL loader finds
+    #[arg(long, value_name = "TRIAL")]
+    only: Option<Trial>,
+}
+
+/// A line of the report.
+enum Finding {
+    Works(String),
+    Skipped(String),
+    Fails(String),
+}
+
+impl From<Result<String>> for Finding {
+    fn from(result: Result<String>) -> Self {
+        result.map_or_else(|error| Self::Fails(format!("{error:#}")), Self::Works)
+    }
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    if let Some(trial) = args.only {
+        // SAFETY: `alarm` has no preconditions. Its signal ends the process.
+        unsafe { libc::alarm(TRIAL_SECONDS) };
+        writeln!(io::stdout(), "{}", trial.run()?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut is_well = true;
+    for (name, part) in parts() {
+        is_well &= report(name, part.into())?;
+    }
+    if is_well {
+        report("Registration", registration()?)?;
+        for &trial in Trial::value_variants() {
+            is_well &= report(trial.title(), examine(trial))?;
+        }
+    }
+    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Prints a finding, and returns whether all is well with it.
+fn report(name: &str, finding: Finding) -> io::Result<bool> {
+    let (verdict, text) = match &finding {
+        Finding::Works(text) => ("ok", text),
+        Finding::Skipped(text) => ("-", text),
+        Finding::Fails(text) => ("FAILED", text),
+    };
+    writeln!(io::stdout(), "{name:<16}{verdict:<8}{}", text.replace('\n', &format!("\n{:24}", "")))?;
+    Ok(!matches!(finding, Finding::Fails(_)))
+}
+
+/// What every trial needs. Each error names its cure.
+fn parts() -> [(&'static str, Result<String>); 4] {
+    let device = || {
+        let adapters = clutch_vulkan::adapters()?;
+        let first = adapters.first().with_context(|| format!("no device matches {}: unset it", DEVICES.name))?;
+        Ok(format!("{}, {}", first.capabilities().name, first.capabilities().driver))
+    };
+    [
+        ("Driver", install::driver().map(|path| path.display().to_string())),
+        ("Loader", install::loader().map(str::to_owned)),
+        ("Compiler", Clang::find().map(|clang| clang.path().display().to_string()).map_err(anyhow::Error::msg)),
+        ("Device", device()),
+    ]
+}
+
+/// Whether programs find this driver without `clutch run`.
+fn registration() -> Result<Finding> {
+    let driver = install::driver()?;
+    let mut files = fs::read_dir("/etc/OpenCL/vendors").into_iter().flatten().flatten().map(|entry| entry.path());
+    let ours = files.find(|file| {
+        fs::read_to_string(file).and_then(|library| fs::canonicalize(library.trim())).is_ok_and(|named| named == driver)
+    });
+    Ok(match ours {
+        Some(file) => Finding::Works(file.display().to_string()),
+        None => Finding::Skipped("none, so start programs with `clutch run`, or use `./install --register`".into()),
+    })
+}
+
+fn examine(trial: Trial) -> Finding {
+    if let Some(variable) = trial.display().filter(|name| env::var_os(name).is_none_or(|value| value.is_empty())) {
+        return Finding::Skipped(format!("not tried, as {variable} is not set"));
+    }
+    let error = match attempt(trial, None) {
+        Ok(summary) => return Finding::Works(summary),
+        Err(error) => error,
+    };
+    let remedies = GL_REMEDIES.iter().filter(|_| trial.uses_gl());
+    let advice = match remedies.into_iter().find(|&&remedy| attempt(trial, Some(remedy)).is_ok()) {
+        Some((setting, value)) => format!("Set {}={value}, with which this works.", setting.name),
+        None => trial.advice().into(),
+    };
+    Finding::Fails(format!("{error:#}\n{advice}"))
+}
+
+fn attempt(trial: Trial, remedy: Option<(&Setting, &str)>) -> Result<String> {
+    let name = trial.to_possible_value().expect("no trial is hidden");
+    let mut child = Command::new(env::current_exe()?);
+    child.args(["doctor", "--only", name.get_name()]).envs(install::selection()?);
+    // The driver's log has the cause behind an error code.
+    child.env(LOG.name, "error").envs(remedy.map(|(setting, value)| (setting.name, value)));
+    let output = child.output().context("cannot start the trial")?;
+
+    let [summary, mut complaints] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    match output.status.signal() {
+        Some(libc::SIGALRM) => complaints += &format!("it did not end in {TRIAL_SECONDS} seconds"),
+        Some(_) => complaints += &format!("it crashed ({})", output.status),
+        None => {}
+    }
+    ensure!(output.status.success(), "{}", complaints.replace("clutch: ", "").trim());
+    Ok(summary.trim().into())
+}

@@ -1,0 +1,58 @@
+//! `clutch doctor`.
+
+use clutch_test_support::{Weston, Xvfb, run};
+
+use crate::{Build, lacks};
+
+/// The verdict on one subject, and all that is said about it.
+fn finding<'a>(report: &'a str, subject: &str) -> (&'a str, String) {
+    let mut lines = report.lines().skip_while(|line| !line.starts_with(subject));
+    let first = lines.next().unwrap_or_else(|| panic!("no {subject} in\n{report}"));
+    (first[16..24].trim(), [first].into_iter().chain(lines.take_while(|line| line.starts_with(' '))).collect())
+}
+
+#[test]
+fn it_tries_every_window_system_at_hand() {
+    let (build, xvfb, weston) = (Build::new(), Xvfb::start(), Weston::start());
+    let mut doctor = build.clutch(&["doctor"]);
+    let report = run(doctor.env("DISPLAY", xvfb.display()).env("WAYLAND_DISPLAY", weston.display())).success().stdout;
+    for subject in ["Kernel", "GLX", "EGL on X11", "EGL on Wayland", "EGL headless", "Vulkan import"] {
+        assert_eq!(finding(&report, subject).0, "ok", "{report}");
+    }
+    assert!(finding(&report, "Registration").1.contains("clutch run"), "{report}");
+}
+
+#[test]
+fn it_names_the_package_of_a_missing_part() {
+    let build = Build::new();
+    for (variable, value, package) in lacks(&build) {
+        let output = run(build.clutch(&["doctor"]).env(variable, value));
+        assert_eq!(output.status.code(), Some(1), "{output}");
+        assert!(output.stdout.lines().any(|line| line.contains("FAILED") && line.contains(package)), "{output}");
+    }
+}
+
+#[test]
+fn a_failed_trial_gets_advice_and_does_not_stop_the_others() {
+    let build = Build::new();
+    let mut doctor = build.clutch(&["doctor"]);
+    doctor.env("LD_LIBRARY_PATH", build.hiding("libEGL.so.1")).env("WAYLAND_DISPLAY", build.file("no socket"));
+    let output = run(&mut doctor);
+    assert_eq!(output.status.code(), Some(1), "{output}");
+    for (subject, verdict, words) in [
+        ("GLX", "-", "DISPLAY is not set"),
+        ("EGL on Wayland", "FAILED", "Check WAYLAND_DISPLAY"),
+        ("EGL headless", "FAILED", "Install libegl1"),
+        ("Vulkan import", "ok", "buffer"),
+    ] {
+        let found = finding(&output.stdout, subject);
+        assert!(found.0 == verdict && found.1.contains(words), "{output}");
+    }
+}
+
+#[test]
+fn it_gives_the_drivers_own_reason() {
+    let output = run(Build::new().clutch(&["doctor"]).env("CLUTCH_INJECT", "device-lost:1"));
+    let (verdict, text) = finding(&output.stdout, "Kernel");
+    assert!(verdict == "FAILED" && text.contains("device was lost") && text.contains("CLUTCH_DEVICES"), "{output}");
+}
