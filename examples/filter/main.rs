@@ -24,8 +24,7 @@ impl Shared {
 
     /// The scene and the filtered picture. On a CPU they have at most 540 rows, and are stretched to the window.
     fn pair(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<[Self; 2]> {
-        let divisor = if window::is_software(gl, cl)? { size[1].div_ceil(540) } else { 1 };
-        let size = size.map(|side| side.div_ceil(divisor));
+        let size = if window::is_software(gl, cl)? { window::shrunk(size, 540) } else { size };
         Ok([Self::new(gl, cl, size, CL_MEM_READ_ONLY)?, Self::new(gl, cl, size, CL_MEM_WRITE_ONLY)?])
     }
 }

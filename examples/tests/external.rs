@@ -20,17 +20,15 @@ fn julia_set(screen: &Picture, width: usize, height: usize) -> Option<Vec<[u8; 3
 #[test]
 fn julia_animates_in_its_window_at_any_size() {
     let (folder, xvfb) = (scratch_dir(), Xvfb::start());
-    let xdotool =
-        |args: &str| run(Command::new("xdotool").env("DISPLAY", xvfb.display()).args(args.split(' '))).success();
     let mut julia = command(JULIA, folder.path());
     let mut running = Running::start(julia.env("DISPLAY", xvfb.display()).args(["--size", "240", "160"]));
     let first = running.until("a Julia set", || julia_set(&xvfb.screenshot(), 240, 160));
     running.until("another", || julia_set(&xvfb.screenshot(), 240, 160).filter(|later| *later != first));
 
-    xdotool("search --name julia windowsize 480 320");
+    xvfb.xdotool("search --name julia windowsize 480 320").success();
     running.until("a larger one", || julia_set(&xvfb.screenshot(), 480, 320));
-    xdotool("search --name julia windowfocus --sync");
-    xdotool("key Escape");
+    xvfb.xdotool("search --name julia windowfocus --sync").success();
+    xvfb.xdotool("key Escape").success();
     assert!(running.wait(TIME_LIMIT).success().stdout.contains("ms a frame"));
 }
 

@@ -5,10 +5,12 @@ use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 
-use clutch_test_support::{Picture, Running, Xvfb, command, run, scratch_dir};
+use clutch_test_support::{Picture, Running, Weston, Xvfb, command, run, scratch_dir};
 
 const PARTICLES: &str = env!("CARGO_BIN_EXE_particles");
 const FILTER: &str = env!("CARGO_BIN_EXE_filter");
+const FLUID: &str = env!("CARGO_BIN_EXE_fluid");
+const NEBULA: &str = env!("CARGO_BIN_EXE_nebula");
 const WIDTH: usize = 320;
 const HEIGHT: usize = 200;
 
@@ -54,6 +56,69 @@ fn shows_a_galaxy(picture: &Picture, width: usize, height: usize) -> bool {
 /// The sky is bright left of the middle, and the filter has darkened it to the right.
 fn shows_a_half_filtered_scene(picture: &Picture, width: usize) -> bool {
     brightness(picture, width / 2 - 5, 8) > 100 && (8..40).contains(&brightness(picture, width / 2 + 5, 8))
+}
+
+/// A ring of warm gas in a blue veil, around a white star.
+fn shows_a_nebula(picture: &Picture, width: usize, height: usize) -> bool {
+    picture.at(width / 2, height / 2).iter().all(|&level| level > 200)
+        && brightness(picture, 4, 4) < 30
+        && picture.count(|[red, _, blue]| red > 200 && blue < 180) > width * height / 100
+        && picture.count(|[red, _, blue]| red < 80 && blue > 100) > width * height / 100
+}
+
+/// How many pixels have the pink, the blue and the yellow ink of the jets.
+fn inks(picture: &Picture) -> [usize; 3] {
+    [
+        picture.count(|[red, green, blue]| red > 150 && green < blue && blue < red),
+        picture.count(|[red, _, blue]| blue > 150 && red < 80),
+        picture.count(|[red, green, blue]| red > 150 && green > 100 && blue < 80),
+    ]
+}
+
+fn is_green([red, green, blue]: [u8; 3]) -> bool {
+    green > 100 && green > blue && blue > red
+}
+
+#[test]
+fn fluid_carries_ink_away_from_the_jets_and_takes_it_from_the_pointer() {
+    let folder = scratch_dir();
+    let early = last_frame(&mut example(FLUID, folder.path()), "--frames 2");
+    let late = last_frame(&mut example(FLUID, folder.path()), "--frames 30 --pointer 0.1 0.9");
+    for (early, late) in inks(&early).into_iter().zip(inks(&late)) {
+        assert!(early > 20 && late > 4 * early, "{early} pixels became {late}");
+    }
+    assert!(is_green(late.at(WIDTH / 10, HEIGHT / 10)) && !is_green(early.at(WIDTH / 10, HEIGHT / 10)));
+    assert!(brightness(&late, WIDTH - 5, 4) < 20);
+}
+
+#[test]
+fn the_mouse_stirs_the_fluid() {
+    let (folder, xvfb) = (scratch_dir(), Xvfb::start());
+    xvfb.xdotool("mousemove 1200 700").success();
+    let mut running = Running::start(example(FLUID, folder.path()).env("DISPLAY", xvfb.display()));
+    running.until("ink", || inks(&xvfb.screenshot()).iter().all(|&pixels| pixels > 20).then_some(()));
+    running.until("green ink", || {
+        xvfb.xdotool("mousemove 20 20 mousemove 30 30").success();
+        is_green(xvfb.screenshot().at(30, 30)).then_some(())
+    });
+    running.stop();
+}
+
+#[test]
+fn nebula_is_a_flat_ring_whose_gas_moves() {
+    let folder = scratch_dir();
+    let frame = |args| last_frame(&mut example(NEBULA, folder.path()), args);
+    let rows_with_gas = |picture: &Picture| {
+        picture.pixels.chunks(WIDTH).filter(|row| row.iter().filter(|pixel| pixel[0] > 150).count() > 10).count()
+    };
+    let (edge_on, above) = (frame("--frames 2 --pointer 0 0.5"), frame("--frames 2 --pointer 0 1"));
+    assert!(shows_a_nebula(&above, WIDTH, HEIGHT));
+    assert!((HEIGHT / 10..rows_with_gas(&above) / 2).contains(&rows_with_gas(&edge_on)));
+
+    // The pointer undoes the camera's turn in these four more frames, so only the kernel can change the picture.
+    let later = frame("--frames 6 --pointer 0.001666667 1");
+    let changed = above.pixels.iter().zip(&later.pixels).filter(|(before, after)| before[0].abs_diff(after[0]) > 4);
+    assert!(changed.count() > WIDTH * HEIGHT / 100);
 }
 
 #[test]
@@ -104,18 +169,17 @@ fn filter_matches_the_sobel_operator_on_the_host() {
 /// Watches the screen itself, through a resize, until Escape ends the example.
 fn watch(program: &str, shows: impl Fn(&Picture, usize, usize) -> bool) {
     let (folder, xvfb) = (scratch_dir(), Xvfb::start());
-    let xdotool = |args: &str| run(Command::new("xdotool").env("DISPLAY", xvfb.display()).args(args.split(' ')));
     // Out of the window's way.
-    xdotool("mousemove 1200 700").success();
+    xvfb.xdotool("mousemove 1200 700").success();
     let mut running = Running::start(example(program, folder.path()).env("DISPLAY", xvfb.display()));
     running.until("the picture", || shows(&xvfb.screenshot(), WIDTH, HEIGHT).then_some(()));
-    running.until("the frame time", || xdotool("search --name ms.a.frame").status.success().then_some(()));
+    running.until("the frame time", || xvfb.xdotool("search --name ms.a.frame").status.success().then_some(()));
 
-    xdotool("search --name ms.a.frame windowsize 500 260").success();
+    xvfb.xdotool("search --name ms.a.frame windowsize 500 260").success();
     running.until("the larger picture", || shows(&xvfb.screenshot(), 500, 260).then_some(()));
 
-    xdotool("search --name ms.a.frame windowfocus --sync").success();
-    xdotool("key Escape").success();
+    xvfb.xdotool("search --name ms.a.frame windowfocus --sync").success();
+    xvfb.xdotool("key Escape").success();
     running.wait(clutch_test_support::TIME_LIMIT).success();
 }
 
@@ -130,20 +194,22 @@ fn filter_fills_its_window_at_any_size() {
 }
 
 #[test]
-fn both_run_on_wayland() {
-    let folder = scratch_dir();
-    let socket = folder.path().join("wayland");
-    let mut weston = command("weston", folder.path());
-    weston.args(["--backend=headless-backend.so", "--socket=wayland", "--no-config"]);
-    let mut weston = Running::start(weston.env("XDG_RUNTIME_DIR", folder.path()));
-    weston.until("the socket", || socket.exists().then_some(()));
+fn nebula_fills_its_window_at_any_size() {
+    watch(NEBULA, shows_a_nebula);
+}
 
+#[test]
+fn all_run_on_wayland() {
+    let (folder, weston) = (scratch_dir(), Weston::start());
     let frame_of = |program| {
         let mut example = example(program, folder.path());
-        let output = run(example.env("WAYLAND_DISPLAY", &socket).args(["--frames", "3", "--screenshot", "last.png"]));
+        let output =
+            run(example.env("WAYLAND_DISPLAY", weston.display()).args(["--frames", "3", "--screenshot", "last.png"]));
         assert!(!output.success().stderr.contains("off screen"));
         load(&folder.path().join("last.png"))
     };
     assert!(shows_a_galaxy(&frame_of(PARTICLES), WIDTH, HEIGHT));
     assert!(shows_a_half_filtered_scene(&frame_of(FILTER), WIDTH));
+    assert!(shows_a_nebula(&frame_of(NEBULA), WIDTH, HEIGHT));
+    assert!(inks(&frame_of(FLUID)).iter().all(|&pixels| pixels > 20));
 }

@@ -20,6 +20,8 @@ pub use shaders::Program;
 /// One example.
 pub trait Demo: Sized {
     const NAME: &str;
+    /// How many frames are drawn off screen when the user does not say.
+    const OFF_SCREEN_FRAMES: u32 = 30;
 
     fn new(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<Self>;
 
@@ -50,6 +52,11 @@ pub fn is_software(gl: &Gl, cl: &Cl) -> Result<bool> {
     Ok(is_mesas || cl.device.dev_type()? & CL_DEVICE_TYPE_CPU != 0)
 }
 
+/// A size of the same shape, with at most so many rows.
+pub fn shrunk([width, height]: [u32; 2], rows: u32) -> [u32; 2] {
+    if height <= rows { [width, height] } else { [(width * rows).div_ceil(height), rows] }
+}
+
 /// OpenCL and OpenGL at work on the same objects. Escape closes the window.
 ///
 /// With no display, this draws off screen and saves the last frame.
@@ -76,9 +83,6 @@ impl Options {
     }
 }
 
-/// How many frames are drawn off screen when the user does not say.
-const OFF_SCREEN_FRAMES: u32 = 30;
-
 /// Runs an example until its frames are drawn or its window is closed.
 pub fn run<D: Demo>() -> Result<()> {
     let mut options = Options::parse();
@@ -88,7 +92,7 @@ pub fn run<D: Demo>() -> Result<()> {
             Err(error) => eprintln!("No window, so drawing off screen: {error}"),
         }
     }
-    options.frames.get_or_insert(OFF_SCREEN_FRAMES);
+    options.frames.get_or_insert(D::OFF_SCREEN_FRAMES);
     options.screenshot.get_or_insert_with(|| format!("{}.png", D::NAME).into());
     let mut player = Player::<D>::new(Gl::headless_egl()?, &options, options.size())?;
     while !player.is_done() {
