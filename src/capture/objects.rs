@@ -225,7 +225,13 @@ impl Objects {
         {
             let is_pitched = mem.storage.is_buffer() && image.shape == ImageShape::D2;
             let parent = Some((*ids.last().unwrap_or(&base), if is_pitched { image.layout.row_pitch } else { 0 }));
-            ids.push(self.create(Ok(Object::Image(file::Image { parent, ..describe::image(mem, image) })))?);
+            let object = match image.shape {
+                ImageShape::D2 | ImageShape::D1Buffer => {
+                    Ok(Object::Image(file::Image { parent, ..describe::image(mem, image) }))
+                }
+                _ => Err("it uses an imported linear image that is not 2D, and that the device could only copy"),
+            };
+            ids.push(self.create(object)?);
         }
         let Some(&id) = ids.last() else { return Ok(base) };
         self.added_since_sweep += 1;

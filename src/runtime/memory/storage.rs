@@ -74,7 +74,7 @@ impl Storage {
         })
     }
 
-    /// Whether the copies are all the same memory, so that none is ever stale.
+    /// Whether the copies are all the same memory. A current one is then only that of a stream which has seen the last write.
     fn is_common(&self) -> bool {
         matches!(self.external, Some(External::Unannounced))
     }
@@ -134,13 +134,15 @@ impl Storage {
     pub fn use_on(&self, slot: Slot, writes: bool) -> Result<&Resource> {
         let resource = self.allocated_on(slot)?;
         if !self.copies[slot].current.load(Relaxed) {
-            self.migrate(&self.streams[slot], resource)?;
+            if !self.is_common() {
+                self.migrate(&self.streams[slot], resource)?;
+            }
             self.copies[slot].current.store(true, Relaxed);
         }
         if writes {
             self.note_write();
             for (other, copy) in self.copies.iter().enumerate() {
-                copy.current.store(other == slot || self.is_common(), Relaxed);
+                copy.current.store(other == slot, Relaxed);
             }
         }
         Ok(resource)

@@ -65,13 +65,14 @@ fn data_goes_from_vulkan_through_host_memory_and_back() {
 
 #[test]
 fn each_device_of_a_context_works_in_place() {
-    two_devices().run(|| {
+    capturing(two_devices(), "..").run(|| {
         let ((first, queue), mut memory) = (on_both(), noise(300));
         let (kernel, imported) = (first.kernel(STIR, ""), import(&first, &mut memory));
         first.run(&kernel, &[300], &[&imported]).wait().unwrap();
         Cl { queue, ..first }.run(&kernel, &[300], &[&imported]).wait().unwrap();
         assert_eq!(memory, stirred(&stirred(&noise(300))));
     });
+    assert_repeats([1], 2);
 }
 
 #[test]
