@@ -31,11 +31,23 @@ fn scale(meter: &Meter, mebibytes: usize) -> Result<()> {
 fn matrix_product(meter: &Meter, side: usize) -> Result<()> {
     let cl = Cl::first()?;
     let [kernel] = cl.kernels(SOURCE, ["matrix_product"])?;
+    time_product(meter, &cl, side, |[left, right, product]| {
+        cl.run(&kernel, [side; 2], Some([16; 2]), &[left, right, product, &(side as u32)])
+    })
+}
+
+/// Times and checks `multiply`, which enqueues the product of two square matrices into a third. All lie row by row.
+pub fn time_product(
+    meter: &Meter,
+    cl: &Cl,
+    side: usize,
+    multiply: impl Fn([&Buffer<f32>; 3]) -> Result<()>,
+) -> Result<()> {
     let values = random(2 * side * side, |generator| generator.f32());
     let (a, b) = values.split_at(side * side);
-    let (left, right, product) = (cl.buffer(a)?, cl.buffer(b)?, cl.room::<f32>(side * side)?);
+    let (left, right, product) = (cl.buffer(a)?, cl.buffer(b)?, cl.buffer(a)?);
     meter.time(|| {
-        cl.run(&kernel, [side; 2], Some([16; 2]), &[&left, &right, &product, &(side as u32)])?;
+        multiply([&left, &right, &product])?;
         cl.finish()
     })?;
     check_sample(&cl.read(&product)?, 1e-4, |index| {

@@ -3,10 +3,12 @@
 mod arithmetic;
 mod build;
 mod capture;
+mod clblast;
 mod external;
 mod frames;
 mod kernels;
 mod launches;
+mod peaks;
 mod transfers;
 
 use std::fmt::Debug;
@@ -21,10 +23,12 @@ pub const JOBS: &[&[Job]] = &[
     external::JOBS,
     launches::JOBS,
     arithmetic::JOBS,
+    peaks::JOBS,
     transfers::JOBS,
     build::JOBS,
     capture::JOBS,
     kernels::JOBS,
+    clblast::JOBS,
 ];
 
 /// Starts the names of the jobs that the geometric mean covers.
