@@ -105,6 +105,15 @@ HELPER bool filters_coarsely(ulong image) {
            order == CLK_sBGRA || (SOFTWARE && type == CLK_UNORM_INT8);
 }
 
+// Whether the library must filter, and not the sampler. Normalizing a coordinate for the sampler rounds it, so that the
+// centre of a texel takes a little of its neighbour. Only GPUs are allowed that error.
+HELPER bool needs_own_filter(ulong image, shape s, uint flags) {
+    uint type = __clutch_image_channel_type(image);
+    bool is_held_as_float = type == CLK_FLOAT || __clutch_image_order(image) == CLK_DEPTH_STENCIL;
+    return filters_coarsely(image) || (is_held_as_float && !__clutch_fact(CLUTCH_FACT_FILTERS_FLOATS)) ||
+           (SOFTWARE && !(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s));
+}
+
 #define TEXELS(T, suffix, float_texels)                                                                            \
     HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                     \
         return requantized(image, __clutch_image_read_##suffix(image, clamp_layer(image, s, p)));                  \
@@ -136,7 +145,7 @@ HELPER bool filters_coarsely(ulong image) {
         if (s.layered)                                                                                             \
             p[s.axes] = rint(p[s.axes]);                                                                           \
         p = wrapped(s, flags, p);                                                                                  \
-        if (float_texels && flags & CLK_FILTER_LINEAR && filters_coarsely(image))                                  \
+        if (float_texels && flags & CLK_FILTER_LINEAR && needs_own_filter(image, s, flags))                        \
             return with_border_alpha(image, flags, as_##T##4(filter_exactly(image, s, flags, p)));                 \
         if (!(flags & CLK_NORMALIZED_COORDS_TRUE) && !samples_unnormalized(s)) {                                   \
             if (flags & CLK_FILTER_NEAREST)                                                                        \

@@ -85,6 +85,7 @@ pub fn full_target() -> Target {
         explicit_local_layout: true,
         memory_model: true,
         read_without_format: true,
+        filters_floats: true,
         preserves_special_floats: [true; 3],
         preserves_denormals: [true; 3],
         rounds_to_even: [true; 3],

@@ -19,6 +19,8 @@ pub struct Target {
     pub memory_model: bool,
     /// `shaderStorageImageReadWithoutFormat`. Writing without a format always works.
     pub read_without_format: bool,
+    /// Samplers can filter 32-bit float texels linearly.
+    pub filters_floats: bool,
     /// `shaderSignedZeroInfNanPreserve`, for 16-, 32- and 64-bit floats.
     pub preserves_special_floats: [bool; 3],
     /// `shaderDenormPreserve`, for 16-, 32- and 64-bit floats.

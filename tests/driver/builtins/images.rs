@@ -228,3 +228,25 @@ fn on_a_cpu_a_coordinate_just_below_zero_repeats_to_the_first_texel() {
         assert!(cl.read(&out) == [1] || (!is_cpu && cl.read(&out) == [4]));
     });
 }
+
+#[test]
+fn on_a_cpu_the_centre_of_a_texel_is_filtered_to_that_texel() {
+    with_cl(|cl| {
+        // In floats, 6.5 / 11 * 11 is not 6.5.
+        let texels: Vec<f32> = (0..22).map(|index| if index % 11 == 6 { 1.0 } else { 1e9 }).collect();
+        let is_cpu = cl.device.dev_type().unwrap() == opencl3::device::CL_DEVICE_TYPE_CPU;
+        for (shape, extent) in [(&SHAPES[1], [11, 2, 1]), (&SHAPES[3], [11, 1, 2]), (&SHAPES[4], [11, 1, 2])] {
+            let Shape { name, lanes, .. } = shape;
+            let source = format!(
+                "kernel void k(read_only {name} image, float4 p, global float *out) {{
+                    *out = read_imagef(image, CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR, p.{lanes}).x;
+                }}"
+            );
+            let image = Shape { extent, ..*shape }.image(cl, CL_MEM_READ_ONLY, CL_R, CL_FLOAT, &texels);
+            let out = cl.zeros::<f32>(1);
+            cl.run(&cl.kernel(&source, ""), &[1], &[&image, &[6.5_f32, 0.5, 0.5, 0.0], &out]);
+            let found = cl.read(&out)[0];
+            assert!((found - 1.0).abs() <= if is_cpu { 0.0 } else { 1e9 / 256.0 }, "{name}: {found}");
+        }
+    });
+}

@@ -125,6 +125,7 @@ impl Builder<'_> {
             3 => target.exact_arithmetic,
             4 => return Some(target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into())),
             5 => target.int64_atomics,
+            6 => target.filters_floats,
             7 => target.misrounds_doubles,
             fact @ 8..=10 => target.preserves_denormals[fact - 8],
             fact @ 12..=14 => target.preserves_special_floats[fact - 12],
