@@ -44,7 +44,7 @@ impl Shape {
             Self::Texels { format, count } => Err(count * u64::from(format.texel_bytes)),
             Self::Image { kind, format, size: [width, height, layers], samples } => {
                 let [x, y] = crate::copy::sample_block(samples.unwrap_or(1));
-                Ok(ImageDesc { kind, format, size: [width * x, height * y, layers] })
+                Ok(ImageDesc { kind, format, size: [width * x, height * y, layers], read_only: false })
             }
         }
     }

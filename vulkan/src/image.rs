@@ -31,6 +31,9 @@ pub struct ImageDesc {
     pub format: &'static Format,
     /// Width, height and depth, each at least 1. The layers of an array, a 1D one too, count as its depth.
     pub size: [u32; 3],
+    /// No shader writes it, so it needs no storage usage. Newer lavapipe compiles every storage operation for each new
+    /// format that has that usage, which takes seconds.
+    pub read_only: bool,
 }
 
 impl ImageDesc {
@@ -40,7 +43,7 @@ impl ImageDesc {
     }
 
     pub(crate) fn shader_usage(&self, device: &Device) -> vk::ImageUsageFlags {
-        match device.adapter.can_write(self.format, Some(self.kind)) {
+        match !self.read_only && device.adapter.can_write(self.format, Some(self.kind)) {
             true => vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::STORAGE,
             false => vk::ImageUsageFlags::SAMPLED,
         }

@@ -96,7 +96,7 @@ impl Mem {
                 tracing::info!("kernels will work on a copy of an imported image: {cause}");
                 let end = image.layout.end(desc.extent()).unwrap_or(bytes);
                 let buffer = Self::external_buffer(context, flags, end, source, slots.clone())?;
-                image.use_twin(context, slots[0])?;
+                image.use_twin(context, slots[0], flags)?;
                 Ok(Self { kind: Kind::Image(image), bytes, ..buffer })
             }
             (Err(cause @ clutch_vulkan::Error::Unsupported(_)), _) => {

@@ -99,17 +99,18 @@ impl Image {
 
     /// The Vulkan image that can hold this one, unless it is a 1D buffer image.
     pub(super) fn desc(&self) -> Option<ImageDesc> {
-        vulkan_kind(self.shape).map(|kind| ImageDesc { kind, format: self.format, size: self.size })
+        vulkan_kind(self.shape).map(|kind| ImageDesc { kind, format: self.format, size: self.size, read_only: false })
     }
 
     /// Storage for this image, unless it is a 1D buffer image.
-    fn allocate(&self, context: &Context, slot: Slot) -> Result<Option<Arc<Storage>>> {
-        self.desc().map(|desc| Storage::image(&context.streams, slot, desc)).transpose()
+    fn allocate(&self, context: &Context, slot: Slot, flags: cl_mem_flags) -> Result<Option<Arc<Storage>>> {
+        let read_only = flags & CL_MEM_READ_ONLY != 0;
+        self.desc().map(|desc| Storage::image(&context.streams, slot, ImageDesc { read_only, ..desc })).transpose()
     }
 
     /// Readies this for a storage that is not this very image.
-    pub(super) fn use_twin(&mut self, context: &Context, slot: Slot) -> Result<()> {
-        if let Some(twin) = self.allocate(context, slot)? {
+    pub(super) fn use_twin(&mut self, context: &Context, slot: Slot, flags: cl_mem_flags) -> Result<()> {
+        if let Some(twin) = self.allocate(context, slot, flags)? {
             self.view = View::Twin(twin);
         }
         Ok(())
@@ -123,7 +124,7 @@ impl Image {
         flags: cl_mem_flags,
         host: Option<HostRegion>,
     ) -> Result<Mem> {
-        let storage = self.allocate(context, slot)?.expect("a 1D buffer image is made from a buffer");
+        let storage = self.allocate(context, slot, flags)?.expect("a 1D buffer image is made from a buffer");
         let mut used: Option<HostMemory> = None;
         if let Some(host) = host {
             storage.initialize(&host, self.extent(self.size))?;
@@ -137,7 +138,7 @@ impl Image {
 
     /// Makes this an object over the memory of a buffer, or of an image of the same size.
     pub fn create_over(mut self, parent: &Arc<Mem>, slot: Slot, flags: cl_mem_flags) -> Result<Mem> {
-        self.use_twin(&parent.context, slot)?;
+        self.use_twin(&parent.context, slot, flags)?;
         let bytes = self.bytes();
         Ok(parent.derive(flags, Kind::Image(self), 0, bytes))
     }
