@@ -109,6 +109,9 @@ settings! {
     /// `cpu-arithmetic`.
     DISABLE;
 
+    /// For tests: `1` lowers every device to Vulkan's minimum limits, with no optional features.
+    MINIMAL;
+
     /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.
     INJECT;
 }

@@ -134,7 +134,9 @@ impl Device {
 
     /// The largest memory object. One half of the memory at most leaves room for a copy of it.
     pub fn max_allocation_bytes(&self) -> u64 {
-        self.capabilities().max_allocation_bytes.min(self.capabilities().memory_bytes / 2)
+        // Buffers are padded, so a limit that is not round, such as 4 GiB less 4 bytes, could not be reached.
+        const UNIT: u64 = 64 << 10;
+        self.capabilities().max_allocation_bytes.min(self.capabilities().memory_bytes / 2) / UNIT * UNIT
     }
 
     /// The alignment of a sub-buffer's origin.
@@ -192,6 +194,12 @@ impl Device {
             Access::Read => true,
             _ if format.order == order::DEPTH_STENCIL => false,
             Access::Write => shape != ImageShape::D3 || self.has_feature("3d_image_writes"),
+            // Without that feature a shader must name the format, and SPIR-V has no name for these.
+            Access::ReadWrite
+                if !self.target.read_without_format && matches!(format.order, order::BGRA | order::RGB) =>
+            {
+                false
+            }
             Access::ReadWrite => self.has_feature("read_write_images"),
         };
         in_language

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use clutch_settings as settings;
 
-use crate::{Error, Result, SemaphoreHandle, dma_buf};
+use crate::sub_group::SizeControl;
+use crate::{Error, Result, SemaphoreHandle, dma_buf, minimal};
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,6 +73,7 @@ pub struct Capabilities {
     pub imports_dma_bufs: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
+    pub(crate) sub_group_control: SizeControl,
     pub(crate) calibrated_timestamps: bool,
     pub(crate) queue_family: u32,
     pub(crate) timestamp_bits: u32,
@@ -83,16 +85,18 @@ pub(crate) struct Features {
     pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
     pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub extensions: Vec<&'static CStr>,
 }
 
 /// Extensions that are enabled where the device has them.
-const OPTIONAL_EXTENSIONS: [&CStr; 5] = [
+const OPTIONAL_EXTENSIONS: [&CStr; 6] = [
     ext::external_memory_host::NAME,
     khr::external_memory_fd::NAME,
     khr::external_semaphore_fd::NAME,
     khr::workgroup_memory_explicit_layout::NAME,
     ext::calibrated_timestamps::NAME,
+    ext::subgroup_size_control::NAME,
 ];
 
 /// Whether `CLUTCH_DISABLE` leaves this capability alone.
@@ -110,7 +114,8 @@ macro_rules! pick {
         $(if $from.$required == vk::FALSE {
             return Err(Error::Unsupported(concat!("the feature ", stringify!($required)).into()));
         })*
-        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional,)* ..Default::default() }
+        let kept = vk::Bool32::from(!minimal::is_on());
+        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
     }};
 }
 
@@ -119,9 +124,13 @@ impl Features {
         let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
         let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
+        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
         let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
         if has(khr::workgroup_memory_explicit_layout::NAME) {
             all = all.push_next(&mut layout);
+        }
+        if has(ext::subgroup_size_control::NAME) {
+            all = all.push_next(&mut size_control);
         }
         // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
         unsafe { instance.get_physical_device_features2(physical, &mut all) };
@@ -145,6 +154,8 @@ impl Features {
                 p_next: std::ptr::null_mut(),
                 ..layout
             },
+            size_control: pick!(PhysicalDeviceSubgroupSizeControlFeatures from size_control;
+                required: ; optional: subgroup_size_control),
             extensions: OPTIONAL_EXTENSIONS
                 .into_iter()
                 .filter(|name| has(name))
@@ -162,7 +173,7 @@ impl Capabilities {
 
     pub(crate) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<(Self, Features)> {
         // SAFETY: the physical device belongs to the instance.
-        let (core, extensions, memory, families) = unsafe {
+        let (mut core, extensions, memory, families) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
                 instance.enumerate_device_extension_properties(physical)?,
@@ -173,7 +184,9 @@ impl Capabilities {
         if core.api_version < vk::API_VERSION_1_2 {
             return Err(Error::Unsupported("Vulkan 1.2".into()));
         }
-        let has = |name: &CStr| extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name));
+        let has = |name: &CStr| {
+            !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+        };
         let features = Features::query(instance, physical, has)?;
         let (queue_family, family) = (0..)
             .zip(&families)
@@ -184,6 +197,7 @@ impl Capabilities {
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
         let mut pci = vk::PhysicalDevicePCIBusInfoPropertiesEXT::default();
         let mut host = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
+        let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
@@ -193,6 +207,9 @@ impl Capabilities {
         if has(ext::external_memory_host::NAME) {
             all = all.push_next(&mut host);
         }
+        if has(ext::subgroup_size_control::NAME) {
+            all = all.push_next(&mut sizes);
+        }
         if has(ash::nv::shader_sm_builtins::NAME) {
             all = all.push_next(&mut nvidia);
         }
@@ -201,6 +218,9 @@ impl Capabilities {
         }
         // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
         unsafe { instance.get_physical_device_properties2(physical, &mut all) };
+        if minimal::is_on() {
+            minimal::lower(&mut core.limits, &mut v11, &mut v12);
+        }
 
         let kind = match core.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
@@ -223,6 +243,8 @@ impl Capabilities {
             | vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE;
         let on = |flag: vk::Bool32| flag == vk::TRUE;
         let layout = &features.local_layout;
+        let sub_group_control =
+            SizeControl::new(v11.subgroup_size, &sizes, on(features.size_control.subgroup_size_control));
 
         let capabilities = Self {
             name: text(core.device_name_as_c_str()),
@@ -247,6 +269,7 @@ impl Capabilities {
             memory_bytes,
             max_allocation_bytes: v11.max_memory_allocation_size.min(memory_bytes),
             mapped_memory: allowed("mapped-memory")
+                && !minimal::is_on()
                 && memory.memory_types_as_slice().iter().all(|memory| memory.property_flags.contains(host_cached)),
             fp16: on(features.v12.shader_float16) && allowed("fp16"),
             fp64: on(features.core.shader_float64) && allowed("fp64"),
@@ -255,6 +278,9 @@ impl Capabilities {
             sub_group_operations: allowed("sub-groups")
                 && v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
                 && v11.subgroup_supported_operations.contains(sub_group_operations)
+                && sub_group_control.is_reliable(core.limits.max_compute_work_group_invocations)
+                // A kernel that uses them is dispatched as one row.
+                && core.limits.max_compute_work_group_size[0] >= core.limits.max_compute_work_group_invocations
                 && on(features.v12.shader_subgroup_extended_types),
             memory_model: on(features.v12.vulkan_memory_model_device_scope),
             explicit_local_layout: allowed("local-layout")
@@ -285,7 +311,7 @@ impl Capabilities {
                     v12.shader_rounding_mode_rte_float64,
                 ],
             ),
-            fused_fma: (lavapipe && !old_lavapipe) || nvidia_driver,
+            fused_fma: ((lavapipe && !old_lavapipe) || nvidia_driver) && !minimal::is_on(),
             exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
             caps_loops: old_lavapipe,
             misrounds_doubles: lavapipe,
@@ -296,6 +322,7 @@ impl Capabilities {
             host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
             miscopies_layers: nvidia_driver,
+            sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             queue_family,
             timestamp_bits: family.timestamp_valid_bits,

@@ -9,6 +9,7 @@ use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 
+use crate::capabilities::Features;
 use crate::exit::Visit;
 use crate::hazard::Epochs;
 use crate::{Adapter, Capabilities, Result, SamplerDesc};
@@ -29,7 +30,7 @@ pub struct Device {
 impl Device {
     pub(crate) fn new(adapter: &'static Adapter) -> Result<Arc<Self>> {
         let features = &adapter.features;
-        let (mut v11, mut v12, mut local_layout) = (features.v11, features.v12, features.local_layout);
+        let Features { mut v11, mut v12, mut local_layout, mut size_control, .. } = *features;
         let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.capabilities().queue_family)
@@ -42,6 +43,9 @@ impl Device {
             .push_next(&mut v12);
         if local_layout.workgroup_memory_explicit_layout == vk::TRUE {
             info = info.push_next(&mut local_layout);
+        }
+        if size_control.subgroup_size_control == vk::TRUE {
+            info = info.push_next(&mut size_control);
         }
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;

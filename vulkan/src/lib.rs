@@ -26,6 +26,7 @@ mod image;
 mod import;
 mod instance;
 mod memory;
+mod minimal;
 mod pipeline;
 mod policy;
 mod recorder;
@@ -34,6 +35,7 @@ mod sampler;
 mod semaphore;
 mod staging;
 mod stream;
+mod sub_group;
 mod transfer;
 
 pub use adapter::Adapter;

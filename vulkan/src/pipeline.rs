@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::device::Owned;
-use crate::{Device, Image, Result, SamplerDesc, TexelView, conv};
+use crate::{Capabilities, Device, Error, Image, Result, SamplerDesc, TexelView, conv};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DescriptorKind {
@@ -32,14 +32,15 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Builds a pipeline from the entry point `main` of valid SPIR-V. `constants` are its specialization constants and
-    /// `bindings` its descriptor set 0, both by index.
+    /// Builds a pipeline from the entry point `main` of valid SPIR-V. `constants` are its specialization constants, of
+    /// which the first three are the work-group's size, and `bindings` is its descriptor set 0. Both go by index.
     pub fn new(
         device: &Arc<Device>,
         spirv: &[u32],
         constants: &[u32],
         bindings: Vec<DescriptorKind>,
     ) -> Result<Arc<Self>> {
+        check_limits(&bindings, &device.capabilities().limits)?;
         let stage = vk::ShaderStageFlags::COMPUTE;
         let entries: Vec<_> = (0..)
             .zip(&bindings)
@@ -52,7 +53,7 @@ impl Pipeline {
             })
             .collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&entries);
-        // SAFETY: `info` is complete, and the caller keeps within the device's descriptor limits.
+        // SAFETY: `info` is complete, and within the device's descriptor limits.
         let set_layout = device.own(unsafe { device.raw.create_descriptor_set_layout(&info, None) }?);
 
         let push_bytes = device.capabilities().limits.max_push_constants_size;
@@ -70,15 +71,38 @@ impl Pipeline {
             .collect();
         let data: Vec<_> = constants.iter().flat_map(|constant| constant.to_ne_bytes()).collect();
         let specialization = vk::SpecializationInfo::default().map_entries(&map).data(&data);
-        let shader = vk::PipelineShaderStageCreateInfo::default()
+        let mut shader = vk::PipelineShaderStageCreateInfo::default()
             .stage(stage)
             .module(module.raw)
             .name(c"main")
             .specialization_info(&specialization);
+        let Capabilities { sub_group_control, sub_group_size, .. } = *device.capabilities();
+        let mut pinned =
+            vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(sub_group_size);
+        if sub_group_control.pins(spirv, constants[..3].iter().product()) {
+            shader = shader.push_next(&mut pinned);
+        }
         let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
         let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &infos, None) };
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
         Ok(Arc::new(Self { handle, layout, set_layout, bindings }))
     }
+}
+
+/// Vulkan does not refuse a layout with too many descriptors: what happens then is undefined.
+fn check_limits(bindings: &[DescriptorKind], limits: &vk::PhysicalDeviceLimits) -> Result<()> {
+    use DescriptorKind::*;
+    let classes: [(&[_], _, _); 4] = [
+        (&[SampledImage, SampledTexels], limits.max_per_stage_descriptor_sampled_images, "read-only images"),
+        (&[StorageImage, StorageTexels], limits.max_per_stage_descriptor_storage_images, "writable images"),
+        (&[SampledImage, SampledTexels, StorageImage, StorageTexels], limits.max_per_stage_resources, "images"),
+        (&[Sampler], limits.max_per_stage_descriptor_samplers, "samplers"),
+    ];
+    classes.into_iter().try_for_each(|(kinds, most, name)| {
+        match bindings.iter().filter(|kind| kinds.contains(kind)).count() {
+            count if count <= most as usize => Ok(()),
+            count => Err(Error::Unsupported(format!("room for {count} {name} in a kernel: it takes {most}"))),
+        }
+    })
 }

@@ -7,22 +7,22 @@ use opencl3::memory::{ClMem, Image};
 use super::*;
 use crate::harness::{Arg, with_cl};
 
-fn format(image_channel_order: u32, image_channel_data_type: u32) -> cl_image_format {
+pub fn format(image_channel_order: u32, image_channel_data_type: u32) -> cl_image_format {
     cl_image_format { image_channel_order, image_channel_data_type }
 }
 
-fn desc(image_type: cl_mem_object_type, [width, height, depth]: [usize; 3]) -> cl_image_desc {
+pub fn desc(image_type: cl_mem_object_type, [width, height, depth]: [usize; 3]) -> cl_image_desc {
     let image_array_size = if image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY { height } else { depth };
     let sizes =
         cl_image_desc { image_width: width, image_height: height, image_depth: depth, ..unsafe { std::mem::zeroed() } };
     cl_image_desc { image_type, image_array_size, ..sizes }
 }
 
-fn create(cl: &Cl, format: cl_image_format, desc: cl_image_desc) -> opencl3::Result<Image> {
+pub fn create(cl: &Cl, format: cl_image_format, desc: cl_image_desc) -> opencl3::Result<Image> {
     unsafe { Image::create(&cl.context, CL_MEM_READ_WRITE, &format, &desc, ptr::null_mut()) }
 }
 
-fn read<T: Copy + Default>(cl: &Cl, image: &Image, origin: [usize; 3], region: [usize; 3]) -> Vec<T> {
+pub fn read<T: Copy + Default>(cl: &Cl, image: &Image, origin: [usize; 3], region: [usize; 3]) -> Vec<T> {
     let mut texels = vec![T::default(); region.iter().product()];
     let target = texels.as_mut_ptr().cast();
     unsafe { cl.queue.enqueue_read_image(image, CL_BLOCKING, origin.as_ptr(), region.as_ptr(), 0, 0, target, &[]) }

@@ -7,7 +7,7 @@ use opencl3::kernel::Kernel;
 use super::*;
 use crate::harness::{Arg, Local, with_cl};
 
-fn launch(cl: &Cl, kernel: &Kernel, offset: &[usize], global: &[usize], local: &[usize]) -> opencl3::Result<Event> {
+pub fn launch(cl: &Cl, kernel: &Kernel, offset: &[usize], global: &[usize], local: &[usize]) -> opencl3::Result<Event> {
     let or_null = |values: &[usize]| if values.is_empty() { ptr::null() } else { values.as_ptr() };
     unsafe {
         cl.queue.enqueue_nd_range_kernel(
@@ -99,7 +99,7 @@ fn bad_launches_get_the_specified_codes() {
         Local(4).set(&kernel, 1).unwrap();
         assert_eq!(code(launch(cl, &kernel, &[], &[1; 4], &[])), CL_INVALID_WORK_DIMENSION);
         assert_eq!(code(launch(cl, &kernel, &[usize::MAX], &[2], &[])), CL_INVALID_GLOBAL_OFFSET);
-        assert_eq!(code(launch(cl, &kernel, &[], &[512, 512], &[512, 512])), CL_INVALID_WORK_GROUP_SIZE);
+        assert_eq!(code(launch(cl, &kernel, &[], &[128, 128], &[128, 128])), CL_INVALID_WORK_GROUP_SIZE);
         assert_eq!(code(launch(cl, &kernel, &[], &[1 << 62], &[1])), CL_INVALID_GLOBAL_WORK_SIZE);
 
         launch(cl, &kernel, &[], &[0], &[]).unwrap();

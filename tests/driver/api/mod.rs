@@ -7,6 +7,7 @@ mod faults;
 mod images;
 mod launches;
 mod lifetime;
+mod minimal;
 mod stress;
 mod svm;
 

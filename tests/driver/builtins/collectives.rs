@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::scalars::assert_no_faults;
+use super::scalars::{assert_no_faults, has_types_of};
 use crate::harness::{Cl, Process, with_cl};
 
 /// An expression of `x`, and its value given the `x` of the whole group and this work-item's place in it.
@@ -14,6 +14,7 @@ fn input(rank: usize) -> i64 {
 
 /// Runs one work-group of the given shape. `size` is an expression for the size of the groups that the cases speak of.
 fn check(cl: &Cl, shape: &[usize], size: &str, cases: &[Case]) {
+    let cases: Vec<_> = cases.iter().filter(|(expression, _)| has_types_of(cl, expression)).collect();
     let mut source = format!(
         "kernel void k(global const long *in, global long *out, global uint *size, int count) {{
             int rank = get_local_linear_id();
@@ -50,7 +51,10 @@ fn work_groups_reduce_scan_and_broadcast() {
         ("work_group_any(x == -2) != 0", |all, _| all.contains(&-2).into()),
         ("work_group_all(x) != 0", |all, _| (!all.contains(&0)).into()),
     ];
-    let body = |cl: &Cl| [&[1][..], &[7, 11], &[256]].into_iter().for_each(|shape| check(cl, shape, "count", CASES));
+    let body = |cl: &Cl| {
+        let large = cl.device.max_work_group_size().unwrap().min(256);
+        [&[1][..], &[7, 11], &[large]].into_iter().for_each(|shape| check(cl, shape, "count", CASES));
+    };
     with_cl(body);
     Process::new().env("CLUTCH_DISABLE", "sub-groups").with_cl(body);
 }

@@ -1,6 +1,6 @@
 //! `convert_*`, and the loads and stores of halves, in every rounding mode.
 
-use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INTEGERS, Row, Type, assert_no_faults, evaluate, rows};
+use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INTEGERS, Row, Type, assert_no_faults, evaluate, offered, rows};
 use crate::harness::{Cl, with_cl};
 
 /// A suffix, and how it rounds to an integer.
@@ -44,7 +44,7 @@ fn faults(cl: &Cl, from: Type) -> Vec<String> {
         let modes = if let Type::Real(_) = from { &MODES[..] } else { &[] };
         modes.iter().copied().chain([("", f64::trunc as fn(f64) -> f64)]).map(move |mode| (to, "_sat", mode))
     });
-    let to_reals = [HALF, FLOAT, DOUBLE].into_iter().flat_map(|to| MODES.map(|mode| (to, "", mode)));
+    let to_reals = offered(cl, [HALF, FLOAT, DOUBLE]).flat_map(|to| MODES.map(|mode| (to, "", mode)));
     let cases: Vec<_> = to_integers.chain(to_reals).collect();
 
     let (flushing, rows) = (Flushing::of(cl), inputs(from));
@@ -68,7 +68,7 @@ fn integers_convert_in_every_mode() {
 
 #[test]
 fn reals_convert_in_every_mode() {
-    with_cl(|cl| assert_no_faults([HALF, FLOAT, DOUBLE].into_iter().flat_map(|from| faults(cl, from))));
+    with_cl(|cl| assert_no_faults(offered(cl, [HALF, FLOAT, DOUBLE]).flat_map(|from| faults(cl, from))));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn every_half_loads_exactly() {
 #[test]
 fn halves_are_stored_in_every_mode_with_their_subnormals() {
     with_cl(|cl| {
-        for from in [FLOAT, DOUBLE] {
+        for from in offered(cl, [FLOAT, DOUBLE]) {
             // Halves and the midpoints between them, each with its neighbours.
             let marks = (0..0x7c00).step_by(37).chain([0x3ff, 0x7bff]).map(|bits| HALF.real(bits));
             let marks = marks.flat_map(|half| [half, -half - HALF.ulp(half) / 2.0]).map(|mark| from.encode(mark));

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 
 use libm::*;
 
-use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INT, Row, Type, assert_no_faults, evaluate, rows};
+use super::scalars::{DOUBLE, FLOAT, Flushing, HALF, INT, Row, Type, assert_no_faults, evaluate, offered, rows};
 use crate::harness::{Cl, Process, with_cl};
 
 /// An expression, its limit in ULP for float and double and for half, and its value for `x` and `y`.
@@ -168,7 +168,7 @@ fn faults(cl: &Cl, options: &str, types: [Type; 2], cases: &[Case]) -> Vec<Strin
 }
 
 fn check_in_each_type(cl: &Cl, cases: &[Case]) {
-    assert_no_faults([HALF, FLOAT, DOUBLE].into_iter().flat_map(|kind| faults(cl, "", [kind; 2], cases)));
+    assert_no_faults(offered(cl, [HALF, FLOAT, DOUBLE]).flat_map(|kind| faults(cl, "", [kind; 2], cases)));
 }
 
 #[test]
@@ -189,12 +189,12 @@ fn algebraic_functions_are_within_their_limits() {
 #[test]
 fn functions_of_an_integer_are_within_their_limits() {
     with_cl(|cl| {
-        assert_no_faults([HALF, FLOAT, DOUBLE].map(|kind| faults(cl, "", [kind, INT], WITH_INTEGER)).concat())
+        assert_no_faults(offered(cl, [HALF, FLOAT, DOUBLE]).flat_map(|kind| faults(cl, "", [kind, INT], WITH_INTEGER)))
     });
 }
 
 fn check_correct_rounding(cl: &Cl) {
-    assert_no_faults(faults(cl, "", [DOUBLE; 2], CORRECTLY_ROUNDED));
+    assert_no_faults(offered(cl, [DOUBLE]).flat_map(|kind| faults(cl, "", [kind; 2], CORRECTLY_ROUNDED)));
     assert_no_faults(faults(cl, "-cl-fp32-correctly-rounded-divide-sqrt", [FLOAT; 2], CORRECTLY_ROUNDED));
 }
 
@@ -215,7 +215,7 @@ fn a_cpu_can_run_the_division_and_roots_of_a_gpu() {
 fn fma_rounds_once() {
     with_cl(|cl| {
         let flushing = Flushing::of(cl);
-        assert_no_faults([HALF, FLOAT, DOUBLE].into_iter().filter_map(|kind| {
+        assert_no_faults(offered(cl, [HALF, FLOAT, DOUBLE]).filter_map(|kind| {
             let mut rows = rows(&[kind; 3], 20_000);
             // With these addends, the result is the product's rounding error.
             let cancelling = rows.iter().map(|&[x, y, _]| [x, y, kind.encode(-kind.real(x) * kind.real(y))]);

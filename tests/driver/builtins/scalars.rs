@@ -140,6 +140,16 @@ impl Type {
     }
 }
 
+/// Those of these real types that the device has.
+pub fn offered<const N: usize>(cl: &Cl, kinds: [Type; N]) -> impl Iterator<Item = Type> {
+    kinds.into_iter().filter(|&kind| kind == FLOAT || cl.has_extension(&format!("cl_khr_fp{}", kind.bits())))
+}
+
+/// Whether the device has the real types that a piece of source names.
+pub fn has_types_of(cl: &Cl, source: &str) -> bool {
+    [HALF, DOUBLE].into_iter().all(|kind| !source.contains(&kind.to_string()) || offered(cl, [kind]).count() == 1)
+}
+
 /// The types whose subnormal numbers a device may take for zero.
 pub struct Flushing(Vec<Type>);
 
@@ -147,9 +157,11 @@ impl Flushing {
     pub fn of(cl: &Cl) -> Self {
         // OpenCL does not allow it for double, but newer versions of lavapipe do it in every instruction.
         let flushes_double = cl.device.name().unwrap().contains("llvmpipe")
+            && cl.has_extension("cl_khr_fp64")
             && evaluate(cl, "", &[DOUBLE; 2], &[[1, 1, 0]], &[(DOUBLE, "x + y".into())]) == [[0]];
         let configs = [(HALF, cl.device.half_fp_config()), (FLOAT, cl.device.single_fp_config())];
-        let others = configs.into_iter().filter(|(_, config)| config.as_ref().unwrap() & CL_FP_DENORM == 0);
+        let others =
+            configs.into_iter().filter(|(_, config)| config.as_ref().is_ok_and(|config| config & CL_FP_DENORM == 0));
         Self(others.map(|(kind, _)| kind).chain(flushes_double.then_some(DOUBLE)).collect())
     }
 

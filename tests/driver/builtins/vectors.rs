@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::scalars::assert_no_faults;
+use super::scalars::{assert_no_faults, has_types_of};
 use crate::harness::{Cl, with_cl};
 
 /// Checks that each condition holds. `one`, `f` = (1, 2, 3, 4) and `n` = (1, -2, 3, -4) come as arguments, so that the
 /// device computes what depends on them.
 fn check(cl: &Cl, declarations: &str, conditions: &[&str]) {
+    let conditions: Vec<_> = conditions.iter().filter(|condition| has_types_of(cl, condition)).collect();
     let mut source = format!(
         "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
         #define NEAR(value, exact) (fabs((value) - (exact)) <= 1e-6f * fabs(exact))
@@ -61,7 +62,8 @@ fn vector_forms_broadcast_scalars_and_store_each_lane() {
             "(lgamma_r(f - 3.5f, &exponents), all(exponents == (int4)(-1, 1, -1, 1)))",
             "all(ilogb((float4)(0, 5, INFINITY, NAN) * one) == (int4)(FP_ILOGB0, 2, INT_MAX, FP_ILOGBNAN))",
             "all(nextafter(f.xx, f.yx - 0.5f) == (float2)(0x1.000002p0f, 0x1.fffffep-1f))",
-            "as_ulong(nextafter(0.0, -1.0 * one)) == 0x8000000000000001 && isnan(nan((uint)n.x))",
+            "as_ulong(nextafter(0.0, (double)-one)) == 0x8000000000000001",
+            "isnan(nan((uint)n.x))",
             "all(upsample(convert_short2(n.xy), (ushort2)7) == (int2)(0x10007, -0x1fff9))",
             "all(mad24(n, n, n) == (int4)(2, 2, 12, 12))",
             "all(convert_uchar16_sat_rte((float16)(f * 100, -f, f / 2, f)).s0258 == (uchar4)(100, 255, 0, 0))",
