@@ -258,7 +258,7 @@ fn target(capabilities: &Capabilities) -> Target {
         explicit_local_layout: capabilities.explicit_local_layout,
         memory_model: capabilities.memory_model,
         read_without_format: capabilities.read_without_format,
-        filters_floats: true,
+        filters_floats: capabilities.filters_floats,
         preserves_special_floats: capabilities.preserves_special_floats,
         preserves_denormals: capabilities.preserves_denormals,
         rounds_to_even: capabilities.rounds_to_even,

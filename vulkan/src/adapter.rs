@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 
-use crate::capabilities::Features;
+use crate::capabilities::{Features, format_properties};
+use crate::format::FLOATS;
 use crate::{Capabilities, Device, Format, ImageKind, Result, Stream};
 
 pub struct Adapter {
@@ -45,7 +46,8 @@ impl Adapter {
         let mut needed = vk::FormatFeatureFlags::SAMPLED_IMAGE
             | vk::FormatFeatureFlags::TRANSFER_SRC
             | vk::FormatFeatureFlags::TRANSFER_DST;
-        if !format.is_integer() {
+        // See `Capabilities::filters_floats`.
+        if !format.is_integer() && !FLOATS.contains(&format.vulkan) {
             needed |= vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
         }
         properties.optimal_tiling_features.contains(needed) && self.has_image_type(format, kind)
@@ -62,8 +64,7 @@ impl Adapter {
     }
 
     pub(crate) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
-        // SAFETY: the physical device belongs to the instance.
-        unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+        format_properties(self.instance, self.physical, format)
     }
 
     /// The limits of optimally tiled images that are created with `info`, if the device has any such.

@@ -6,7 +6,7 @@ use ash::{ext, khr, vk};
 use clutch_settings as settings;
 
 use crate::sub_group::SizeControl;
-use crate::{Error, Result, SemaphoreHandle, dma_buf, minimal};
+use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal};
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +49,8 @@ pub struct Capabilities {
     pub memory_model: bool,
     pub explicit_local_layout: bool,
     pub read_without_format: bool,
+    /// Samplers can filter 32-bit floats linearly. If not, shaders must do that themselves.
+    pub filters_floats: bool,
     /// For 16-, 32- and 64-bit floats, as are the next two.
     pub preserves_special_floats: [bool; 3],
     pub preserves_denormals: [bool; 3],
@@ -289,6 +291,10 @@ impl Capabilities {
                 && on(layout.workgroup_memory_explicit_layout8_bit_access)
                 && on(layout.workgroup_memory_explicit_layout16_bit_access),
             read_without_format: on(features.core.shader_storage_image_read_without_format),
+            filters_floats: format::FLOATS.into_iter().all(|format| {
+                let features = format_properties(instance, physical, format).optimal_tiling_features;
+                features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR)
+            }),
             preserves_special_floats: [
                 v12.shader_signed_zero_inf_nan_preserve_float16,
                 v12.shader_signed_zero_inf_nan_preserve_float32,
@@ -329,6 +335,19 @@ impl Capabilities {
         };
         Ok((capabilities, features))
     }
+}
+
+pub(crate) fn format_properties(
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    format: vk::Format,
+) -> vk::FormatProperties {
+    // SAFETY: the physical device belongs to the instance.
+    let mut properties = unsafe { instance.get_physical_device_format_properties(physical, format) };
+    if minimal::is_on() && format::FLOATS.contains(&format) {
+        properties.optimal_tiling_features &= !vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
+    }
+    properties
 }
 
 fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreHandle) -> bool {

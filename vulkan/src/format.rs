@@ -40,6 +40,10 @@ pub mod channel {
     pub const UNORM_INT24: u32 = 0x10DF;
 }
 
+/// The formats of 32-bit floats. OpenCL demands that they can be filtered, and Vulkan does not.
+pub(crate) const FLOATS: [vk::Format; 3] =
+    [vk::Format::R32_SFLOAT, vk::Format::R32G32_SFLOAT, vk::Format::R32G32B32A32_SFLOAT];
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Format {
     pub order: u32,

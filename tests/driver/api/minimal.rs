@@ -77,3 +77,23 @@ fn every_format_that_is_listed_for_reading_and_writing_can_be() {
         }
     });
 }
+
+#[test]
+fn floats_are_filtered_though_the_device_cannot() {
+    with_minimal_device(|cl| {
+        let source = "kernel void fill(write_only image1d_t image) {
+            write_imagef(image, (int)get_global_id(0), 8.0f * get_global_id(0));
+        }
+        kernel void look(read_only image1d_t image, global float *out) {
+            const sampler_t linear = CLK_FILTER_LINEAR | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_NORMALIZED_COORDS_FALSE;
+            *out = read_imagef(image, linear, 0.75f).x;
+        }";
+        let program = cl.build(source, "");
+        let [fill, look] = ["fill", "look"].map(|name| opencl3::kernel::Kernel::create(&program, name).unwrap());
+        let image = create(cl, format(CL_RGBA, CL_FLOAT), desc(CL_MEM_OBJECT_IMAGE1D, [2, 1, 1])).unwrap();
+        let out = cl.zeros::<f32>(1);
+        cl.run(&fill, &[2], &[&image]);
+        cl.run(&look, &[1], &[&image, &out]);
+        assert_eq!(cl.read(&out), [2.0]);
+    });
+}
