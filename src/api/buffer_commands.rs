@@ -123,8 +123,9 @@ fn enqueue_write_buffer(
     let buffer = enqueue.buffer(buffer)?;
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let source = HostRegion::linear(ptr.memory(size)?);
-    let work = span(&buffer, offset, size)?
-        .map_or(Work::Marker, |target| transfer::write(source, target, Extent::linear(size)));
+    let work = span(&buffer, offset, size)?.map_or(Work::Marker, |target| {
+        transfer::write_from_pointer(&buffer.context, source, target, Extent::linear(size))
+    });
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, work, blocking)
 }
 
@@ -173,7 +174,8 @@ fn enqueue_write_buffer_rect(
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let target = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
     let source = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
-    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, transfer::write(source, target, extent), blocking)
+    let work = transfer::write_from_pointer(&buffer.context, source, target, extent);
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, work, blocking)
 }
 
 #[entry_point(clEnqueueCopyBuffer)]

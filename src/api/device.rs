@@ -184,9 +184,7 @@ fn memory(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             info.value(variable_bytes)
         }
-        CL_DEVICE_SVM_CAPABILITIES => {
-            info.value::<cl_bitfield>(if device.has_svm() { CL_DEVICE_SVM_COARSE_GRAIN_BUFFER } else { 0 })
-        }
+        CL_DEVICE_SVM_CAPABILITIES => info.value::<cl_bitfield>(device.svm_capabilities()),
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => info.value::<cl_uint>(0),

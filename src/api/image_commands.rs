@@ -99,7 +99,8 @@ fn enqueue_write_image(
     let target = enqueue.texels(image, origin, region)?;
     check_host_access(&target.mem, CL_MAP_WRITE)?;
     let source = target.on_host(ptr, row_pitch, slice_pitch)?;
-    enqueue.submit_and_wait(CL_COMMAND_WRITE_IMAGE, transfer::write(source, target.region, target.extent), blocking)
+    let work = transfer::write_from_pointer(&target.mem.context, source, target.region, target.extent);
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_IMAGE, work, blocking)
 }
 
 #[entry_point(clEnqueueCopyImage)]

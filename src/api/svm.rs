@@ -13,7 +13,7 @@ use crate::runtime::memory::transfer::{self, HostRegion};
 
 pub fn check_has_svm(context: &Context) -> Result<()> {
     ensure!(
-        context.devices.iter().any(|device| device.has_svm()),
+        context.devices.iter().any(|device| device.svm_capabilities() != 0),
         CL_INVALID_OPERATION,
         "no device has shared virtual memory"
     );
@@ -51,10 +51,12 @@ fn svm_alloc(
 ) -> Result<Unchecked<*mut u8>> {
     let context = context.get()?;
     check_has_svm(&context)?;
+    let is_fine = context.devices.iter().all(|device| device.svm_capabilities() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
+    let access = if is_fine { flags & !CL_MEM_SVM_FINE_GRAIN_BUFFER } else { flags };
     ensure!(
-        flags & !KERNEL_ACCESS == 0 && flags.count_ones() <= 1,
+        access & !KERNEL_ACCESS == 0 && access.count_ones() <= 1,
         CL_INVALID_VALUE,
-        "{flags:#x} are not coarse-grained flags"
+        "the flags {flags:#x} conflict, or ask for more than CL_DEVICE_SVM_CAPABILITIES offers"
     );
     ensure!(size > 0 && fits(&context, size), CL_INVALID_VALUE, "{size} is 0 or over CL_DEVICE_MAX_MEM_ALLOC_SIZE");
     let valid = alignment == 0 || HostAllocation::page_bytes().is_multiple_of(alignment.into());

@@ -66,7 +66,7 @@ pub struct Device {
     pub extensions: Vec<Extension>,
     /// The optional features of OpenCL C 3.0.
     pub features: Vec<&'static str>,
-    has_svm: OnceLock<bool>,
+    svm: OnceLock<cl_device_svm_capabilities>,
 }
 
 object!(Device, CL_INVALID_DEVICE);
@@ -85,7 +85,7 @@ impl Device {
         extensions.sort_by_key(|extension| extension.name);
         extensions.dedup_by_key(|extension| extension.name);
         let features = clutch_compiler::features(&target);
-        Arc::new(Self { header: Header::default(), adapter, target, extensions, features, has_svm: OnceLock::new() })
+        Arc::new(Self { header: Header::default(), adapter, target, extensions, features, svm: OnceLock::new() })
     }
 
     pub fn capabilities(&self) -> &'static Capabilities {
@@ -127,9 +127,9 @@ impl Device {
         self.features.iter().any(|feature| feature.strip_prefix("__opencl_c_") == Some(name))
     }
 
-    /// Whether the host can use the device's addresses. Only trying tells.
-    pub fn has_svm(&self) -> bool {
-        *self.has_svm.get_or_init(|| self.adapter.open().is_ok_and(svm::works_on))
+    /// How the host can use the device's addresses. Only trying tells.
+    pub fn svm_capabilities(&self) -> cl_device_svm_capabilities {
+        *self.svm.get_or_init(|| self.adapter.open().map_or(0, svm::capabilities))
     }
 
     /// The largest memory object. One half of the memory at most leaves room for a copy of it.

@@ -1,7 +1,7 @@
-//! Coarse-grained shared virtual memory: a buffer whose host view lies at its device address.
+//! Shared virtual memory: a buffer whose host view lies at its device address.
 //!
-//! On a software device the two are the same memory. Elsewhere the view is a mirror, in pages that are mapped at the
-//! device's address, and maps and unmaps copy to and from it.
+//! On a software device the two are the same memory, so it is fine-grained too. Elsewhere the view is a mirror, in
+//! pages that are mapped at the device's address, and maps and unmaps copy to and from it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -39,10 +39,14 @@ impl SvmBlock {
     }
 }
 
-pub fn works_on(stream: Arc<Stream>) -> bool {
-    SvmBlock::new(&Arc::from([stream]), 1)
-        .inspect_err(|error| tracing::info!("no shared virtual memory: {error}"))
-        .is_ok()
+/// What a trial allocation shows that the device can do.
+pub fn capabilities(stream: Arc<Stream>) -> cl_device_svm_capabilities {
+    let block = SvmBlock::new(&Arc::from([stream]), 1);
+    let Ok(block) = block.inspect_err(|error| tracing::info!("no shared virtual memory: {error}")) else { return 0 };
+    let in_place = block.storage.mapped().is_some_and(|mapped| mapped.as_ptr() == block.host.as_ptr());
+    // A capture learns of the host's writes from its unmaps, and fine-grained memory needs none.
+    let is_fine = in_place && clutch_settings::CAPTURE.raw().is_none();
+    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if is_fine { CL_DEVICE_SVM_FINE_GRAIN_BUFFER } else { 0 }
 }
 
 /// A context's allocations, by address.

@@ -4,6 +4,7 @@ use clutch_vulkan::{Buffer, Download, Extent, HostMemory, Layout, Place, Placeme
 use smallvec::SmallVec;
 
 use super::Region;
+use crate::runtime::context::Context;
 use crate::runtime::error::Result;
 use crate::runtime::event::{Finish, Work};
 use crate::runtime::queue::Queue;
@@ -62,8 +63,18 @@ pub fn read_now(queue: &Queue, source: &Region, target: &HostRegion, extent: Ext
 }
 
 pub fn write(source: HostRegion, target: Region, extent: Extent) -> Work {
+    write_on(target.mapped().is_some(), source, target, extent)
+}
+
+/// Writes from any pointer of the application's. That may be to shared virtual memory, which kernels that are recorded
+/// but have not run may yet change.
+pub fn write_from_pointer(context: &Context, source: HostRegion, target: Region, extent: Extent) -> Work {
+    let is_shared = context.svm.find(source.as_ptr() as u64, 1).is_some();
+    write_on(is_shared || target.mapped().is_some(), source, target, extent)
+}
+
+fn write_on(on_host: bool, source: HostRegion, target: Region, extent: Extent) -> Work {
     let effect = describe(|| Effect::Write(source.clone(), target.clone(), extent));
-    let on_host = target.mapped().is_some();
     let step = move |queue: &Queue| write_now(queue, &source, &target, extent);
     effect.of(if on_host { Work::host(step) } else { Work::device(step) })
 }

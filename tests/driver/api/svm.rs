@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::{ptr, slice};
 
-use opencl3::memory::ClMem;
+use opencl3::memory::{ClMem, Image};
 
 use super::*;
 use crate::harness::{Arg, api, platform, with_cl};
@@ -16,7 +16,7 @@ fn a_kernel_follows_a_list_that_the_host_linked() {
         value: i64,
     }
     with_both_memory_paths(|cl| unsafe {
-        assert_eq!(cl.device.svm_mem_capability(), CL_DEVICE_SVM_COARSE_GRAIN_BUFFER);
+        assert_ne!(cl.device.svm_mem_capability() & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, 0);
         let kernel = cl.kernel(
             "typedef struct Node { global struct Node *next; long value; } Node;
              kernel void k(global Node *node) { for (long sum = 0; node; node = node->next) node->value = sum += node->value; }",
@@ -47,6 +47,33 @@ fn a_kernel_follows_a_list_that_the_host_linked() {
             mapped(node, CL_MAP_READ, &mut |node| assert_eq!(node.value, sum));
             cl3::memory::svm_free(cl.context.get(), node.cast()).unwrap();
         }
+    });
+}
+
+#[test]
+fn fine_grained_memory_needs_no_map_and_is_refused_where_it_is_not_offered() {
+    with_both_memory_paths(|cl| unsafe {
+        let is_offered = cl.device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
+        assert_eq!(
+            is_offered,
+            cl.device.dev_type().unwrap() == CL_DEVICE_TYPE_CPU && cl.device.host_unified_memory().unwrap()
+        );
+        let allocate = |flags| cl3::memory::svm_alloc(cl.context.get(), CL_MEM_SVM_FINE_GRAIN_BUFFER | flags, 4, 0);
+        assert!(allocate(CL_MEM_SVM_ATOMICS).is_err());
+        assert_eq!(allocate(0).is_ok(), is_offered);
+        let Ok(value) = allocate(CL_MEM_READ_WRITE) else { return };
+
+        let format = cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_SIGNED_INT32 };
+        let desc = cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D, image_width: 1, ..std::mem::zeroed() };
+        let mut image = Image::create(&cl.context, 0, &format, &desc, ptr::null_mut()).unwrap();
+        let (kernel, mut texel) = (cl.kernel(INCREMENT, ""), 0);
+        let (origin, region, to) = ([0; 3].as_ptr(), [1; 3].as_ptr(), (&raw mut texel).cast());
+        value.cast::<i32>().write(41);
+        kernel.set_arg_svm_pointer(0, value).unwrap();
+        cl.run(&kernel, &[1], &[]);
+        cl.queue.enqueue_write_image(&mut image, CL_NON_BLOCKING, origin, region, 0, 0, value, &[]).unwrap();
+        cl.queue.enqueue_read_image(&image, CL_BLOCKING, origin, region, 0, 0, to, &[]).unwrap();
+        assert_eq!([value.cast::<i32>().read(), texel], [42; 2]);
     });
 }
 
