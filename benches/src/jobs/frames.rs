@@ -27,6 +27,10 @@ pub fn wide(height: usize) -> [usize; 2] {
 fn open(make_gl: fn() -> Result<Gl>) -> Result<(Gl, Cl)> {
     let gl = make_gl().context(Refused)?;
     let cl = Cl::sharing(&gl).context(Refused)?;
+    // A driver that does not list the extension may make the context, and then share nothing.
+    if !vk_sharing::opencl::has_extension(&cl.device, "cl_khr_gl_sharing") {
+        cl.share_texture(&RenderTarget::new(&gl, [1; 2])?, CL_MEM_READ_ONLY).context(Refused)?;
+    }
     Ok((gl, cl))
 }
 
