@@ -82,6 +82,11 @@ impl Reader {
         (self.cursor.next_position, self.bytes)
     }
 
+    /// Whether the file stops right after the last step.
+    pub fn is_exhausted(&self) -> bool {
+        self.cursor.consumed == self.cursor.steps.len() && self.cursor.next_position == self.bytes
+    }
+
     /// The frame of the last step, or none if that belongs to the set-up.
     pub fn frame(&self) -> Option<u64> {
         self.cursor.frame

@@ -8,10 +8,7 @@ use serde_json::{Value, json};
 use crate::Output;
 
 /// Ends the file after every write, so that it is whole however the program ends.
-const CLOSING: &[u8] = b"\n]\n";
-/// Events are written once this many bytes of them wait, or the first has waited this many nanoseconds.
-const PENDING_BYTES: usize = 64 << 10;
-const PENDING_TIME: u64 = 100_000_000;
+const CLOSING: &str = "\n]\n";
 
 /// Something that took time on a track. Times are nanoseconds.
 pub struct Slice<'a> {
@@ -23,16 +20,15 @@ pub struct Slice<'a> {
     pub details: &'a [(&'a str, String)],
 }
 
+/// Each event is written at once: the last ones before a crash or a hang matter most.
 pub struct Timeline {
     output: Output,
-    pending: Vec<u8>,
-    written_at: u64,
 }
 
 impl Timeline {
     /// The file is not touched until there is something to write.
-    pub fn new(path: &Path, now: u64) -> Self {
-        Self { output: Output::new(path), pending: Vec::new(), written_at: now }
+    pub fn new(path: &Path) -> Self {
+        Self { output: Output::new(path) }
     }
 
     pub fn path(&self) -> &Path {
@@ -46,31 +42,12 @@ impl Timeline {
     pub fn slice(&mut self, Slice { track, category, name, start, end, details }: Slice<'_>) -> io::Result<()> {
         let [time, duration] = [start, end.saturating_sub(start)].map(|nanoseconds| nanoseconds as f64 / 1e3);
         let details: Value = details.iter().cloned().collect();
-        self.add(
-            track,
-            json!({"ph": "X", "cat": category, "name": name, "ts": time, "dur": duration, "args": details}),
-        )?;
-        if self.pending.len() < PENDING_BYTES && end < self.written_at + PENDING_TIME {
-            return Ok(());
-        }
-        self.written_at = end;
-        self.flush()
+        self.add(track, json!({"ph": "X", "cat": category, "name": name, "ts": time, "dur": duration, "args": details}))
     }
 
     fn add(&mut self, track: u32, mut event: Value) -> io::Result<()> {
         (event["pid"], event["tid"]) = (std::process::id().into(), track.into());
-        let is_first = self.output.position() == 0 && self.pending.is_empty();
-        self.pending.extend(if is_first { b"[\n" } else { b",\n" });
-        Ok(serde_json::to_writer(&mut self.pending, &event)?)
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        if self.pending.is_empty() {
-            return Ok(());
-        }
-        self.pending.extend(CLOSING);
-        let written = self.output.replace_end(self.output.position().min(CLOSING.len() as u64), &self.pending);
-        self.pending.clear();
-        written
+        let (separator, replaced) = if self.output.position() == 0 { ('[', 0) } else { (',', CLOSING.len()) };
+        self.output.replace_end(replaced as u64, format!("{separator}\n{event}{CLOSING}").as_bytes())
     }
 }

@@ -1,6 +1,6 @@
 //! `clutch capture` and `clutch trace`: run a program while the driver writes a file about it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{self, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -12,7 +12,7 @@ use crate::run;
 
 #[derive(clap::Args)]
 pub struct TraceArgs {
-    /// The file to write
+    /// The file to write. An earlier one is kept as FILE.old
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
@@ -41,6 +41,10 @@ pub fn trace(args: TraceArgs) -> ExitCode {
 
 /// The driver takes only an empty file. Making it here also shows a bad path before the program has run.
 fn direct(program: &mut Command, setting: &Setting, file: PathBuf) -> Result<()> {
+    if file.symlink_metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0) {
+        let kept = file.with_added_extension("old");
+        fs::rename(&file, &kept).with_context(|| format!("cannot make {}", kept.display()))?;
+    }
     File::create(&file).with_context(|| format!("cannot create {}", file.display()))?;
     program.env(setting.name, path::absolute(file)?);
     Ok(())

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anstream::println;
 use anyhow::{Context, Result, anyhow, ensure};
 use clutch_capture::{Id, Object, Reader, Step};
 use clutch_replay::{Driver, Options, Report};

@@ -24,18 +24,16 @@ pub fn is_on() -> bool {
         extern "C" fn at_exit() {
             let _ = contain(|| {
                 capture::finish();
-                timeline::flush();
                 Ok(())
             });
         }
         let captures = CAPTURE.raw().map(Path::new).map(capture::start);
-        let is_on = TRACE.raw().map(Path::new).map(timeline::start).or(captures).is_some();
-        if is_on {
+        if captures.is_some() {
             // Handlers run in reverse order, so this one follows that which waits for the commands in flight.
             // SAFETY: the library is never unloaded, so the handler stays valid.
             unsafe { libc::atexit(at_exit) };
         }
-        is_on
+        TRACE.raw().map(Path::new).map(timeline::start).or(captures).is_some()
     });
     *IS_ON
 }

@@ -4,16 +4,17 @@
 //! its result.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-use clutch_capture::{self as file, Action, Shape, Span};
+use clutch_capture::{self as file, Action, Element, Shape, Span};
 use clutch_compiler::abi::ArgKind;
 use clutch_vulkan::Extent;
 
 use super::describe;
 use super::objects::{Objects, Sharing};
 use crate::runtime::kernel::Arg;
-use crate::runtime::memory::{Mem, Region, Storage};
+use crate::runtime::memory::{Corner, Mem, Region, Storage};
 use crate::runtime::queue::Queue;
 use crate::runtime::witness::Effect;
 
@@ -36,9 +37,9 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
         }
         Effect::Copy((source, source_extent), (target, target_extent)) => {
             let spans = (objects.span(source, *source_extent)?, objects.span(target, *target_extent)?);
-            let element = objects.stored(&source.storage).element;
+            let element = element(objects, source, *source_extent);
             if target.storage.is_buffer() {
-                objects.stored(&target.storage).element = element;
+                objects.stored(&target.storage).elements.set(bytes(target, *target_extent), element);
             }
             copy(spans)
         }
@@ -50,10 +51,16 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
             let kernel = entry.info();
             indirect.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
             let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
+                let stored = argument(objects, arg, queue)?;
                 if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, queue), declared.kind) {
-                    objects.stored(&storage).element = describe::pointee(declared);
+                    let reach = match (arg, &stored) {
+                        (Arg::Mem(mem), _) => mem.offset..mem.offset + mem.bytes,
+                        (_, file::Arg::Pointer { offset, .. }) => *offset..u64::MAX,
+                        _ => 0..0,
+                    };
+                    objects.stored(&storage).elements.set(reach, describe::pointee(declared));
                 }
-                argument(objects, arg, queue)
+                Ok(stored)
             });
             Some(Action::Launch(file::Launch {
                 args: args.collect::<io::Result<_>>()?,
@@ -73,11 +80,12 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
     Ok(action.into_iter().collect())
 }
 
-/// Adds the actions that show only once the command has run.
-pub fn after(objects: &mut Objects, effect: &Effect, actions: &mut Vec<Action>) -> io::Result<()> {
+/// The actions that show only once the command has run. `is_described` says whether [`before`] gave any.
+pub fn after(objects: &mut Objects, effect: &Effect, is_described: bool) -> io::Result<Vec<Action>> {
+    let mut actions = Vec::new();
     let written: Vec<&Arc<Storage>> = match effect {
         Effect::Copy(_, (target, extent)) | Effect::Fill(target, extent, _) | Effect::Write(_, target, extent) => {
-            if actions.is_empty() {
+            if !is_described {
                 actions.push(result(objects, target, *extent)?);
             }
             vec![&target.storage]
@@ -101,17 +109,28 @@ pub fn after(objects: &mut Objects, effect: &Effect, actions: &mut Vec<Action>) 
         if objects.stored(storage).sharing == Sharing::Always {
             let (region, extent) = objects.whole(storage);
             let (span, data) = (objects.span_to_set(&region, extent)?, objects.store.device(&region, extent)?);
-            let stored = objects.stored(storage);
-            stored.last_seen = Some(data.clone());
-            actions.push(Action::Read(span, data, stored.element));
+            objects.stored(storage).last_seen = Some(data.clone());
+            actions.push(Action::Read(span, data, element(objects, &region, extent)));
         }
     }
-    Ok(())
+    Ok(actions)
 }
 
 fn read(objects: &mut Objects, source: &Region, extent: Extent) -> io::Result<Action> {
     let span = objects.span(source, extent)?;
-    Ok(Action::Read(span, objects.store.device(source, extent)?, objects.stored(&source.storage).element))
+    Ok(Action::Read(span, objects.store.device(source, extent)?, element(objects, source, extent)))
+}
+
+fn element(objects: &mut Objects, region: &Region, extent: Extent) -> Element {
+    objects.stored(&region.storage).elements.get(&bytes(region, extent))
+}
+
+/// The range of a buffer in which a box lies. All of an image holds the same.
+fn bytes(region: &Region, extent: Extent) -> Range<u64> {
+    match region.corner {
+        Corner::Bytes(layout) => layout.offset..layout.end(extent).unwrap_or(u64::MAX),
+        Corner::Texels(_) => 0..u64::MAX,
+    }
 }
 
 /// The write that leaves a box as it is now. The rest of its storage is up to date in the file.

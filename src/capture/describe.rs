@@ -69,8 +69,9 @@ pub fn element(mem: &Mem) -> Element {
 
 /// What a pointer argument points to, be that a scalar or a vector of it.
 pub fn pointee(arg: &abi::Arg) -> Element {
-    let name = arg.info.as_ref().map_or("", |info| &info.type_name);
-    match name.trim_end_matches('*').trim_end_matches(|character: char| character.is_ascii_digit()) {
+    let name = arg.info.as_ref().map_or("", |info| &info.base_type_name);
+    let first_word = name.split([' ', '*']).next().unwrap_or_default();
+    match first_word.trim_end_matches(|character: char| character.is_ascii_digit()) {
         "char" => Element::Signed(1),
         "short" => Element::Signed(2),
         "int" => Element::Signed(4),

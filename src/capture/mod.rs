@@ -6,10 +6,12 @@
 
 mod actions;
 mod describe;
+mod elements;
 mod objects;
 mod session;
 mod store;
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +19,7 @@ use std::time::Duration;
 
 use clutch_capture::Frames;
 use clutch_settings::CAPTURE_FRAMES;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::ReentrantMutex;
 
 use self::session::Session;
 use crate::runtime::call::Call;
@@ -26,7 +28,7 @@ use crate::runtime::memory::Mem;
 use crate::runtime::queue::Queue;
 use crate::runtime::witness::{self, Effect, Recipe, Witness};
 
-/// How long an exit waits for a command that is being captured. A signal handler may have interrupted that very one.
+/// How long an exit waits for a command that another thread is capturing.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 static CAPTURE: OnceLock<Capture> = OnceLock::new();
@@ -34,8 +36,8 @@ static CAPTURE: OnceLock<Capture> = OnceLock::new();
 struct Capture {
     /// A forked child must leave the file alone.
     process: u32,
-    /// None once the capture has ended.
-    session: Mutex<Option<Session>>,
+    /// None once the capture has ended. A signal handler may come back here on the thread that has it borrowed.
+    session: ReentrantMutex<RefCell<Option<Session>>>,
 }
 
 /// An API call that has returned.
@@ -53,23 +55,24 @@ pub fn start(path: &Path) {
     let frames = frames.map_err(|cause| io::Error::other(format!("{}: {cause}", CAPTURE_FRAMES.name)));
     match frames.and_then(|frames| Session::new(path, frames)) {
         Ok(session) => witness::appoint(
-            CAPTURE.get_or_init(|| Capture { process: std::process::id(), session: Some(session).into() }),
+            CAPTURE
+                .get_or_init(|| Capture { process: std::process::id(), session: RefCell::new(Some(session)).into() }),
         ),
         Err(error) => complain(path, &error),
     }
 }
 
 pub fn returned(call: Returned<'_>) {
-    if let Some(mut session) = CAPTURE.get().and_then(Capture::lock) {
-        attempt(&mut session, |session| session.returned(&call));
+    if let Some(capture) = CAPTURE.get().filter(|capture| capture.is_running()) {
+        attempt(&capture.session.lock(), |session| session.returned(&call));
     }
 }
 
 /// Makes the file whole. The process is exiting.
 pub fn finish() {
     let capture = CAPTURE.get().filter(|capture| capture.is_running());
-    if let Some(mut session) = capture.and_then(|capture| capture.session.try_lock_for(PATIENCE)) {
-        attempt(&mut session, Session::finish);
+    if let Some(session) = capture.and_then(|capture| capture.session.try_lock_for(PATIENCE)) {
+        attempt(&session, Session::finish);
     }
 }
 
@@ -77,32 +80,32 @@ impl Capture {
     fn is_running(&self) -> bool {
         witness::get().is_some() && self.process == std::process::id()
     }
-
-    fn lock(&self) -> Option<MutexGuard<'_, Option<Session>>> {
-        self.is_running().then(|| self.session.lock())
-    }
 }
 
 impl Witness for Capture {
     fn command(&self, call: Call, effect: &Effect, queue: &Queue, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let Some(mut session) = self.lock() else { return run() };
-        let plan = attempt(&mut session, |session| session.before(effect, queue));
+        if !self.is_running() {
+            return run();
+        }
+        let session = self.session.lock();
+        let plan = attempt(&session, |session| session.before(effect, queue));
         run()?;
         if let Some(plan) = plan {
-            attempt(&mut session, |session| session.after(call, effect, plan));
+            attempt(&session, |session| session.after(call, effect, queue, plan));
         }
         Ok(())
     }
 
     fn build(&self, recipe: &Arc<Recipe>) {
-        if let Some(mut session) = self.lock() {
-            attempt(&mut session, |session| session.build(recipe));
+        if self.is_running() {
+            attempt(&self.session.lock(), |session| session.build(recipe));
         }
     }
 }
 
 /// Lets the session act, if there is one. Whatever goes wrong ends the capture, and never the program's own work.
-fn attempt<T>(slot: &mut Option<Session>, act: impl FnOnce(&mut Session) -> io::Result<T>) -> Option<T> {
+fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) -> io::Result<T>) -> Option<T> {
+    let mut slot = slot.try_borrow_mut().ok()?;
     let session = slot.as_mut()?;
     let result = contain(|| Ok(act(session))).unwrap_or_else(|panic| Err(io::Error::other(panic.message)));
     if let Err(error) = &result {

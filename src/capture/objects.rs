@@ -7,12 +7,13 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use clutch_capture::{self as file, Data, Element, Id, Object, Span, Step};
+use clutch_capture::{self as file, Data, Id, Object, Span, Step};
 use clutch_compiler::Stage;
 use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Extent, Layout};
 
 use super::describe;
+use super::elements::Elements;
 use super::store::Store;
 use crate::runtime::memory::{Corner, Kind, Mem, Region, Storage};
 use crate::runtime::queue::Queue;
@@ -51,7 +52,7 @@ pub struct Stored {
     pub sharing: Sharing,
     /// The contents that the file gave last, if it is shared always.
     pub last_seen: Option<Data>,
-    pub element: Element,
+    pub elements: Elements,
 }
 
 /// An object over part of a storage, or over all of it in another format.
@@ -105,7 +106,8 @@ impl Objects {
         let is_new = !self.storages.contains_key(&key(&mem.storage));
         let stored = self.stored(&mem.storage);
         if is_new {
-            (stored.sharing, stored.element) = (describe::sharing(mem), describe::element(mem));
+            stored.sharing = describe::sharing(mem);
+            stored.elements.set(0..u64::MAX, describe::element(mem));
             if let Some(object) = describe::storage_of(mem) {
                 stored.object = object;
             }
@@ -137,7 +139,7 @@ impl Objects {
                 epoch: None,
                 sharing: Sharing::Nobody,
                 last_seen: None,
-                element: Element::Unknown,
+                elements: Elements::default(),
             }
         })
     }

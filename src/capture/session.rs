@@ -99,10 +99,18 @@ impl Session {
         actions::before(&mut self.objects, effect, queue).map(Some)
     }
 
-    pub fn after(&mut self, call: Call, effect: &Effect, plan: Plan) -> io::Result<()> {
-        if let Some(mut all) = plan {
-            actions::after(&mut self.objects, effect, &mut all)?;
-            all.into_iter().try_for_each(|action| self.write(Step::Command(stored(call), action)))?;
+    pub fn after(&mut self, call: Call, effect: &Effect, queue: &Queue, plan: Plan) -> io::Result<()> {
+        if let Some(known) = plan {
+            let is_described = !known.is_empty();
+            self.write_actions(call, known)?;
+            if matches!(effect, Effect::Launch { .. }) {
+                // So that the file has the launch if that hangs, or brings the process down.
+                self.objects.store.writer.flush()?;
+            }
+            // The next command may be the host's, or another device's.
+            queue.stream().finish().map_err(io::Error::other)?;
+            let results = actions::after(&mut self.objects, effect, is_described)?;
+            self.write_actions(call, results)?;
         }
         match effect {
             Effect::Release(_) if Call::current().number == call.number => self.releasing = Some(call.number),
@@ -110,6 +118,10 @@ impl Session {
             _ => {}
         }
         Ok(())
+    }
+
+    fn write_actions(&mut self, call: Call, actions: Vec<Action>) -> io::Result<()> {
+        actions.into_iter().try_for_each(|action| self.write(Step::Command(stored(call), action)))
     }
 
     fn end_frame(&mut self) -> io::Result<()> {

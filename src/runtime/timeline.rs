@@ -32,16 +32,12 @@ struct Tracer {
 pub type Details = Vec<(&'static str, String)>;
 
 pub fn start(path: &Path) {
-    let tracer = Tracer { timeline: Timeline::new(path, host_time()), queue_tracks: HashMap::new() };
+    let tracer = Tracer { timeline: Timeline::new(path), queue_tracks: HashMap::new() };
     let _ = TRACER.set((std::process::id(), Mutex::new(Some(tracer))));
 }
 
 pub fn is_on() -> bool {
     TRACER.get().is_some()
-}
-
-pub fn flush() {
-    write(|tracer| tracer.timeline.flush());
 }
 
 fn write(add: impl FnOnce(&mut Tracer) -> io::Result<()>) {

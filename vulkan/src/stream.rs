@@ -190,6 +190,14 @@ impl Stream {
         self.block(serial)
     }
 
+    /// Waits until the device has reached all that is recorded.
+    pub fn finish(&self) -> Result<()> {
+        let state = self.state.lock();
+        let last = Ticket(state.open.as_ref().map_or(state.submitted, |batch| batch.serial));
+        drop(state);
+        self.wait(last)
+    }
+
     /// Tells the observers of every point that has been reached. On return, all of those have heard.
     pub fn retire(&self) {
         let _visit = Visit::start();

@@ -1,6 +1,6 @@
 //! The capture's memory objects on the driver that replays it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::ptr;
 
@@ -24,19 +24,19 @@ struct Memory {
 struct Shared {
     pointer: *mut c_void,
     bytes: u64,
-    captured_address: u64,
 }
 
 pub struct Objects<'a> {
     driver: &'a Driver,
     memories: BTreeMap<Id, Memory>,
-    /// By captured address.
+    /// By captured address. A buffer stays here until its address is used again, as pointers to it may outlive it.
     addresses: BTreeMap<u64, Shared>,
+    live: BTreeSet<*mut c_void>,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(driver: &'a Driver) -> Self {
-        Self { driver, memories: BTreeMap::new(), addresses: BTreeMap::new() }
+        Self { driver, memories: BTreeMap::new(), addresses: BTreeMap::new(), live: BTreeSet::new() }
     }
 
     fn get(&self, id: Id) -> Result<&Memory> {
@@ -67,7 +67,7 @@ impl<'a> Objects<'a> {
 
     /// The start of each buffer that has an address.
     pub fn pointers(&self) -> Vec<*mut c_void> {
-        self.addresses.values().map(|shared| shared.pointer).collect()
+        self.live.iter().copied().collect()
     }
 
     /// Makes each aligned word that points into a captured buffer point to the same place now. `offset` is where
@@ -105,11 +105,12 @@ impl<'a> Objects<'a> {
         let Some(captured_address) = address else { return self.add_buffer(id, bytes, ptr::null_mut()).map(drop) };
         // SAFETY: the context is valid.
         let pointer = unsafe { memory::svm_alloc(self.driver.context.raw, CL_MEM_READ_WRITE, bytes as usize, 0) };
-        let shared = Shared { pointer: pointer.cl("allocate shared virtual memory")?, bytes, captured_address };
+        let shared = Shared { pointer: pointer.cl("allocate shared virtual memory")?, bytes };
         self.add_buffer(id, bytes, shared.pointer)?.shared = Some(shared);
         // What lay there is gone, though the capture may not have said so yet.
         self.addresses.extract_if(captured_address..captured_address.saturating_add(bytes), |_, _| true).for_each(drop);
         self.addresses.insert(captured_address, shared);
+        self.live.insert(shared.pointer);
         Ok(())
     }
 
@@ -159,9 +160,7 @@ impl<'a> Objects<'a> {
 
     pub fn destroy(&mut self, id: Id) {
         let Some(shared) = self.memories.remove(&id).and_then(|memory| memory.shared) else { return };
-        if self.addresses.get(&shared.captured_address).is_some_and(|known| known.pointer == shared.pointer) {
-            self.addresses.remove(&shared.captured_address);
-        }
+        self.live.remove(&shared.pointer);
         let _ = command_queue::finish(self.driver.queue.raw);
         // SAFETY: no command uses the memory, and the objects over it are gone.
         let _ = unsafe { memory::svm_free(self.driver.context.raw, shared.pointer) };

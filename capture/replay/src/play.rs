@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use cl3::{command_queue, event};
+use clutch_capture::Error::Cut;
 use clutch_capture::{Action, Call, Data, Element, Id, Object, Reader, Shape, Span, Step};
 use opencl_sys::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
 
@@ -103,6 +104,10 @@ impl Player<'_> {
             Step::Restore(span, data) => {
                 self.commands.write(&span, &self.load(reader, &span, &data)?).with_context(|| object(span.object))?;
             }
+            Step::Command(call, Action::Launch(launch)) if reader.is_exhausted() => {
+                let (origin, kernel) = (Origin { frame, call }, launch.kernel.escape_debug());
+                bail!("{Cut}. Its last launch, of {kernel} in {origin}, may be the cause, so only an export repeats it")
+            }
             Step::Command(call, action) => {
                 let origin = Origin { frame, call };
                 let event = self.run(reader, &origin, &action).with_context(|| origin.to_string())?;
@@ -153,7 +158,11 @@ impl Player<'_> {
                 self.check(origin, span, &self.load(reader, span, data)?, element)
             }
             Action::Copy { ref source, ref target } => self.commands.copy(source, target),
-            Action::Fill { buffer, offset, bytes, ref pattern } => self.commands.fill(buffer, offset, bytes, pattern),
+            Action::Fill { buffer, offset, bytes, ref pattern } => {
+                let mut pattern = pattern.clone();
+                self.commands.objects.relocate(&mut pattern, offset);
+                self.commands.fill(buffer, offset, bytes, &pattern)
+            }
             Action::Launch(ref launch) => {
                 self.commands.launch(self.programs.kernel(launch.program, &launch.kernel)?, launch)
             }

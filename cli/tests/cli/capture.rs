@@ -116,6 +116,17 @@ fn pyopencls_particles_replay_with_no_display() {
 }
 
 #[test]
+fn a_mistyped_program_loses_no_capture_and_a_closed_pipe_no_verdict() {
+    let build = Build::new();
+    fs::copy(VERSION_1, build.file("kept")).unwrap();
+    for _ in 0..2 {
+        assert_eq!(build.run("capture -o kept ./typo").status.code(), Some(127));
+    }
+    let (_, closed) = std::io::pipe().unwrap();
+    assert!(build.clutch(&["replay", "kept.old"]).stdout(closed).status().unwrap().success());
+}
+
+#[test]
 fn trace_writes_a_timeline_and_a_bad_path_is_named_before_the_program_runs() {
     let build = with_six_kernels();
     build.run("trace -o six.json ./six").success();

@@ -68,6 +68,8 @@ pub enum ArgKind {
 pub struct ArgInfo {
     pub name: String,
     pub type_name: String,
+    /// The same with no `typedef`.
+    pub base_type_name: String,
     pub is_const: bool,
     pub is_restrict: bool,
     pub is_volatile: bool,

@@ -113,7 +113,7 @@ pub(super) fn run_initializer(loaded: &Loaded, lowered: &Lowered) -> Result<()> 
     let grid =
         Grid { range: Range::SINGLE, parts: smallvec![(part, lowered.pipeline(&loaded.stream, smallvec![1; 3])?)] };
     let output = dispatch(loaded, lowered, &grid, &[], Bound::default())?;
-    loaded.stream.wait(loaded.stream.record(|_| Ok(()))?)?;
+    loaded.stream.finish()?;
     output.deliver(loaded, "the constructors of program-scope variables")
 }
 

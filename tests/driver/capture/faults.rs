@@ -1,5 +1,11 @@
 //! Captures that cannot be finished. The program goes on, and a replay never passes for whole.
 
+use std::ffi::c_void;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::SeqCst;
+
+use opencl3::memory::ClMem;
+
 use super::*;
 
 /// Checks that the capture replays up to its cut, and returns its frames.
@@ -17,7 +23,32 @@ fn a_program_that_dies_leaves_all_its_whole_frames() {
         // As under a signal, no exit handler runs.
         unsafe { libc::_exit(0) }
     });
-    isolated(|| assert_eq!(frames_before_the_cut(), [1, 2, 3]));
+    isolated(|| {
+        assert_eq!(frames_before_the_cut(), [1, 2, 3]);
+        assert!(Replay::with(&Options::default()).fault.unwrap().contains("Its last launch, of k in frame 4, call "));
+    });
+}
+
+#[test]
+fn a_program_may_exit_from_a_signal_handler_and_then_release_its_objects() {
+    static BUFFER: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    extern "C" fn release() {
+        unsafe { cl3::memory::release_mem_object(BUFFER.load(SeqCst)) }.unwrap();
+    }
+    extern "C" fn exit(_: i32) {
+        unsafe { libc::exit(0) }
+    }
+    capture("..", |cl| unsafe {
+        let unreadable = libc::mmap(std::ptr::null_mut(), 4096, 0, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        let mut buffer = cl.zeros::<u8>(4096);
+        BUFFER.store(buffer.get(), SeqCst);
+        libc::atexit(release);
+        libc::signal(libc::SIGSEGV, exit as extern "C" fn(i32) as usize);
+        // The signal comes as the capture copies the data.
+        let data = std::slice::from_raw_parts(unreadable.cast(), 4096);
+        let _ = cl.queue.enqueue_write_buffer(&mut buffer, 1, 0, data, &[]);
+        unreachable!("the handler has ended the process");
+    });
 }
 
 #[test]

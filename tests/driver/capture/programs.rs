@@ -70,6 +70,38 @@ fn a_build_that_failed_does_not_stop_the_replay() {
     });
 }
 
+/// The differences that a replay finds if the capture's one program has this source.
+fn differences_with(source: &str, tolerance: Option<f64>) -> Vec<String> {
+    let mut reader = Reader::open(&file()).unwrap();
+    let program: Option<Id> = std::iter::from_fn(|| reader.step().unwrap()).find_map(|step| match step {
+        Step::Create(id, Object::Program(_)) => Some(id),
+        _ => None,
+    });
+    Replay::with(&Options { tolerance, sources: [(program.unwrap(), source.into())].into(), dump: None }).differences
+}
+
+#[test]
+fn the_tolerance_follows_typedefs_and_sub_buffers() {
+    let source = |real: &str, pixel: &str, count: &str| {
+        format!(
+            "typedef float2 real; typedef uint pixel;
+            kernel void k(global int *a, global pixel *b, global real *c) {{ *a = {count}; *b = {pixel}; *c = {real}; }}"
+        )
+    };
+    capture("..", |cl| {
+        let whole = cl.zeros::<u32>(768);
+        let parts = [0, 256, 512].map(|start| unsafe { whole.create_sub_buffer(0, start, 256) }.unwrap());
+        cl.run(&cl.kernel(&source("NAN", "0x3f800000", "7"), ""), &[1], &[&parts[0], &parts[1], &parts[2]]);
+        parts.iter().for_each(|part| drop(cl.read(part)));
+    });
+    isolated(|| {
+        let differing = |source: String| differences_with(&source, Some(1e-4)).len();
+        // Only as floats are these two the same.
+        assert_eq!(differing(source("as_float(0x7fc01234)", "0x3f800000", "7")), 0);
+        assert_eq!(differing(source("1.0f", "0x3f800001", "8")), 3);
+    });
+}
+
 #[test]
 fn an_altered_kernel_differs_unless_floats_are_within_the_tolerance() {
     let source = |factor: &str| format!("kernel void k(global float *a) {{ a[get_global_id(0)] *= {factor}; }}");
@@ -79,15 +111,7 @@ fn an_altered_kernel_differs_unless_floats_are_within_the_tolerance() {
         cl.read(&values);
     });
     isolated(|| {
-        let mut reader = Reader::open(&file()).unwrap();
-        let program: Option<Id> = std::iter::from_fn(|| reader.step().unwrap()).find_map(|step| match step {
-            Step::Create(id, Object::Program(_)) => Some(id),
-            _ => None,
-        });
-        let differences = |tolerance| {
-            let sources = [(program.unwrap(), source("2.125f").into_bytes())].into();
-            Replay::with(&Options { tolerance, sources, dump: None }).differences.concat()
-        };
+        let differences = |tolerance| differences_with(&source("2.125f"), tolerance).concat();
         let exact = differences(None);
         assert!(exact.starts_with("frame 1, call ") && exact.contains("(clEnqueueReadBuffer): element 2,"), "{exact}");
         assert!(exact.ends_with("is 2125.0, and was 2000.0; 2 of 4 differ"), "{exact}");

@@ -158,6 +158,35 @@ fn pointers_in_shared_virtual_memory_follow_their_buffers() {
 }
 
 #[test]
+fn a_filled_in_pointer_follows_its_buffer_and_outlives_it() {
+    capture("..", |cl| unsafe {
+        let kernel = cl.kernel("kernel void k(global ulong *a) { a[0] = *(global ulong *)a[1] = 5; }", "");
+        let [head, tail] = [(); 2].map(|()| cl3::memory::svm_alloc(cl.context.get(), 0, 16, 0).unwrap());
+        cl.queue.enqueue_svm_mem_fill(head, &[tail], 16, &[]).unwrap();
+        kernel.set_arg_svm_pointer(0, head).and(kernel.set_exec_info(CL_KERNEL_EXEC_INFO_SVM_PTRS, &tail)).unwrap();
+        cl.run(&kernel, &[1], &[]).wait().unwrap();
+        cl3::memory::svm_free(cl.context.get(), tail).unwrap();
+        // A new object has the capture look for those that are gone.
+        cl.read(&cl.zeros::<u8>(1));
+        let words = slice::from_raw_parts_mut(head.cast::<u64>(), 2);
+        cl.queue.enqueue_svm_map(CL_BLOCKING, CL_MAP_READ, words, &[]).unwrap();
+        assert_eq!(words, [5, tail as u64]);
+    });
+    assert_repeats(1..=2, 2);
+}
+
+#[test]
+fn a_write_from_another_queue_does_not_overtake_a_launch() {
+    capture("..", |cl| {
+        let (kernel, mut values, other) = (cl.kernel(MIX, ""), cl.zeros::<i32>(1), queue_with(cl, 0));
+        cl.run(&kernel, &[1], &[&values, &1]);
+        unsafe { other.enqueue_write_buffer(&mut values, CL_BLOCKING, 0, &[100], &[]) }.unwrap();
+        assert_eq!(cl.read(&values), [100]);
+    });
+    assert_repeats([1], 1);
+}
+
+#[test]
 fn globals_and_pipes_have_their_state_of_the_first_frame() {
     capture("3", |cl| unsafe {
         let source = "global int count = 10;

@@ -30,6 +30,8 @@ fn calls_lie_on_their_threads_and_commands_on_their_queues() {
         let (queue, mut values) = (queue_with(cl, 0), cl.zeros(4));
         let other = std::thread::Builder::new().name("a \"name\"\\".into());
         other.spawn(move || fill(&queue, &mut values, 1, &[]).wait().unwrap()).unwrap().join().unwrap();
+        // As under a signal, no exit handler runs.
+        unsafe { libc::_exit(0) }
     });
     let (calls, launches, fill) = (events("clEnqueueNDRangeKernel"), events("k"), events("FillBuffer").remove(0));
     assert_eq!((calls.len(), launches.len()), (3, 3));

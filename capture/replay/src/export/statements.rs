@@ -141,7 +141,8 @@ pub fn command(origin: &str, action: &Action, store: Store<'_>) -> Result<Vec<St
         }
         Action::Copy { source, target } => vec![copy(source, target)],
         Action::Fill { buffer, offset, bytes, pattern } => {
-            let pattern = format!("{}, {}", literal(pattern), pattern.len());
+            let pattern =
+                format!("relocate((char[]){{{}}}, {len}, {offset}), {len}", literal(pattern), len = pattern.len());
             vec![enqueue("FillBuffer", &format!("{}, {pattern}, {offset}, {bytes}", memory(*buffer)))]
         }
         Action::Launch(kernel) => launch(kernel),

@@ -29,7 +29,12 @@ struct object {
     cl_mem memory;
     cl_program program;
     char *pointer;
+};
+
+/* Where a buffer lay in the captured program, and where it lies now. */
+struct move {
     uint64_t captured_address, bytes;
+    char *pointer;
 };
 
 extern struct object objects[];
@@ -46,10 +51,12 @@ cl_int status;
 
 static FILE *data_file;
 static unsigned long reads, differences;
-/* The objects that have a pointer, and those pointers. */
-static struct object **shared;
+/* By captured address. A buffer stays here until its address is used again, as pointers to it may outlive it. */
+static struct move *moves;
+static size_t move_count;
+/* Those of the live objects. */
 static void **pointers;
-static size_t shared_count;
+static size_t pointer_count;
 /* The samplers of the next launch. */
 static cl_sampler samplers[1024];
 static size_t sampler_count;
@@ -88,22 +95,29 @@ void *data(uint64_t position, size_t bytes) {
     return memory;
 }
 
+/* The number of moves from below `address`. */
+static size_t moves_below(uint64_t address) {
+    size_t low = 0, high = move_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (moves[middle].captured_address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Makes each aligned word that points into a captured buffer point to the same place now. `offset` is where the bytes
  * start in their object. */
 void *relocate(void *memory, size_t bytes, size_t offset) {
-    for (size_t at = -offset % 8; shared_count > 0 && at + 8 <= bytes; at += 8) {
+    for (size_t at = -offset % 8; move_count > 0 && at + 8 <= bytes; at += 8) {
         uint64_t word;
         memcpy(&word, (char *)memory + at, 8);
-        /* A pointer may be one past the end of a buffer, unless another starts there. */
-        const struct object *found = NULL;
-        for (size_t i = 0; i < shared_count; i++) {
-            uint64_t distance = word - shared[i]->captured_address;
-            if (distance < shared[i]->bytes || (distance == shared[i]->bytes && !found))
-                found = shared[i];
-        }
-        if (found) {
-            char *pointer = found->pointer + (word - found->captured_address);
-            memcpy((char *)memory + at, &pointer, 8);
+        size_t count = moves_below(word + 1);
+        if (count > 0 && word - moves[count - 1].captured_address <= moves[count - 1].bytes) {
+            word += (uintptr_t)moves[count - 1].pointer - moves[count - 1].captured_address;
+            memcpy((char *)memory + at, &word, 8);
         }
     }
     return memory;
@@ -123,12 +137,17 @@ void compare(const char *what, const unsigned char *captured, size_t bytes) {
 }
 
 void *allocate_shared(struct object *object, size_t bytes, uint64_t captured_address) {
-    *object = (struct object){.bytes = bytes, .captured_address = captured_address};
     object->pointer = clSVMAlloc(context, CL_MEM_READ_WRITE, bytes, 0);
     if (!object->pointer)
         fail("the driver has no shared virtual memory");
-    shared = resize(shared, (shared_count + 1) * sizeof *shared);
-    shared[shared_count++] = object;
+    pointers = resize(pointers, (pointer_count + 1) * sizeof *pointers);
+    pointers[pointer_count++] = object->pointer;
+
+    size_t first = moves_below(captured_address), end = moves_below(captured_address + bytes);
+    moves = resize(moves, (move_count + 1) * sizeof *moves);
+    memmove(&moves[first + 1], &moves[end], (move_count - end) * sizeof *moves);
+    moves[first] = (struct move){captured_address, bytes, object->pointer};
+    move_count += 1 - (end - first);
     return object->pointer;
 }
 
@@ -140,12 +159,10 @@ void destroy(struct object *object) {
     if (object->pointer) {
         CHECK(clFinish(queue));
         clSVMFree(context, object->pointer);
-        size_t kept = 0;
-        for (size_t i = 0; i < shared_count; i++) {
-            if (shared[i] != object)
-                shared[kept++] = shared[i];
-        }
-        shared_count = kept;
+        size_t at = pointer_count - 1;
+        while (pointers[at] != object->pointer)
+            at--;
+        pointers[at] = pointers[--pointer_count];
     }
     *object = (struct object){0};
 }
@@ -171,12 +188,8 @@ const cl_sampler *sampler(cl_bool normalized, cl_addressing_mode addressing, cl_
 
 /* Enqueues `kernel`, and releases it. */
 cl_int launch(cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local) {
-    if (shared_count > 0) {
-        pointers = resize(pointers, shared_count * sizeof *pointers);
-        for (size_t i = 0; i < shared_count; i++)
-            pointers[i] = shared[i]->pointer;
-        CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, shared_count * sizeof *pointers, pointers));
-    }
+    if (pointer_count > 0)
+        CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, pointer_count * sizeof *pointers, pointers));
     cl_int result = clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, 0, NULL, NULL);
     while (sampler_count > 0)
         CHECK(clReleaseSampler(samplers[--sampler_count]));
@@ -189,6 +202,7 @@ void reset(void) {
     CHECK(clFinish(queue));
     for (size_t id = object_count; id-- > 0;)
         destroy(&objects[id]);
+    move_count = 0;
 }
 
 static void open_data(char *program) {

@@ -9,14 +9,16 @@ use crate::mangle::{self, Sign};
 use crate::{Options, opaque};
 
 pub fn describe(module: &Module, kernel: Value<'_>, options: &Options) -> Result<KernelInfo> {
-    let [names, type_names, qualifiers] = ["kernel_arg_name", "kernel_arg_type", "kernel_arg_type_qual"]
-        .map(|name| module.metadata(kernel, name).unwrap_or_default());
+    let [names, type_names, base_type_names, qualifiers] =
+        ["kernel_arg_name", "kernel_arg_type", "kernel_arg_base_type", "kernel_arg_type_qual"]
+            .map(|name| module.metadata(kernel, name).unwrap_or_default());
     let arg = |(index, parameter): (usize, Value<'_>)| {
         let text = |list: &[Value<'_>]| list.get(index).map(|item| item.string()).unwrap_or_default();
         let has = |qualifier| text(&qualifiers).split(' ').any(|word| word == qualifier);
         let info = ArgInfo {
             name: text(&names),
             type_name: text(&type_names),
+            base_type_name: text(&base_type_names),
             is_const: has("const"),
             is_restrict: has("restrict"),
             is_volatile: has("volatile"),
