@@ -60,13 +60,15 @@ fn a_full_disk_stops_only_the_capture() {
 #[test]
 fn a_limit_on_file_sizes_keeps_the_frames_that_fit() {
     const MIB: u64 = 1 << 20;
-    let output = capturing(Process::new(), "..").with_cl(|cl| {
+    let output = capturing(Process::new(), "2..").with_cl(|cl| {
+        // Newer lavapipe keeps its memory in files, so it must allocate first.
+        mix_frames(cl, 1, 60_000);
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: MIB, rlim_max: MIB }) }, 0);
         // The first contents and three results fit, and a fourth does not.
         mix_frames(cl, 6, 60_000);
     });
     assert!(output.stderr.starts_with("clutch: stopped capturing") && output.stderr.lines().count() == 1, "{output}");
-    isolated(|| assert_eq!(frames_before_the_cut(), [1, 2, 3]));
+    isolated(|| assert_eq!(frames_before_the_cut(), [2, 3, 4]));
 }
 
 #[test]
