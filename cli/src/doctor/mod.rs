@@ -111,8 +111,8 @@ fn examine(trial: Trial) -> Finding {
         Ok(summary) => return Finding::Works(summary),
         Err(error) => error,
     };
-    let remedies = GL_REMEDIES.iter().filter(|_| trial.uses_gl());
-    let advice = match remedies.into_iter().find(|&&remedy| attempt(trial, Some(remedy)).is_ok()) {
+    let mut remedies = GL_REMEDIES.iter().filter(|_| trial.uses_gl());
+    let advice = match remedies.find(|&&remedy| attempt(trial, Some(remedy)).is_ok()) {
         Some((setting, value)) => format!("Set {}={value}, with which this works.", setting.name),
         None => trial.advice().into(),
     };

@@ -1,5 +1,8 @@
 //! `clutch doctor`.
 
+use std::fs;
+use std::process::Command;
+
 use clutch_test_support::{Weston, Xvfb, run};
 
 use crate::{Build, lacks};
@@ -55,4 +58,24 @@ fn it_gives_the_drivers_own_reason() {
     let output = run(Build::new().clutch(&["doctor"]).env("CLUTCH_INJECT", "device-lost:1"));
     let (verdict, text) = finding(&output.stdout, "Kernel");
     assert!(verdict == "FAILED" && text.contains("device was lost") && text.contains("CLUTCH_DEVICES"), "{output}");
+}
+
+#[test]
+fn it_survives_a_crash_and_finds_the_setting_that_avoids_it() {
+    // This stands for a GL driver that crashes on every route but one.
+    let source = r#"#include <signal.h>
+        #include <stdlib.h>
+        #include <string.h>
+        __attribute__((constructor)) static void load(int count, char **words) {
+            const char *route = getenv("CLUTCH_GL_ROUTE");
+            if (!strcmp(words[count - 1], "egl-headless") && !(route && !strcmp(route, "host")))
+                raise(SIGKILL);
+        }"#;
+    let build = Build::new();
+    fs::write(build.file("fault.c"), source).unwrap();
+    run(Command::new("cc").args(["-shared", "-fPIC", "fault.c", "-o", "fault.so"]).current_dir(build.file("")))
+        .success();
+    let output = run(build.clutch(&["doctor"]).env("LD_PRELOAD", "./fault.so"));
+    let (verdict, text) = finding(&output.stdout, "EGL headless");
+    assert!(verdict == "FAILED" && text.contains("crashed") && text.contains("Set CLUTCH_GL_ROUTE=host"), "{output}");
 }
