@@ -8,6 +8,8 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::*;
 use window::{Demo, Frame};
 
+/// With longer steps the jets would break into beads, so a slow device gets slow motion.
+const LONGEST_STEP: f32 = 1.0 / 60.0;
 /// The pointer, when it is not in the window.
 const NO_SPOON: [f32; 4] = [1e3, 1e3, 0.0, 0.0];
 
@@ -52,6 +54,7 @@ struct Fluid {
     shared: Image,
     kernels: [Kernel; 6],
     relaxations: u32,
+    time: f32,
     last_pointer: Option<[f32; 2]>,
 }
 
@@ -68,24 +71,27 @@ impl Demo for Fluid {
         let (flow, ink) =
             (Field::new(cl, window::shrunk(size, flow_rows), &clear)?, Field::new(cl, picture.size, &clear)?);
         let shared = cl.share_texture(&picture, CL_MEM_WRITE_ONLY)?;
-        Ok(Self { flow, ink, picture, shared, kernels, relaxations, last_pointer: None })
+        Ok(Self { flow, ink, picture, shared, kernels, relaxations, time: 0.0, last_pointer: None })
     }
 
     fn draw(&mut self, gl: &Gl, cl: &Cl, frame: &Frame<'_>) -> Result<()> {
+        let step = frame.step.min(LONGEST_STEP);
+        self.time += step;
+        let time = self.time;
         let Self { flow, ink, picture, shared, kernels: [stir, measure, relax, project, dye, shade], .. } = self;
         let aspect = picture.size[0] as f32 / picture.size[1] as f32;
         let pointer = frame.pointer.map(|[x, y]| [(x - 0.5) * aspect, y - 0.5]);
         let spoon = pointer.map_or(NO_SPOON, |[x, y]| {
             let [last_x, last_y] = self.last_pointer.unwrap_or([x, y]);
-            [x, y, (x - last_x) / frame.step, (y - last_y) / frame.step]
+            [x, y, (x - last_x) / step, (y - last_y) / step]
         });
         self.last_pointer = pointer;
 
-        flow.update(cl, stir, &[&frame.time, &frame.step, &spoon])?;
+        flow.update(cl, stir, &[&time, &step, &spoon])?;
         flow.update(cl, measure, &[])?;
         (0..self.relaxations).try_for_each(|_| flow.update(cl, relax, &[]))?;
         flow.update(cl, project, &[])?;
-        ink.update(cl, dye, &[flow.current(), &frame.time, &frame.step, &spoon])?;
+        ink.update(cl, dye, &[flow.current(), &time, &step, &spoon])?;
         cl.with_gl_objects(&[shared.get()], || cl.run(shade, ink.size, None, &[ink.current(), shared]))?;
 
         picture.copy_to(gl, Some(frame.canvas));
