@@ -83,7 +83,7 @@ fn shared_virtual_memory_needs_a_context_with_one_device() {
     let output = two_devices().env("CLUTCH_LOG", "warn").run(|| {
         let allocate = |context: &Context| unsafe { cl3::memory::svm_alloc(context.get(), 0, 64, 0) };
         for device in devices() {
-            let is_offered = device.svm_mem_capability() == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+            let is_offered = device.svm_mem_capability() & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER != 0;
             assert_eq!(allocate(&Context::from_device(&device).unwrap()).is_ok(), is_offered);
         }
         assert!(allocate(&on_both().0.context).is_err());
