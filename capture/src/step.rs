@@ -249,3 +249,16 @@ impl Data {
         self.0.extend(more.0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_keep_the_layout_of_format_1() {
+        clutch_test_support::assert_layout!(
+            include_str!("../tests/layout-1.txt"),
+            [Piece, Element, Shape, Arg, Stage, Input, Object, Action, Step]
+        );
+    }
+}

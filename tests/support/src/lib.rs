@@ -2,6 +2,7 @@
 //!
 //! A package whose tests use this crate depends on `clutch` too, so that cargo builds the library first.
 
+pub mod layout;
 mod process;
 mod weston;
 mod xvfb;
