@@ -21,6 +21,9 @@ pub struct Features {
     pub semaphores: bool,
     /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
     pub slow_copies: bool,
+    /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
+    /// run it. Destroying a context clears those pointers only in programs that have not been deleted.
+    pub programs_outlive_deletion: bool,
 }
 
 impl Features {
@@ -38,6 +41,7 @@ impl Features {
         memory_objects: false,
         semaphores: false,
         slow_copies: false,
+        programs_outlive_deletion: false,
     };
 
     /// # Safety
@@ -73,6 +77,7 @@ impl Features {
             memory_objects: has("GL_EXT_memory_object_fd"),
             semaphores: has("GL_EXT_semaphore_fd"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
+            programs_outlive_deletion: gl.string(glow::VERSION).contains("Mesa"),
         }
     }
 }

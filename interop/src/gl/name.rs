@@ -129,6 +129,8 @@ impl Drop for Name {
                         own.delete_memory_objects(1, &id);
                     }
                     Kind::Semaphore => own.delete_semaphores(1, &id),
+                    // Left to the share group, or the application's context would use Clutch's after its end.
+                    Kind::Program if own.features.programs_outlive_deletion => {}
                     Kind::Program => own.delete_program(id),
                 }
             }

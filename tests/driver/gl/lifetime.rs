@@ -102,3 +102,24 @@ fn the_gl_context_and_its_display_may_go_first() {
         });
     }
 }
+
+#[test]
+fn the_gl_context_outlives_the_shaders_that_copied_in_it() {
+    for system in [System::Glx, System::Egl] {
+        // The C library then overwrites what is freed, so that GL cannot go on using Clutch's context unnoticed.
+        let output = process(system).env("CLUTCH_GL_COPY", "compute").env("MALLOC_PERTURB_", "165").run(|| {
+            let gl = Gl::new(system, Profile::Core);
+            for _ in 0..2 {
+                let (cl, texture) = (gl.share(), Texture::plain(&gl, RGBA8, [8, 8], &[1; 256]));
+                let mut image = texture.share(&cl, CL_MEM_READ_WRITE);
+                // So that the two contexts end on different shaders.
+                round_trip(&gl, &cl, glow::TEXTURE_1D_ARRAY, RGBA8, false);
+                acquired(&cl, &[image.get()], || fill_image(&cl, &mut image, [2; 4]));
+                cl.queue.finish().unwrap();
+                assert_eq!(texture.read(&gl), [2; 256]);
+            }
+            gl.destroy_context();
+        });
+        assert!(output.stderr.contains("copy compute"));
+    }
+}
