@@ -85,9 +85,11 @@ fn a_lost_device_fails_every_pending_event_and_wakes_every_waiter() {
 fn a_lost_device_also_fails_commands_that_still_wait_for_the_application() {
     Process::new().env("CLUTCH_INJECT", "device-lost:1").with_cl(|cl| {
         let mut buffer = unsafe { Buffer::<i32>::create(&cl.context, 0, 1, ptr::null_mut()) }.unwrap();
-        let (never_set, other_queue) = (user_event(cl), queue_with(cl, 0));
+        let (never_set, gate, other_queue) = (user_event(cl), user_event(cl), queue_with(cl, 0));
         let held = fill(&other_queue, &mut buffer, 1, &[&never_set]);
-        fill(&cl.queue, &mut buffer, 2, &[]);
+        // Without the gate, the device could be lost within this call, which would then fail.
+        fill(&cl.queue, &mut buffer, 2, &[&gate]);
+        set(&gate, CL_COMPLETE);
         assert_eq!(code(held.wait()), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
         assert_eq!(code(other_queue.finish()), CL_OUT_OF_RESOURCES);
     });
