@@ -11,14 +11,12 @@ mod minimal;
 mod stress;
 mod svm;
 
-use std::time::{Duration, Instant};
-
 use opencl_sys::*;
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::memory::Buffer;
 
-use crate::harness::{Cl, Process};
+use crate::harness::{Cl, Process, eventually};
 
 const INCREMENT: &str = "kernel void k(global int *a) { a[get_global_id(0)] += 1; }";
 
@@ -50,16 +48,6 @@ pub fn fill(queue: &CommandQueue, buffer: &mut Buffer<i32>, value: i32, after: &
     use opencl3::memory::ClMem;
     let (bytes, after) = (buffer.size().unwrap(), after.iter().map(|event| event.get()).collect::<Vec<_>>());
     unsafe { queue.enqueue_fill_buffer(buffer, &[value], 0, bytes, &after) }.unwrap()
-}
-
-/// Waits, making no OpenCL call of its own, until another thread has made `condition` true.
-#[track_caller]
-fn eventually(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "it never happened");
-        std::thread::sleep(Duration::from_millis(1));
-    }
 }
 
 /// The error code of a call that must fail.

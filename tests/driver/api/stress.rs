@@ -1,6 +1,7 @@
 //! Random command graphs from many threads, and long runs.
 
 use std::sync::Mutex;
+use std::time::Duration;
 use std::{fs, ptr, thread};
 
 use opencl3::kernel::Kernel;

@@ -150,7 +150,7 @@ fn a_thousand_imports_leave_no_descriptor_behind() {
         import_and_use();
         let before = open_descriptors();
         (0..1000).for_each(|_| import_and_use());
-        assert_eq!(open_descriptors(), before);
+        eventually(|| open_descriptors() <= before);
     });
 }
 

@@ -17,7 +17,7 @@ use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, vk};
 
 use crate::api::{code, fill, queue_with, set, status, user_event};
 use crate::capture::{assert_repeats, capturing};
-use crate::harness::{Cl, Process, api};
+use crate::harness::{Cl, Process, api, eventually};
 
 /// Adds to each byte something that depends on its place.
 const STIR: &str = "kernel void k(global uchar *a) { size_t i = get_global_id(0); a[i] += 1 + i % 7; }";

@@ -41,7 +41,7 @@ fn vulkan_and_kernels_take_turns() {
         take_turns(cl, gpu, Ordering::SyncFiles);
         let before = open_descriptors();
         take_turns(cl, gpu, Ordering::SyncFiles);
-        assert_eq!(open_descriptors(), before);
+        eventually(|| open_descriptors() <= before);
     });
 }
 

@@ -7,6 +7,7 @@ use opencl3::memory::*;
 
 use super::texture::*;
 use super::*;
+use crate::harness::eventually;
 
 /// The open file descriptors, and the resident memory in MiB.
 fn footprint() -> (usize, usize) {
@@ -31,9 +32,8 @@ fn a_thousand_resizes_leak_nothing() {
             (0..100).for_each(resize);
             let before = footprint();
             (100..1000).for_each(resize);
-            let after = footprint();
-            // Keeping every image would take 900 descriptors and 230 MiB.
-            assert!(after.0 <= before.0 + 4 && after.1 <= before.1 + 24, "{before:?} grew to {after:?}");
+            // Keeping every image would take 900 descriptors and 230 MiB. The last ones go on the driver's threads.
+            eventually(|| footprint().0 <= before.0 + 4 && footprint().1 <= before.1 + 24);
         });
     }
 }
@@ -51,7 +51,7 @@ fn contexts_come_and_go_without_a_trace() {
             once(0);
             let before = (footprint().0, threads());
             (0..10).for_each(once);
-            assert!(footprint().0 <= before.0 + 4 && threads() <= before.1 + 4);
+            eventually(|| footprint().0 <= before.0 + 4 && threads() <= before.1 + 4);
         });
     }
 }

@@ -16,6 +16,8 @@ mod cl;
 pub mod gl;
 mod isolation;
 
+use std::time::{Duration, Instant};
+
 pub use cl::{Arg, Cl, Local, Value, api, devices, platform};
 pub use isolation::{Process, scratch};
 
@@ -29,4 +31,14 @@ pub fn with_cl(body: impl FnOnce(&Cl)) {
 #[track_caller]
 pub fn isolated(body: impl FnOnce()) {
     Process::new().run(body);
+}
+
+/// Waits, making no OpenCL call of its own, until another thread has made `condition` true.
+#[track_caller]
+pub fn eventually(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
