@@ -8,6 +8,7 @@ use opencl3::kernel::Kernel;
 
 use super::*;
 use crate::harness::Arg;
+use crate::harness::open_descriptors;
 
 const BUFFERS: usize = 6;
 const WORDS: usize = 16;
@@ -143,7 +144,7 @@ fn process_status(name: &str) -> usize {
 
 /// The resident KiB, the threads and the open file descriptors of this process.
 fn footprint() -> [usize; 3] {
-    [process_status("VmRSS:"), process_status("Threads:"), fs::read_dir("/proc/self/fd").unwrap().count()]
+    [process_status("VmRSS:"), process_status("Threads:"), open_descriptors()]
 }
 
 /// How often Clutch's own threads have been put on a core.

@@ -17,7 +17,7 @@ use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, vk};
 
 use crate::api::{code, fill, queue_with, set, status, user_event};
 use crate::capture::{assert_repeats, capturing};
-use crate::harness::{Cl, Process, api, eventually};
+use crate::harness::{Cl, Process, api, eventually, open_descriptors};
 
 /// Adds to each byte something that depends on its place.
 const STIR: &str = "kernel void k(global uchar *a) { size_t i = get_global_id(0); a[i] += 1 + i % 7; }";
@@ -64,10 +64,6 @@ fn acquired<T>(cl: &Cl, objects: &[cl_mem], body: impl FnOnce() -> T) -> T {
 fn stir(cl: &Cl, buffer: &Buffer<u8>) {
     let kernel = cl.kernel(STIR, "");
     acquired(cl, &[buffer.get()], || cl.run(&kernel, &[buffer.size().unwrap()], &[buffer]));
-}
-
-fn open_descriptors() -> usize {
-    std::fs::read_dir("/proc/self/fd").unwrap().count()
 }
 
 fn is_open(fd: i32) -> bool {

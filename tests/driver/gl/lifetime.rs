@@ -7,12 +7,11 @@ use opencl3::memory::*;
 
 use super::texture::*;
 use super::*;
-use crate::harness::eventually;
+use crate::harness::{eventually, open_descriptors};
 
-/// The open file descriptors, and the resident memory in MiB.
-fn footprint() -> (usize, usize) {
+fn resident_mib() -> usize {
     let pages: usize = fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
-    (fs::read_dir("/proc/self/fd").unwrap().count(), pages / 256)
+    pages / 256
 }
 
 #[test]
@@ -30,10 +29,10 @@ fn a_thousand_resizes_leak_nothing() {
                 assert_eq!(texture.read(gl).last(), Some(&(step as u8)));
             };
             (0..100).for_each(resize);
-            let before = footprint();
+            let before = (open_descriptors(), resident_mib());
             (100..1000).for_each(resize);
             // Keeping every image would take 900 descriptors and 230 MiB. The last ones go on the driver's threads.
-            eventually(|| footprint().0 <= before.0 + 4 && footprint().1 <= before.1 + 24);
+            eventually(|| open_descriptors() <= before.0 + 4 && resident_mib() <= before.1 + 24);
         });
     }
 }
@@ -49,9 +48,9 @@ fn contexts_come_and_go_without_a_trace() {
                 cl.queue.finish().unwrap();
             };
             once(0);
-            let before = (footprint().0, threads());
+            let before = (open_descriptors(), threads());
             (0..10).for_each(once);
-            eventually(|| footprint().0 <= before.0 + 4 && threads() <= before.1 + 4);
+            eventually(|| open_descriptors() <= before.0 + 4 && threads() <= before.1 + 4);
         });
     }
 }
