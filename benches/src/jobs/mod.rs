@@ -4,6 +4,7 @@ mod arithmetic;
 mod build;
 mod capture;
 mod clblast;
+mod clpeak;
 mod external;
 mod frames;
 mod kernels;
@@ -23,6 +24,7 @@ pub const JOBS: &[&[Job]] = &[
     external::JOBS,
     launches::JOBS,
     arithmetic::JOBS,
+    clpeak::JOBS,
     peaks::JOBS,
     transfers::JOBS,
     build::JOBS,
