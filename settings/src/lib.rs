@@ -93,7 +93,7 @@ settings! {
     /// `own` makes every copy in Clutch's GL context, and none in the application's.
     GL_CONTEXT;
 
-    /// Kinds of external handle to offer although they are untested: `dma-buf`, `opaque-semaphores` and `sync-files`.
+    /// Kinds of external handle to offer although they are untested: `dma-buf` and `sync-files`.
     UNPROVEN;
 
     /// The file to which every call, command and result is captured.

@@ -230,8 +230,7 @@ fn semaphore_extension(kind: SemaphoreHandle) -> &'static str {
 fn external_extensions(capabilities: &Capabilities) -> impl Iterator<Item = Extension> {
     let (opaque, host) = (capabilities.exports_memory, capabilities.host_import_unit.is_some());
     let dma_buf = capabilities.imports_dma_bufs && UNPROVEN.has("dma-buf");
-    let opaque_semaphores =
-        capabilities.shares_semaphores(SemaphoreHandle::OpaqueFd) && UNPROVEN.has("opaque-semaphores");
+    let opaque_semaphores = capabilities.shares_semaphores(SemaphoreHandle::OpaqueFd);
     let sync_files = capabilities.shares_semaphores(SemaphoreHandle::SyncFd)
         && (capabilities.kind == DeviceKind::Software || UNPROVEN.has("sync-files"));
     let all = [

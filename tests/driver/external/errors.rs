@@ -129,13 +129,17 @@ fn the_handle_types_agree_with_the_extensions_and_unproven_ones_are_off() {
         assert_eq!(of_platform(CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR), [MEMORY_OPAQUE_FD]);
         assert_eq!(of_platform(CL_PLATFORM_SEMAPHORE_TYPES_KHR), [1]);
 
-        let has_sync_files = cl.has_extension("cl_khr_external_semaphore_sync_fd");
-        assert_eq!(cl.has_extension("cl_khr_external_semaphore"), has_sync_files);
+        let has = |kind: &str| cl.has_extension(&format!("cl_khr_external_semaphore{kind}"));
+        let kinds = [(SEMAPHORE_OPAQUE_FD, has("_opaque_fd")), (SEMAPHORE_SYNC_FD, has("_sync_fd"))];
+        let listed = Vec::from_iter(kinds.iter().filter(|(_, is_listed)| *is_listed).map(|&(kind, _)| kind));
+        assert_eq!(has(""), !listed.is_empty());
         for query in [CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR, CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR] {
-            assert_eq!(of_device(query), has_sync_files.then_some(SEMAPHORE_SYNC_FD).as_slice());
+            assert_eq!(of_device(query), listed);
         }
-        let opaque = extensions(cl).semaphore(&cl.context, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]);
-        assert_eq!(code(opaque), CL_INVALID_DEVICE);
+        for (kind, is_listed) in kinds {
+            let made = extensions(cl).semaphore(&cl.context, &[SEMAPHORE_EXPORT_TYPES, kind, 0]);
+            assert_eq!(made.err().map(|error| error.0), (!is_listed).then_some(CL_INVALID_DEVICE));
+        }
     });
 }
 

@@ -1,12 +1,13 @@
 //! External memory and semaphores, with a Vulkan program of the test's own on the other side.
 
 mod buffers;
+mod dma_bufs;
 mod errors;
 mod host;
 mod images;
+mod opaque_semaphores;
 mod semaphores;
 mod sync_files;
-mod unproven;
 
 use std::rc::Rc;
 
@@ -36,7 +37,7 @@ fn extensions(cl: &Cl) -> Extensions {
     Extensions::of(&cl.device).unwrap()
 }
 
-/// Runs `body` with an OpenCL context, and a Vulkan device that has the same UUIDs.
+/// Runs `body` with an OpenCL context, and a Vulkan device that has the same UUID.
 #[track_caller]
 fn with_vulkan(process: Process, body: impl FnOnce(&Cl, &Rc<Gpu>)) -> String {
     process.with_cl(|cl| body(cl, &Gpu::matching(&cl.device).unwrap())).stderr

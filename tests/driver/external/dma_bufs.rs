@@ -1,4 +1,4 @@
-//! Handle types that no software device has. These tests have never run.
+//! dma-bufs, which no tested device has. These tests have never run.
 
 use std::os::fd::AsRawFd;
 
@@ -6,36 +6,14 @@ use super::*;
 
 const DMA_BUF: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT;
 
-fn offering(handle_type: &str) -> Process {
-    Process::new().env("CLUTCH_UNPROVEN", handle_type)
-}
-
-#[test]
-#[ignore = "needs Vulkan semaphores with opaque descriptors"]
-fn vulkan_and_kernels_take_turns_by_opaque_semaphores() {
-    with_vulkan(offering("opaque-semaphores"), |cl, gpu| take_turns(cl, gpu, Ordering::OpaqueSemaphores));
-}
-
-#[test]
-#[ignore = "needs Vulkan semaphores with opaque descriptors"]
-fn an_exported_semaphore_carries_signals_to_another_context() {
-    offering("opaque-semaphores").with_cl(|cl| {
-        let own = extensions(cl).semaphore(&cl.context, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]).unwrap();
-        let (other, fd) = (Cl::first(), own.export(&cl.device, SEMAPHORE_OPAQUE_FD).unwrap());
-        let imported = extensions(cl).semaphore(&other.context, &[SEMAPHORE_OPAQUE_FD, fd as u64]).unwrap();
-        assert!(!is_open(fd));
-        for _ in 0..100 {
-            let signal = own.signal(&cl.queue, &[]).unwrap();
-            imported.wait(&other.queue, &[]).unwrap().wait().unwrap();
-            signal.wait().unwrap();
-        }
-    });
+fn offering() -> Process {
+    Process::new().env("CLUTCH_UNPROVEN", "dma-buf")
 }
 
 #[test]
 #[ignore = "needs a Vulkan device with dma-bufs"]
 fn a_dma_buf_is_a_buffer_with_or_without_acquiring() {
-    with_vulkan(offering("dma-buf"), |cl, gpu| {
+    with_vulkan(offering(), |cl, gpu| {
         let data = noise(8192);
         let shared = vulkan_buffer(gpu, &data, |recipe| recipe.handle_type = DMA_BUF);
         stir(cl, &shared.lend(&[], |properties| buffer(&cl.context, properties, 0, data.len())).unwrap());
@@ -51,7 +29,7 @@ fn a_dma_buf_is_a_buffer_with_or_without_acquiring() {
 #[test]
 #[ignore = "needs a Vulkan device with dma-bufs"]
 fn a_dma_buf_is_an_image_with_its_drm_layout() {
-    with_vulkan(offering("dma-buf"), |cl, gpu| {
+    with_vulkan(offering(), |cl, gpu| {
         let (offset, pitch, mut expected) = (4096, 256, noise(8192));
         let shared = vulkan_buffer(gpu, &expected, |recipe| recipe.handle_type = DMA_BUF);
         let described = Shape::Image { size: [10, 16, 1], tiling: vk::ImageTiling::LINEAR }.for_opencl();
