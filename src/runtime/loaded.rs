@@ -1,12 +1,13 @@
 //! An executable on one device: its program-scope variables, and the pipelines that launches have needed.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Shader, Variant};
 use clutch_compiler::{Binary, Executable};
 use clutch_vulkan::{Buffer, DescriptorKind, HostAllocation, Layout, Pipeline, Placement, Resource, Stream};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::{Context, Slot};
@@ -28,7 +29,7 @@ pub struct Loaded {
     /// The program-scope variables, if there are any.
     pub data: Option<Arc<Buffer>>,
     /// For each kernel.
-    shaders: Vec<Mutex<HashMap<Variant, Arc<Lowered>>>>,
+    shaders: Vec<Mutex<FxHashMap<Variant, Arc<Lowered>>>>,
     recent: Arc<RecentShaders>,
 }
 
@@ -53,7 +54,7 @@ impl RecentShaders {
 pub struct Lowered {
     pub shader: Shader,
     descriptors: Vec<DescriptorKind>,
-    pipelines: Mutex<HashMap<Constants, Arc<Pipeline>>>,
+    pipelines: Mutex<FxHashMap<Constants, Arc<Pipeline>>>,
 }
 
 impl Loaded {

@@ -61,7 +61,8 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
         CL_OUT_OF_RESOURCES,
         "the kernel needs {needed} bytes of local memory, of {available}"
     );
-    let (args, indirect) = snapshot(queue, kernel)?;
+    let mut args = Args::new();
+    let indirect = snapshot(queue, kernel, &mut args)?;
 
     let max_groups = device.capabilities().limits.max_compute_work_group_count;
     let guarded = !range.is_uniform() && !entry.info().observes_work_groups;
@@ -92,11 +93,13 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
 
     let lowered = entry.loaded.lowered(entry.index, variant)?;
     let mut parts = SmallVec::new();
-    for part in range.parts(max_groups, guarded) {
+    let mut add = |part: Part| {
         ensure!(parts.len() < MAX_PARTS, CL_INVALID_GLOBAL_WORK_SIZE, "the range needs over {MAX_PARTS} dispatches");
         let constants = part.local.iter().chain(&local_sizes).copied().collect();
         parts.push((part, lowered.pipeline(queue.stream(), constants)?));
-    }
+        Ok(())
+    };
+    if plain_range { add(range.whole()) } else { range.parts(max_groups, guarded).try_for_each(add) }?;
     tracing::trace!("launching {} on {range:?}", entry.info().name);
     timeline::note_kernel(&entry.info().name);
     let effect = describe(|| {
@@ -109,27 +112,26 @@ pub fn launch(queue: &Queue, kernel: &Kernel, range: Range) -> Result<Work> {
 
 /// Runs the constructors of a program's variables, before any of its kernels.
 pub(super) fn run_initializer(loaded: &Loaded, lowered: &Lowered) -> Result<()> {
-    let part = Part { first_group: [0; 3], groups: [1; 3], local: [1; 3] };
-    let grid =
-        Grid { range: Range::SINGLE, parts: smallvec![(part, lowered.pipeline(&loaded.stream, smallvec![1; 3])?)] };
-    let output = dispatch(loaded, lowered, &grid, &[], Bound::default())?;
+    let (range, pipeline) = (Range::SINGLE, lowered.pipeline(&loaded.stream, smallvec![1; 3])?);
+    let grid = Grid { range, parts: smallvec![(range.whole(), pipeline)] };
+    let output = dispatch(loaded, lowered, &grid, &[], &mut Bound::default())?;
     loaded.stream.finish()?;
     output.deliver(loaded, "the constructors of program-scope variables")
 }
 
-fn snapshot(queue: &Queue, kernel: &Kernel) -> Result<(Args, Vec<Arc<Storage>>)> {
+/// Copies the kernel's arguments into `args`, and returns the storages behind raw addresses.
+fn snapshot(queue: &Queue, kernel: &Kernel, args: &mut Args) -> Result<Vec<Arc<Storage>>> {
     let settings = kernel.settings.lock();
     let name = &kernel.info().name;
-    let args = settings.args.iter().enumerate().map(|(index, arg)| {
+    for (index, arg) in settings.args.iter().enumerate() {
         let arg =
             arg.as_ref().ok_or_else(|| error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set"))?;
-        arg.upgrade().ok_or_else(|| error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} has been released"))
-    });
-    let args: Args = args.collect::<Result<_>>()?;
+        let released = || error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} has been released");
+        args.push(arg.upgrade().ok_or_else(released)?);
+    }
     let direct = args.iter().filter_map(|arg| if let Arg::Address(address @ 1..) = arg { Some(address) } else { None });
     let addresses = direct.chain(settings.indirect.iter().flatten());
-    let indirect = addresses.filter_map(|&address| queue.context.addresses.find(queue.slot, address)).collect();
-    Ok((args, indirect))
+    Ok(addresses.filter_map(|&address| queue.context.addresses.find(queue.slot, address)).collect())
 }
 
 /// Whether a kernel may write to this argument.
@@ -151,7 +153,9 @@ impl Launch {
     }
 
     fn record(&self, queue: &Queue) -> Result<Option<Finish>> {
-        let output = dispatch(&self.entry.loaded, &self.lowered, &self.grid, &self.args, self.bind(queue)?)?;
+        let mut bound = Bound::default();
+        self.bind(queue, &mut bound)?;
+        let output = dispatch(&self.entry.loaded, &self.lowered, &self.grid, &self.args, &mut bound)?;
         for (_, mem, writes) in self.memory_args() {
             if let (Some(image), true) = (mem.image(), writes) {
                 image.write_back(mem, queue)?;
@@ -163,9 +167,9 @@ impl Launch {
         }))
     }
 
-    fn bind(&self, queue: &Queue) -> Result<Bound> {
+    fn bind(&self, queue: &Queue, bound: &mut Bound) -> Result<()> {
         let addresses = self.args.iter().map(|arg| if let Arg::Address(address) = arg { *address } else { 0 });
-        let mut bound = Bound { addresses: addresses.collect(), ..Bound::default() };
+        bound.addresses.extend(addresses);
         let mut images = SmallVec::<[_; 4]>::new();
         for (index, mem, writes) in self.memory_args() {
             let resource = match mem.image() {
@@ -190,7 +194,7 @@ impl Launch {
                 images.iter().find(|(index, _)| *index == arg).expect("a binding names an image argument").1.clone()
             }
         }));
-        Ok(bound)
+        Ok(())
     }
 }
 
@@ -200,7 +204,7 @@ fn dispatch(
     lowered: &Lowered,
     grid: &Grid,
     args: &[Arg<Arc<Mem>>],
-    mut bound: Bound,
+    bound: &mut Bound,
 ) -> Result<Output> {
     let (stream, shader, range) = (&loaded.stream, &lowered.shader, &grid.range);
     let output = Output::new(stream, shader)?;

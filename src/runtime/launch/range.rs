@@ -54,6 +54,11 @@ impl Range {
             })
     }
 
+    /// The one dispatch of a range that [`Self::is_plain`].
+    pub fn whole(&self) -> Part {
+        Part { first_group: [0; 3], groups: self.group_count().map(|count| count as u32), local: self.local }
+    }
+
     /// The dispatches. With `round_up`, trailing groups are whole; otherwise they are smaller, in dispatches of their own.
     pub fn parts(self, max_groups: [u32; 3], round_up: bool) -> impl Iterator<Item = Part> {
         let along = move |axis: usize| {
