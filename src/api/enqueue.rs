@@ -2,6 +2,7 @@
 
 use super::gl_commands::check_fence;
 use super::prelude::*;
+use crate::runtime::callbacks;
 use crate::runtime::event::Events;
 
 pub type EventOut = Out<Handle<Event>>;
@@ -60,6 +61,8 @@ impl Enqueue {
         let event = self.queue.enqueue(command, work, &self.wait_list);
         if blocking != CL_FALSE {
             event.wait_until_ended();
+        } else {
+            callbacks::unannounced(|| self.queue.stream().tidy());
         }
         // A command that fails by itself within the call fails the call.
         let (status, abandoned) = (event.status(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);

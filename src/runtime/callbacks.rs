@@ -1,5 +1,6 @@
 //! Running the application's callbacks.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, SendError, Sender};
 
@@ -22,6 +23,15 @@ pub fn post(callback: Callback) {
     }
 }
 
+thread_local!(static POSTS_DESTRUCTORS: Cell<bool> = const { Cell::new(false) });
+
+/// Runs `work` within a call in which the application expects no callback, and so may hold locks that one would take.
+pub fn unannounced(work: impl FnOnce()) {
+    let outer = POSTS_DESTRUCTORS.replace(true);
+    work();
+    POSTS_DESTRUCTORS.set(outer);
+}
+
 /// An object's destructor callbacks. They run when this is dropped, the last added first.
 #[derive(Default)]
 pub struct Destructors(Mutex<Vec<Callback>>);
@@ -34,6 +44,8 @@ impl Destructors {
 
 impl Drop for Destructors {
     fn drop(&mut self) {
-        self.0.get_mut().drain(..).rev().for_each(|callback| callback());
+        for callback in self.0.get_mut().drain(..).rev() {
+            if POSTS_DESTRUCTORS.get() { post(callback) } else { callback() }
+        }
     }
 }

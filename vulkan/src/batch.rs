@@ -66,8 +66,8 @@ impl Batch {
         }))
     }
 
-    /// Starts recording into a batch that is new or retired.
-    pub fn begin(&mut self, serial: u64) -> Result<()> {
+    /// Makes a batch that is new or retired ready for recording.
+    pub fn begin(&mut self) -> Result<()> {
         let device = &self.command_pool.device.raw;
         let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the device has finished with the pools, and `&mut self` excludes other users.
@@ -78,7 +78,7 @@ impl Batch {
             }
             device.begin_command_buffer(self.buffer, &info)?;
         }
-        (self.serial, self.opened, self.commands, self.copied_bytes) = (serial, Instant::now(), 0, 0);
+        (self.commands, self.copied_bytes) = (0, 0);
         (self.pools_used, self.pool_room) = (0, (0, 0));
         // Where all memory is mapped, a shader's stored pointers may lead to any of it.
         self.writes_to_host = self.command_pool.device.capabilities().mapped_memory;

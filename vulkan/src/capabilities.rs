@@ -65,6 +65,8 @@ pub struct Capabilities {
     pub misrounds_doubles: bool,
     /// Later versions run code that no lane reaches, and do not mask its loads from uniform addresses.
     pub runs_unreached_loads: bool,
+    /// NVIDIA's compiler may move the chunks of a wide load far apart.
+    pub scatters_wide_loads: bool,
     /// Memory can be exported and imported as an opaque file descriptor.
     pub exports_memory: bool,
     /// Binary semaphores can be exported and imported as opaque file descriptors, and as sync files.
@@ -75,6 +77,8 @@ pub struct Capabilities {
     pub imports_dma_bufs: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
+    /// NVIDIA 580 takes a refused import for a full heap.
+    pub(crate) remembers_refusals: bool,
     pub(crate) sub_group_control: SizeControl,
     pub(crate) calibrated_timestamps: bool,
     pub(crate) queue_family: u32,
@@ -190,9 +194,13 @@ impl Capabilities {
             !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
         };
         let features = Features::query(instance, physical, has)?;
+        // A queue with no graphics answers sooner, and does not stand in line with the application's drawing.
         let (queue_family, family) = (0..)
             .zip(&families)
-            .find(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE) && family.timestamp_valid_bits > 0)
+            .filter(|(_, family)| {
+                family.queue_flags.contains(vk::QueueFlags::COMPUTE) && family.timestamp_valid_bits > 0
+            })
+            .min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS))
             .ok_or_else(|| Error::Unsupported("a compute queue with timestamps".into()))?;
 
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
@@ -322,12 +330,14 @@ impl Capabilities {
             caps_loops: old_lavapipe,
             misrounds_doubles: lavapipe,
             runs_unreached_loads: lavapipe && !old_lavapipe,
+            scatters_wide_loads: nvidia_driver,
             exports_memory: has(khr::external_memory_fd::NAME),
             shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]
                 .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
             host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
             imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
             miscopies_layers: nvidia_driver,
+            remembers_refusals: nvidia_driver,
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             queue_family,

@@ -5,26 +5,23 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use ash::vk;
-use gpu_allocator::AllocationSizes;
-use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 
 use crate::capabilities::Features;
 use crate::exit::Visit;
 use crate::hazard::Epochs;
+use crate::import::Decoys;
+use crate::pool::Pool;
 use crate::{Adapter, Capabilities, Result, SamplerDesc};
-
-/// Memory is taken from Vulkan in blocks that start small, so that a small program stays small, and then grow.
-const FIRST_BLOCK_BYTES: u64 = 16 << 20;
-const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
 
 pub struct Device {
     pub(crate) adapter: &'static Adapter,
     pub(crate) raw: ash::Device,
-    pub(crate) allocator: ManuallyDrop<Mutex<Allocator>>,
+    pub(crate) pool: ManuallyDrop<Mutex<Pool>>,
     pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
     /// Any two imports may be the same memory, so all count as one resource.
     pub(crate) imported: Epochs,
+    pub(crate) decoys: Decoys,
 }
 
 impl Device {
@@ -50,20 +47,11 @@ impl Device {
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
 
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: adapter.instance.clone(),
-            device: raw.clone(),
-            physical_device: adapter.physical,
-            debug_settings: Default::default(),
-            buffer_device_address: true,
-            allocation_sizes: AllocationSizes::new(FIRST_BLOCK_BYTES, FIRST_BLOCK_BYTES)
-                .with_max_device_memblock_size(LARGEST_BLOCK_BYTES)
-                .with_max_host_memblock_size(LARGEST_BLOCK_BYTES),
-        })
         // SAFETY: nothing has been created from the device.
-        .inspect_err(|_| unsafe { raw.destroy_device(None) })?;
-        let allocator = ManuallyDrop::new(Mutex::new(allocator));
-        Ok(Arc::new(Self { adapter, raw, allocator, samplers: Mutex::default(), imported: Epochs::default() }))
+        let pool = Pool::new(adapter, &raw).inspect_err(|_| unsafe { raw.destroy_device(None) })?;
+        let pool = ManuallyDrop::new(Mutex::new(pool));
+        let (samplers, imported, decoys) = Default::default();
+        Ok(Arc::new(Self { adapter, raw, pool, samplers, imported, decoys }))
     }
 
     pub fn adapter(&self) -> &'static Adapter {
@@ -83,7 +71,8 @@ impl Drop for Device {
             for &sampler in self.samplers.get_mut().values() {
                 self.raw.destroy_sampler(sampler, None);
             }
-            ManuallyDrop::drop(&mut self.allocator);
+            self.decoys.free(&self.raw);
+            ManuallyDrop::drop(&mut self.pool);
             self.raw.destroy_device(None);
         }
     }

@@ -29,6 +29,7 @@ mod memory;
 mod minimal;
 mod pipeline;
 mod policy;
+mod pool;
 mod recorder;
 mod region;
 mod sampler;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
+use gpu_allocator::vulkan::Allocation;
 
 use crate::device::Owned;
+use crate::pool::Request;
 use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
@@ -32,7 +33,7 @@ pub struct ExportedMemory {
 }
 
 pub(crate) enum Memory {
-    Pooled { allocation: Allocation, device: Arc<Device> },
+    Pooled { allocation: Allocation, request: Request, device: Arc<Device> },
     Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64, memory_type: u32 },
     Imported { memory: Owned<vk::DeviceMemory>, offset: u64, handle_type: HandleType },
     Host { memory: Owned<vk::DeviceMemory>, pages: HostMemory },
@@ -57,14 +58,10 @@ impl Memory {
             Placement::Host => MemoryLocation::GpuToCpu,
             Placement::Exportable => return Self::exportable(device, requirements, owner),
         };
-        let allocation = device.allocator.lock().allocate(&AllocationCreateDesc {
-            name: "",
-            requirements,
-            location,
-            linear: owner.image == vk::Image::null(),
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        })?;
-        Ok(Self::Pooled { allocation, device: device.clone() })
+        let vk::MemoryRequirements { size: bytes, alignment, memory_type_bits: memory_types } = requirements;
+        let request =
+            Request { bytes, alignment, memory_types, location, for_buffer: owner.image == vk::Image::null() };
+        Ok(Self::Pooled { allocation: device.pool.lock().allocate(request)?, request, device: device.clone() })
     }
 
     fn exportable(
@@ -85,7 +82,8 @@ impl Memory {
             .push_next(&mut flags)
             .push_next(&mut owner);
         // SAFETY: size and type come from the owner's requirements, and the owner was created as exportable.
-        let memory = device.own(unsafe { device.raw.allocate_memory(&info, None) }?);
+        let memory = device.pool.lock().with_room(|_| Ok(unsafe { device.raw.allocate_memory(&info, None) }?))?;
+        let memory = device.own(memory);
         Ok(Self::Exportable { memory, bytes: requirements.size, memory_type })
     }
 
@@ -129,11 +127,10 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Self::Pooled { allocation, device } = self
+        if let Self::Pooled { allocation, request, device } = self
             && let Some(_visit) = crate::exit::Visit::unless_exiting()
-            && let Err(error) = device.allocator.lock().free(std::mem::take(allocation))
         {
-            tracing::error!("cannot free device memory: {error}");
+            device.pool.lock().free(*request, std::mem::take(allocation));
         }
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::{Capabilities, DeviceKind};
 
-/// An open batch is submitted once it is this old, so that work starts even if nobody flushes.
+/// An open batch is submitted once it is this old, so that work starts even if nobody flushes. One that is
+/// in no hurry is left until that age to the thread that may wait for it, before the stream's thread takes it on.
 pub const LINGER: Duration = Duration::from_millis(1);
 
 /// The stream's thread looks for lingering batches until this long after the last one. Then it sleeps until woken.
@@ -15,9 +16,9 @@ pub const VIGIL: Duration = Duration::from_millis(50);
 pub const MAX_BATCHES_AHEAD: usize = 16;
 
 /// Whether a batch should be submitted now. A small one keeps the device busy; a large one spreads the cost.
-pub fn is_full(commands: usize, copied_bytes: u64, batches_in_flight: usize) -> bool {
-    let most_commands = if batches_in_flight < 2 { 32 } else { 256 };
-    commands >= most_commands || copied_bytes >= 8 << 20
+/// `batches_ahead` asks the device how many it has yet to complete.
+pub fn is_full(commands: usize, copied_bytes: u64, batches_ahead: impl FnOnce() -> u64) -> bool {
+    copied_bytes >= 8 << 20 || commands >= 256 || (commands.is_multiple_of(32) && batches_ahead() < 2)
 }
 
 /// How long a waiting thread polls before it blocks. Waking from a blocking wait adds about 30 microseconds on a GPU.

@@ -50,6 +50,8 @@ pub struct Stream {
     wake: Condvar,
     /// Held while observers hear that their points were reached.
     retiring: Mutex<()>,
+    /// A batch has filled up since the last [`Stream::tidy`].
+    untidy: AtomicBool,
     lost: AtomicBool,
     loss_observers: Mutex<Vec<Weak<dyn LossObserver>>>,
     staging: Mutex<StagingPool>,
@@ -62,8 +64,12 @@ struct State {
     open: Option<Box<Batch>>,
     in_flight: VecDeque<Box<Batch>>,
     spare: Vec<Box<Batch>>,
+    /// The batch to open next, if a waiting thread has had the time to begin it.
+    begun: Option<Box<Batch>>,
     /// The serial of the last batch that was submitted.
     submitted: u64,
+    /// The serial of the last batch whose observers must hear of it without delay.
+    hurried: u64,
     /// Counts barriers, from 1.
     epoch: u64,
     /// The stream's thread sleeps with no timeout.
@@ -86,9 +92,10 @@ impl Stream {
             clock: Mutex::new(Clock::new(&device)),
             device,
             queue,
-            state: Mutex::new(State { epoch: 1, ..State::default() }),
+            state: Mutex::new(State { epoch: 1, asleep: true, ..State::default() }),
             wake: Condvar::new(),
             retiring: Mutex::new(()),
+            untidy: AtomicBool::new(false),
             lost: AtomicBool::new(false),
             loss_observers: Mutex::default(),
             staging: Mutex::default(),
@@ -128,16 +135,21 @@ impl Stream {
     /// Records commands, and returns the point after them. A batch that signals a semaphore is submitted at once.
     pub fn record(&self, commands: impl FnOnce(&mut Recorder<'_>) -> Result<()>) -> Result<Ticket> {
         let mut state = self.state.lock();
+        if state.open.is_none() && state.in_flight.len() > policy::MAX_BATCHES_AHEAD {
+            let serial = state.submitted - policy::MAX_BATCHES_AHEAD as u64;
+            self.stall(&mut state, serial)?;
+        }
         self.open(&mut state)?;
-        let State { open: Some(batch), epoch, in_flight, .. } = &mut *state else { unreachable!("just opened") };
+        let State { open: Some(batch), epoch, .. } = &mut *state else { unreachable!("just opened") };
         commands(&mut Recorder::new(self, batch, epoch))?;
         batch.commands += 1;
         let serial = batch.serial;
-        if !batch.signals.is_empty() || policy::is_full(batch.commands, batch.copied_bytes, in_flight.len()) {
+        let batches_ahead = || self.completed().map_or(0, |completed| serial - 1 - completed);
+        if !batch.signals.is_empty() {
             self.submit(&mut state)?;
-        }
-        if state.in_flight.len() > policy::MAX_BATCHES_AHEAD {
-            self.stall(&mut state, serial - policy::MAX_BATCHES_AHEAD as u64)?;
+        } else if policy::is_full(batch.commands, batch.copied_bytes, batches_ahead) {
+            self.submit(&mut state)?;
+            self.untidy.store(state.in_flight.front().is_some_and(|old| old.serial > state.hurried), Ordering::Relaxed);
         }
         Ok(Ticket(serial))
     }
@@ -162,11 +174,18 @@ impl Stream {
         Ok(Ticket(batch.serial))
     }
 
-    /// Submits what is recorded, and sees to it that observers hear of its completion without delay.
+    /// Submits what is recorded. Observers hear of its completion when a thread waits for it, or else a little late.
     pub fn flush(&self) {
+        // A failure reaches the batch's observers.
+        let _ = self.submit(&mut self.state.lock());
+    }
+
+    /// Submits what is recorded, and sees to it that observers hear of its completion without delay.
+    pub fn hurry(&self) {
         let mut state = self.state.lock();
         // A failure reaches the batch's observers.
         let _ = self.submit(&mut state);
+        state.hurried = state.submitted;
         if !state.in_flight.is_empty() {
             self.wake.notify_one();
         }
@@ -179,6 +198,10 @@ impl Stream {
             self.submit(&mut state)?;
         }
         let _visit = Visit::start();
+        // This time is free, and that before the next submission is not. A failure will recur there.
+        if state.begun.is_none() {
+            state.begun = self.begin(&mut state).ok();
+        }
         drop(state);
         let deadline = Instant::now() + policy::polling_time(self.device.capabilities());
         while Instant::now() < deadline {
@@ -200,9 +223,23 @@ impl Stream {
 
     /// Tells the observers of every point that has been reached. On return, all of those have heard.
     pub fn retire(&self) {
+        self.retire_in(self.retiring.lock());
+    }
+
+    /// Now and then, retires what is complete. A thread that records a long run of commands calls this between them:
+    /// leaving its objects to another thread would cost it more, in cache misses and in the allocator's locks.
+    pub fn tidy(&self) {
+        if self.untidy.load(Ordering::Relaxed)
+            && let Some(in_order) = self.retiring.try_lock()
+        {
+            self.untidy.store(false, Ordering::Relaxed);
+            self.retire_in(in_order);
+        }
+    }
+
+    fn retire_in(&self, in_order: MutexGuard<'_, ()>) {
         let _visit = Visit::start();
         let mut retired = SmallVec::<[_; 4]>::new();
-        let in_order = self.retiring.lock();
         let completed = self.completed();
         while let Some(mut batch) = self.take_if_complete(&completed) {
             batch.release();
@@ -234,16 +271,23 @@ impl Stream {
         }
     }
 
+    fn begin(&self, state: &mut State) -> Result<Box<Batch>> {
+        let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.device), Ok)?;
+        batch.begin()?;
+        Ok(batch)
+    }
+
     fn open(&self, state: &mut State) -> Result<()> {
         self.check_alive()?;
         if state.open.is_none() {
-            let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.device), Ok)?;
-            batch.begin(state.submitted + 1)?;
+            let mut batch = state.begun.take().map_or_else(|| self.begin(state), Ok)?;
+            (batch.serial, batch.opened) = (state.submitted + 1, Instant::now());
             state.open = Some(batch);
             // Submitting after all earlier batches were seen to be complete is as good as a barrier.
             state.epoch += u64::from(state.in_flight.is_empty());
             exit::watch_this_thread();
             if std::mem::take(&mut state.asleep) {
+                self.device.pool.lock().keep_spares(true);
                 self.wake.notify_one();
             }
         }
@@ -310,7 +354,8 @@ impl Stream {
             if state.open.is_some() || last_seen != state.submitted {
                 (last_seen, last_activity) = (state.submitted, Instant::now());
             }
-            if let Some(oldest) = state.in_flight.front().map(|batch| batch.serial) {
+            let is_due = |batch: &Batch| batch.serial <= state.hurried || batch.opened.elapsed() >= policy::LINGER;
+            if let Some(oldest) = state.in_flight.front().filter(|batch| is_due(batch)).map(|batch| batch.serial) {
                 // Another thread may retire the batch, and go on to exit, before this one is back from its wait.
                 let _visit = Visit::start();
                 MutexGuard::unlocked(&mut state, || {
@@ -321,6 +366,9 @@ impl Stream {
             } else if last_activity.elapsed() < policy::VIGIL {
                 self.wake.wait_for(&mut state, policy::LINGER);
             } else {
+                if let Some(_visit) = Visit::unless_exiting() {
+                    self.device.pool.lock().keep_spares(false);
+                }
                 state.asleep = true;
                 self.wake.wait(&mut state);
             }

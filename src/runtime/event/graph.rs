@@ -43,7 +43,7 @@ impl Ready {
                 streams.push(stream.clone());
             }
         }
-        streams.iter().for_each(|stream| stream.flush());
+        streams.iter().for_each(|stream| stream.hurry());
     }
 
     /// Queues `event` if it waits for nothing more. A failed command keeps only its place in its queue.
@@ -146,7 +146,7 @@ impl Event {
                 other.dependants.push(edge);
                 drop(other);
                 if matches!(phase, Phase::Recorded(_)) {
-                    dependency.command_queue().flush();
+                    dependency.command_queue().stream().hurry();
                 }
             }
             if failed && !is_successor {

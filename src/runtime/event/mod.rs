@@ -143,7 +143,7 @@ impl Event {
     pub fn poll(&self) -> cl_int {
         let status = self.status();
         match &self.queue {
-            Some(queue) if status > CL_COMPLETE => queue.flush(),
+            Some(queue) if status > CL_COMPLETE => queue.stream().hurry(),
             _ => self.mark_seen(),
         }
         status
@@ -181,7 +181,7 @@ impl Event {
         self.post_due_callbacks(&mut state);
         drop(state);
         if let Some(queue) = &self.queue {
-            queue.flush();
+            queue.stream().hurry();
         }
     }
 

@@ -39,6 +39,28 @@ fn destructors_run_last_first_once_children_and_commands_are_done() {
     });
 }
 
+/// A long run of commands retires the earlier ones as it goes, and the application may hold a lock all that time.
+#[test]
+fn a_destructor_does_not_run_within_an_unrelated_enqueue() {
+    with_cl(|cl| {
+        let (kernel, count) = (cl.kernel("kernel void k(global int *n) { *n += 1; }", ""), cl.zeros::<i32>(1));
+        thread_local!(static IS_ENQUEUEING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+        extern "C" fn note_place(_: cl_mem, _: *mut c_void) {
+            DESTROYED.lock().unwrap().push(IS_ENQUEUEING.get().into());
+        }
+        for temporary in Vec::from_iter((0..2000).map(|_| cl.zeros::<i32>(1))) {
+            unsafe { cl3::memory::set_mem_object_destructor_callback(temporary.get(), note_place, ptr::null_mut()) }
+                .unwrap();
+            IS_ENQUEUEING.set(true);
+            cl.run(&kernel, &[1], &[&temporary]);
+            cl.run(&kernel, &[1], &[&count]);
+            IS_ENQUEUEING.set(false);
+        }
+        assert_eq!(cl.read(&count), [2000]);
+        eventually(|| *DESTROYED.lock().unwrap() == [0; 2000]);
+    });
+}
+
 #[test]
 fn a_process_may_exit_with_work_in_flight() {
     let output = Process::new().run(|| {

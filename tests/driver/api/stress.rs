@@ -7,8 +7,7 @@ use std::{fs, ptr, thread};
 use opencl3::kernel::Kernel;
 
 use super::*;
-use crate::harness::Arg;
-use crate::harness::open_descriptors;
+use crate::harness::{Arg, eventually, open_descriptors, with_cl};
 
 const BUFFERS: usize = 6;
 const WORDS: usize = 16;
@@ -188,6 +187,27 @@ fn writes_that_outrun_the_device_do_not_pile_up_in_staging_memory() {
         assert!(cl.read(&buffer) == values);
         let grown_mib = process_status("VmHWM:").saturating_sub(before) >> 10;
         assert!(grown_mib < 400, "800 MiB of writes took {grown_mib} MiB");
+    });
+}
+
+/// Temporary buffers are served from the memory of earlier ones, which must not outlast the work.
+#[test]
+fn an_idle_device_gives_back_the_memory_of_released_buffers() {
+    const LEN: usize = 16 << 20;
+    with_cl(|cl| {
+        let kernel = cl.kernel(INCREMENT, "");
+        let round = |value: i32, len: usize| {
+            let mut buffer = unsafe { Buffer::<i32>::create(&cl.context, 0, len, ptr::null_mut()) }.unwrap();
+            fill(&cl.queue, &mut buffer, value, &[]);
+            cl.run(&kernel, &[WORDS], &[&buffer]);
+            let mut first = [0];
+            unsafe { cl.queue.enqueue_read_buffer(&buffer, CL_TRUE, 0, &mut first, &[]) }.unwrap();
+            assert_eq!(first, [value + 1]);
+        };
+        round(0, WORDS);
+        let [before, ..] = footprint();
+        (0..8).for_each(|value| round(value, LEN + value as usize % 2 * 1024));
+        eventually(|| footprint()[0] < before + LEN * 4 / 1024 / 2);
     });
 }
 

@@ -4,6 +4,7 @@
 
 mod buffer;
 mod image;
+mod refusals;
 
 use std::fs::{File, Metadata};
 use std::io::IsTerminal;
@@ -15,6 +16,7 @@ use ash::{khr, vk};
 use parking_lot::Mutex;
 
 pub use self::image::Tiling;
+pub(crate) use self::refusals::Decoys;
 use crate::device::Owned;
 use crate::memory::{self, Memory};
 use crate::{Device, DeviceKind, Error, Result};
@@ -176,7 +178,10 @@ impl Import<'_> {
                 info = info.push_next(&mut owner);
             }
             // SAFETY: size and type suit the owner. That they are the exporter's is the application's promise.
-            unsafe { device.raw.allocate_memory(&info, None) }.map(|memory| device.own(memory))
+            device
+                .decoys
+                .cover(device, || unsafe { device.raw.allocate_memory(&info, None) })
+                .map(|memory| device.own(memory))
         })
     }
 }
@@ -211,7 +216,8 @@ pub(crate) fn hand_over<T>(
     let _turn = ONE_AT_A_TIME.lock();
     let (duplicate, file) = duplicate(fd)?;
     let result = import(duplicate.as_raw_fd());
-    // Against the specification, lavapipe closes a descriptor that it refuses. The number may be another thread's by now.
+    // Against the specification, lavapipe and NVIDIA's driver may close a descriptor that they refuse. The number may
+    // be another thread's by now.
     let is_still_ours = || duplicate.metadata().is_ok_and(|now| (now.dev(), now.ino()) == (file.dev(), file.ino()));
     if result.is_ok() || !is_still_ours() {
         let _ = duplicate.into_raw_fd();
