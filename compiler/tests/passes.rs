@@ -16,6 +16,7 @@ fn target(is_gpu: bool) -> Target {
         explicit_local_layout: is_gpu,
         memory_model: is_gpu,
         read_without_format: is_gpu,
+        scatters_wide_loads: is_gpu,
         caps_loops: !is_gpu,
         misrounds_doubles: !is_gpu,
         ..full_target()

@@ -265,6 +265,7 @@ fn target(capabilities: &Capabilities) -> Target {
         caps_loops: capabilities.caps_loops,
         misrounds_doubles: capabilities.misrounds_doubles,
         runs_unreached_loads: capabilities.runs_unreached_loads,
+        scatters_wide_loads: capabilities.scatters_wide_loads,
         exact_arithmetic: capabilities.exact_arithmetic,
         max_push_constant_bytes: capabilities.limits.max_push_constants_size,
     }

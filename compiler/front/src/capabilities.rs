@@ -93,6 +93,7 @@ pub fn full_target() -> Target {
         caps_loops: false,
         misrounds_doubles: false,
         runs_unreached_loads: false,
+        scatters_wide_loads: false,
         exact_arithmetic: false,
         max_push_constant_bytes: 256,
     }

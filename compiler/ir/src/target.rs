@@ -35,6 +35,8 @@ pub struct Target {
     pub misrounds_doubles: bool,
     /// The driver runs code that no lane reaches, and does not mask its loads from uniform addresses.
     pub runs_unreached_loads: bool,
+    /// The driver may move the chunks of a wide load far apart, and none of its addresses has the top bit set.
+    pub scatters_wide_loads: bool,
     /// Shaders run in software, so division, square roots and conversions are a CPU's own instructions.
     pub exact_arithmetic: bool,
     pub max_push_constant_bytes: u32,

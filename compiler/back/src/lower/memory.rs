@@ -11,6 +11,7 @@ use rspirv::spirv::{self, BuiltIn};
 use super::access::{Access, without_pointers};
 use super::origins::Object;
 use super::regions::{Destination, Position, Regions};
+use super::wide_loads;
 use super::{Dynamic, Lowered, SCRATCH_BYTES_PER_ITEM, Storage};
 use crate::Error;
 use crate::build::{Builder, Context, rewrite, space_number};
@@ -26,11 +27,13 @@ fn tag(space: Space) -> u64 {
 
 pub fn lower_memory(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     let mut regions = Regions::new(context, code)?;
+    let tied = if context.target.scatters_wide_loads { wide_loads::find(code) } else { Default::default() };
     let lowered = rewrite(context, code, |builder, value, args| {
         let inst = &code.values[value];
         if let Some(access) = Access::of(code, value) {
             let destinations = regions.destinations(access.pointer, !access.is_atomic);
-            return Some(Lowering { regions: &regions, access, op: inst.op, args }.dispatch(builder, &destinations));
+            let lowering = Lowering { regions: &regions, access, op: inst.op, args, is_tied: tied.contains(&value) };
+            return Some(lowering.dispatch(builder, &destinations));
         }
         if let Some(object) = Object::of(inst) {
             return Some(address(builder, &regions, object));
@@ -102,6 +105,8 @@ struct Lowering<'a> {
     access: Access,
     op: Op,
     args: &'a [Value],
+    /// It is a load whose chunks must stay together.
+    is_tied: bool,
 }
 
 impl Lowering<'_> {
@@ -144,6 +149,9 @@ impl Lowering<'_> {
         }
         if stored.is_some() {
             return builder.nothing();
+        }
+        if self.is_tied && destination == Destination::Global {
+            wide_loads::tie(builder, self.args[0], &mut loaded);
         }
         let lanes = builder.regroup(&loaded, ty.lane());
         builder.vector(&lanes)

@@ -8,6 +8,7 @@ mod loop_cap;
 mod memory;
 mod origins;
 mod regions;
+mod wide_loads;
 
 pub use arguments::{MAX_VALUE_BYTES, arguments, sampler_state};
 pub use regions::{Array, Dynamic, MAX_PRIVATE_BYTES, SCRATCH_BYTES_PER_ITEM, Size, Storage};
