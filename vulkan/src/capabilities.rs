@@ -194,7 +194,7 @@ impl Capabilities {
             !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
         };
         let features = Features::query(instance, physical, has)?;
-        // A queue with no graphics answers sooner, and does not stand in line with the application's drawing.
+        // A queue with no graphics answers sooner: by a microsecond or two on NVIDIA.
         let (queue_family, family) = (0..)
             .zip(&families)
             .filter(|(_, family)| {

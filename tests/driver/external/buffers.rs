@@ -137,7 +137,8 @@ fn a_kernel_in_another_process_changes_vulkans_data() {
 
 #[test]
 fn a_thousand_imports_leave_no_descriptor_behind() {
-    with_vulkan(Process::new(), |cl, gpu| {
+    // Refused imports are slow on NVIDIA's driver.
+    with_vulkan(Process::new().limit(std::time::Duration::from_secs(600)), |cl, gpu| {
         let shared = vulkan_buffer(gpu, &[7; 64], |_| {});
         let import_and_use = || {
             let fd = shared.export().unwrap();
