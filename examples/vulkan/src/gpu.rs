@@ -51,8 +51,7 @@ impl Gpu {
 
     /// Like [`Self::matching`], with further extensions for the instance and for the device.
     pub fn with_extensions(opencl: &Device, for_instance: &[&CStr], for_device: &[&CStr]) -> Result<Rc<Self>> {
-        // The drivers' UUIDs need not match: a vendor's OpenCL may have another than its Vulkan.
-        let uuid = opencl.uuid_khr()?;
+        let (device_uuid, driver_uuid) = (opencl.uuid_khr()?, opencl.driver_uuid_khr()?);
         let pointers = |names: &[&CStr]| names.iter().map(|name| name.as_ptr()).collect::<Vec<_>>();
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
         // SAFETY: each call is given complete structures, and objects that the calls before it made.
@@ -60,14 +59,16 @@ impl Gpu {
             let (entry, names) = (ash::Entry::load()?, pointers(for_instance));
             let info = vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&names);
             let instance = entry.create_instance(&info, None)?;
-            let is_same = |&physical: &vk::PhysicalDevice| {
+            let with_uuids = |physical| {
                 let mut ids = vk::PhysicalDeviceIDProperties::default();
                 let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
                 instance.get_physical_device_properties2(physical, &mut all);
-                ids.device_uuid == uuid
+                (physical, ids.device_uuid, ids.driver_uuid)
             };
-            let physical = instance.enumerate_physical_devices()?.into_iter().find(is_same);
-            let physical = physical.context("no Vulkan device has the OpenCL device's UUID")?;
+            // A GPU may have several Vulkan drivers, and a vendor's OpenCL may share its UUID with none of them.
+            let all = instance.enumerate_physical_devices()?.into_iter().map(with_uuids);
+            let best = all.filter(|&(_, device, _)| device == device_uuid).min_by_key(|&(.., it)| it != driver_uuid);
+            let (physical, ..) = best.context("no Vulkan device has the OpenCL device's UUID")?;
             let families = instance.get_physical_device_queue_family_properties(physical);
             let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
             let family = family.context("the Vulkan device has no graphics queue")? as u32;
