@@ -74,8 +74,7 @@ impl Buffer {
             .push_next(&mut import)
             .push_next(&mut flags);
         // SAFETY: the type suits the pages and the buffer, and the pages last as long as the memory.
-        let memory = device.decoys.cover(device, || unsafe { device.raw.allocate_memory(&info, None) });
-        let memory = device.own(memory.map_err(refused)?);
+        let memory = unsafe { device.import_memory(&info) }.map_err(refused)?;
         Ok(Arc::new(Self::assemble(handle, Memory::Host { memory, pages: pages.clone() }, bytes)?))
     }
 }

@@ -178,10 +178,7 @@ impl Import<'_> {
                 info = info.push_next(&mut owner);
             }
             // SAFETY: size and type suit the owner. That they are the exporter's is the application's promise.
-            device
-                .decoys
-                .cover(device, || unsafe { device.raw.allocate_memory(&info, None) })
-                .map(|memory| device.own(memory))
+            unsafe { device.import_memory(&info) }
         })
     }
 }

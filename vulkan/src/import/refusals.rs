@@ -3,10 +3,13 @@
 //! After a refusal, NVIDIA 580 fails each of the process's allocations of that size or more, on any device, until some
 //! memory of the same kind is freed. So a device that imports keeps a little of each kind, only to free it then.
 
+use std::sync::Arc;
+
 use ash::prelude::VkResult;
 use ash::vk;
 use parking_lot::Mutex;
 
+use crate::device::Owned;
 use crate::{Device, memory};
 
 const DECOY_BYTES: u64 = 4096;
@@ -14,12 +17,29 @@ const DECOY_BYTES: u64 = 4096;
 #[derive(Default)]
 pub(crate) struct Decoys(Mutex<Vec<vk::DeviceMemory>>);
 
-impl Decoys {
-    /// Runs an import on `device`, whose decoys these are.
-    pub fn cover<T>(&self, device: &Device, import: impl FnOnce() -> VkResult<T>) -> VkResult<T> {
-        if !device.capabilities().remembers_refusals {
-            return import();
+impl Device {
+    /// Allocates memory that `info` says to import.
+    ///
+    /// # Safety
+    /// `info` must be valid for `vkAllocateMemory`.
+    pub(super) unsafe fn import_memory(
+        self: &Arc<Self>,
+        info: &vk::MemoryAllocateInfo<'_>,
+    ) -> VkResult<Owned<vk::DeviceMemory>> {
+        if self.capabilities().remembers_refusals {
+            self.decoys.stock(self);
         }
+        // SAFETY: the caller's promise.
+        let memory = unsafe { self.raw.allocate_memory(info, None) }.inspect_err(|result| {
+            tracing::debug!("Vulkan refuses an import in memory type {} (VK_{result:?})", info.memory_type_index);
+            self.decoys.free(&self.raw);
+        })?;
+        Ok(self.own(memory))
+    }
+}
+
+impl Decoys {
+    fn stock(&self, device: &Device) {
         let mut decoys = self.0.lock();
         if decoys.is_empty() {
             decoys.extend(memory::types(device, u32::MAX).into_iter().filter_map(|(index, _)| {
@@ -28,8 +48,6 @@ impl Decoys {
                 unsafe { device.raw.allocate_memory(&info, None) }.ok()
             }));
         }
-        drop(decoys);
-        import().inspect_err(|_| self.free(&device.raw))
     }
 
     pub fn free(&self, device: &ash::Device) {
