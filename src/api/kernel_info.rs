@@ -100,7 +100,9 @@ fn get_kernel_work_group_info(
             info.list(&entry.info().required_work_group_size.unwrap_or_default().map(|side| side as usize))
         }
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(device.capabilities().sub_group_size as usize),
-        CL_KERNEL_LOCAL_MEM_SIZE => info.value::<cl_ulong>(kernel.local_bytes(entry)),
+        CL_KERNEL_LOCAL_MEM_SIZE => {
+            info.value::<cl_ulong>(entry.local_bytes(kernel.settings.lock().args.iter().flatten()))
+        }
         CL_KERNEL_PRIVATE_MEM_SIZE => info.value::<cl_ulong>(entry.info().private_bytes),
         _ => info.unknown(name),
     }

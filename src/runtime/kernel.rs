@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::context::Slot;
 use super::error::{Result, ensure, error};
+use super::launch::Plan;
 use super::loaded::Loaded;
 use super::memory::Mem;
 use super::object::{Header, object};
@@ -37,6 +38,12 @@ impl Entry {
     pub fn info(&self) -> &abi::Kernel {
         &self.loaded.executable.kernels()[self.index]
     }
+
+    /// The local memory that a launch with these arguments takes.
+    pub fn local_bytes<'a, M: 'a>(&self, args: impl IntoIterator<Item = &'a Arg<M>>) -> u64 {
+        let sizes = args.into_iter().filter_map(|arg| if let Arg::Local { bytes } = arg { Some(*bytes) } else { None });
+        sizes.fold(self.info().local_bytes, u64::saturating_add)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -46,6 +53,8 @@ pub struct Settings {
     /// Addresses in memory that the kernel reaches other than through its arguments, as `clSetKernelExecInfo` gave
     /// them: those of shared virtual memory, and those of buffers.
     pub indirect: [Vec<u64>; 2],
+    /// That of the last launch, for the next one if it suits.
+    pub last_plan: Option<Arc<Plan>>,
 }
 
 #[derive(Clone)]
@@ -111,16 +120,6 @@ impl Kernel {
     pub fn on(&self, slot: Slot) -> Result<&Entry> {
         let entry = self.entries[slot].as_ref();
         entry.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for this device"))
-    }
-
-    /// The local memory that a launch with the present arguments takes.
-    pub fn local_bytes(&self, entry: &Entry) -> u64 {
-        let settings = self.settings.lock();
-        let sizes = settings
-            .args
-            .iter()
-            .filter_map(|arg| if let Some(Arg::Local { bytes }) = arg { Some(*bytes) } else { None });
-        sizes.fold(entry.info().local_bytes, u64::saturating_add)
     }
 }
 

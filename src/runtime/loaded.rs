@@ -65,7 +65,7 @@ impl Loaded {
         let shaders = executable.kernels().iter().map(|_| Mutex::default()).collect();
         let loaded = Self { executable, stream: stream.clone(), data, shaders, recent };
         if let Some(shader) = loaded.executable.initializer()? {
-            launch::run_initializer(&loaded, &Lowered::new(shader, &[]))?;
+            launch::run_initializer(&loaded, Lowered::new(shader, &[]))?;
         }
         Ok(loaded)
     }

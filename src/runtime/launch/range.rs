@@ -11,7 +11,7 @@ const PREFERRED_WIDTH: u64 = 32;
 const SMALL_SHAPE: [u32; 3] = [8, 4, 1];
 
 /// Unused dimensions have an offset of 0 and a size of 1.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Range {
     pub dimensions: u32,
     pub offset: [u64; 3],

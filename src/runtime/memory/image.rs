@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use clutch_compiler::abi::{ImageFormat, ImageShape};
+use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Descriptor, Extent, Format, HostMemory, ImageDesc, ImageKind, Layout, Resource, TexelView};
 use opencl_sys::*;
 
@@ -87,14 +87,6 @@ impl Image {
     /// The size of the image in a buffer or in host memory.
     pub fn bytes(&self) -> u64 {
         self.layout.slice_pitch * u64::from(self.size[2])
-    }
-
-    pub fn abi_format(&self) -> ImageFormat {
-        ImageFormat {
-            order: self.format.order,
-            channel_type: self.format.channel_type,
-            samples: self.samples.unwrap_or(1),
-        }
     }
 
     /// The Vulkan image that can hold this one, unless it is a 1D buffer image.

@@ -74,6 +74,36 @@ fn a_launch_keeps_the_arguments_that_it_was_enqueued_with() {
 }
 
 #[test]
+fn each_launch_of_a_kernel_has_its_own_range_and_local_memory() {
+    with_cl(|cl| {
+        let source = "kernel void k(global int *out, local int *first, local int *second, int count) {
+            if (get_global_id(0) != get_global_offset(0) + get_global_size(0) - 1) return;
+            for (int i = 0; i < count; i++) first[i] = i;
+            for (int i = 0; i < count; i++) second[i] = 0;
+            int sum = 0;
+            for (int i = 0; i < count; i++) sum += first[i] + second[i];
+            vstore4((int4)(get_global_id(0), get_local_size(0), get_work_dim(), sum), 0, out);
+        }";
+        let (kernel, out) = (cl.kernel(source, ""), cl.zeros::<i32>(4));
+        let check = |offset: &[usize], global: &[usize], local: &[usize], count: i32, expected: [i32; 4]| {
+            let args: [&dyn Arg; 4] = [&out, &Local(4 * count as usize), &Local(4 * count as usize), &count];
+            args.iter().zip(0..).for_each(|(arg, index)| arg.set(&kernel, index).unwrap());
+            launch(cl, &kernel, offset, global, local).unwrap();
+            assert_eq!(cl.read(&out), expected);
+        };
+        check(&[], &[8], &[4], 2, [7, 4, 1, 1]);
+        check(&[], &[16], &[4], 2, [15, 4, 1, 1]);
+        check(&[], &[16], &[8], 2, [15, 8, 1, 1]);
+        check(&[100], &[16], &[8], 2, [115, 8, 1, 1]);
+        check(&[100, 0], &[16, 1], &[8, 1], 2, [115, 8, 2, 1]);
+        check(&[100, 0], &[16, 1], &[8, 1], 100, [115, 8, 2, 4950]);
+
+        Local(1 << 30).set(&kernel, 1).unwrap();
+        assert_eq!(code(launch(cl, &kernel, &[100, 0], &[16, 1], &[8, 1])), CL_OUT_OF_RESOURCES);
+    });
+}
+
+#[test]
 fn a_sampler_argument_needs_a_sampler() {
     with_cl(|cl| {
         let kernel = cl.kernel("kernel void k(sampler_t sampler) {}", "");

@@ -3,7 +3,7 @@
 use std::ptr;
 
 use opencl3::memory::*;
-use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
+use opencl3::types::{CL_BLOCKING, CL_TRUE, cl_image_desc, cl_image_format};
 
 use super::scalars::assert_no_faults;
 use crate::harness::{Cl, with_cl};
@@ -177,6 +177,27 @@ fn a_work_item_reads_what_it_wrote_and_the_image_describes_itself() {
         let out = cl.zeros::<u32>(8);
         cl.run(&cl.kernel(source, "-cl-std=CL3.0"), &[1], &[&image, &out]);
         assert_eq!(cl.read(&out), [184, 186, 188, 190, 4, 2, CL_RGBA, CL_SIGNED_INT16]);
+    });
+}
+
+#[test]
+fn each_launch_of_a_kernel_has_its_own_sampler_and_image_format() {
+    with_cl(|cl| {
+        let source = "kernel void k(read_only image2d_t image, sampler_t sampler, global float *out) {
+            out[0] = read_imagef(image, sampler, (float2)(1.125f, 0.25f)).x;
+            out[1] = get_image_channel_data_type(image);
+        }";
+        let (kernel, out) = (cl.kernel(source, ""), cl.zeros::<f32>(2));
+        let floats = PLANE.image(cl, CL_MEM_READ_ONLY, CL_R, CL_FLOAT, &[1f32, 2.0, 3.0, 4.0, 0.0, 0.0, 0.0, 0.0]);
+        let bytes = PLANE.image(cl, CL_MEM_READ_ONLY, CL_R, CL_UNORM_INT8, &[255u8, 0, 0, 0, 0, 0, 0, 0]);
+        let read = |image: &Image, addressing| {
+            let sampler = Sampler::create(&cl.context, CL_TRUE, addressing, CL_FILTER_NEAREST).unwrap();
+            cl.run(&kernel, &[1], &[image, &sampler, &out]);
+            cl.read(&out)
+        };
+        assert_eq!(read(&floats, CL_ADDRESS_CLAMP_TO_EDGE), [4.0, CL_FLOAT as f32]);
+        assert_eq!(read(&floats, CL_ADDRESS_REPEAT), [1.0, CL_FLOAT as f32]);
+        assert_eq!(read(&bytes, CL_ADDRESS_REPEAT), [1.0, CL_UNORM_INT8 as f32]);
     });
 }
 
