@@ -30,12 +30,14 @@ impl Enqueue {
         let handles = wait_list.consistent();
         let handles =
             handles.ok_or_else(|| error!(CL_INVALID_EVENT_WAIT_LIST, "the wait list does not match its count"))?;
-        let wait_list = handles.iter().map(|handle| {
+        let mut wait_list = Events::with_capacity(handles.len());
+        for handle in handles {
             let event = handle.get().map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "{}", cause.message))?;
             ensure!(Arc::ptr_eq(&event.context, &queue.context), CL_INVALID_CONTEXT, "an event is of another context");
-            check_fence(&event, fences).map(|()| event)
-        });
-        Ok(Self { wait_list: wait_list.collect::<Result<_>>()?, queue, event })
+            check_fence(&event, fences)?;
+            wait_list.push(event);
+        }
+        Ok(Self { queue, wait_list, event })
     }
 
     /// A memory object of the queue's context.
@@ -61,7 +63,7 @@ impl Enqueue {
         let event = self.queue.enqueue(command, work, &self.wait_list);
         if blocking != CL_FALSE {
             event.wait_until_ended();
-        } else {
+        } else if self.queue.stream().is_untidy() {
             callbacks::unannounced(|| self.queue.stream().tidy());
         }
         // A command that fails by itself within the call fails the call.

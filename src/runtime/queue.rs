@@ -40,8 +40,14 @@ struct Order {
 
 impl Order {
     fn predecessors(&self, all: bool) -> Events {
-        let loose = if all { self.loose.as_slice() } else { &[] };
-        loose.iter().chain([&self.barrier]).filter_map(Weak::upgrade).collect()
+        let mut events = Events::new();
+        if all && !self.loose.is_empty() {
+            events.extend(self.loose.iter().filter_map(Weak::upgrade));
+        }
+        if let Some(barrier) = self.barrier.upgrade() {
+            events.push(barrier);
+        }
+        events
     }
 
     fn add_loose(&mut self, event: Weak<Event>) {

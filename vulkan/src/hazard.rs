@@ -58,7 +58,10 @@ impl Resource {
 
     /// Notes that `batch` holds the resource, and returns whether that is news.
     pub(crate) fn hold(&self, batch: u64) -> bool {
-        self.tracking().held_by.swap(batch, Relaxed) != batch
+        let held_by = &self.tracking().held_by;
+        let is_news = held_by.load(Relaxed) != batch;
+        held_by.store(batch, Relaxed);
+        is_news
     }
 }
 

@@ -30,11 +30,11 @@ pub struct Ticket(u64);
 /// Something that waits for a point in a stream.
 pub trait Observer: Send + Sync {
     /// The point was reached, or never will be. Observers hear this in the order in which they were added, one at a
-    /// time, so this must not call [`Stream::retire`].
-    fn reached(&self, result: Result<()>);
+    /// time, so this must not call [`Stream::retire`]. Returns whether there is something to follow up.
+    fn reached(&self, result: Result<()>) -> bool;
 
     /// Follows [`Observer::reached`], with no lock held.
-    fn follow_up(self: Arc<Self>);
+    fn follow_up(&self);
 }
 
 /// Something that must hear of a lost device even if it has nothing in the stream.
@@ -226,12 +226,15 @@ impl Stream {
         self.retire_in(self.retiring.lock());
     }
 
-    /// Now and then, retires what is complete. A thread that records a long run of commands calls this between them:
-    /// leaving its objects to another thread would cost it more, in cache misses and in the allocator's locks.
+    /// Whether it is time for a thread that records a long run of commands to call [`Stream::tidy`]. Leaving its objects
+    /// to another thread would cost it more, in cache misses and in the allocator's locks.
+    pub fn is_untidy(&self) -> bool {
+        self.untidy.load(Ordering::Relaxed)
+    }
+
+    /// Retires what is complete, unless another thread is at it.
     pub fn tidy(&self) {
-        if self.untidy.load(Ordering::Relaxed)
-            && let Some(in_order) = self.retiring.try_lock()
-        {
+        if let Some(in_order) = self.retiring.try_lock() {
             self.untidy.store(false, Ordering::Relaxed);
             self.retire_in(in_order);
         }
@@ -239,18 +242,23 @@ impl Stream {
 
     fn retire_in(&self, in_order: MutexGuard<'_, ()>) {
         let _visit = Visit::start();
-        let mut retired = SmallVec::<[_; 4]>::new();
+        let (mut retired, mut unfinished) = (SmallVec::<[_; 4]>::new(), Vec::new());
         let completed = self.completed();
         while let Some(mut batch) = self.take_if_complete(&completed) {
             batch.release();
             for observer in &batch.observers {
-                contain(|| observer.reached(completed.clone().map(drop)));
+                if contain(|| observer.reached(completed.clone().map(drop))).unwrap_or(true) {
+                    unfinished.push(observer.clone());
+                }
             }
             retired.push(batch);
         }
         drop(in_order);
+        for observer in unfinished {
+            contain(move || observer.follow_up());
+        }
         for mut batch in retired {
-            batch.observers.drain(..).for_each(|observer| contain(|| observer.follow_up()));
+            contain(|| batch.observers.clear());
             let mut state = self.state.lock();
             if state.spare.len() <= policy::MAX_BATCHES_AHEAD {
                 state.spare.push(batch);
@@ -376,13 +384,13 @@ impl Stream {
         drop(state);
         self.retire();
         let observers = std::mem::take(&mut *self.loss_observers.lock());
-        observers.iter().filter_map(Weak::upgrade).for_each(|observer| contain(|| observer.device_lost()));
+        for observer in observers.iter().filter_map(Weak::upgrade) {
+            contain(|| observer.device_lost());
+        }
     }
 }
 
 /// Keeps one observer's panic from stranding the others.
-fn contain(notify: impl FnOnce()) {
-    if catch_unwind(AssertUnwindSafe(notify)).is_err() {
-        tracing::error!("a stream observer panicked");
-    }
+fn contain<T>(notify: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(notify)).inspect_err(|_| tracing::error!("a stream observer panicked")).ok()
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use clutch_vulkan::{LossObserver, Observer, Stopwatch, Stream, host_time};
 use opencl_sys::*;
+use parking_lot::MutexGuard;
 
 use super::{Event, Phase, State, Work};
 use crate::runtime::context::Context;
@@ -16,6 +17,9 @@ use crate::runtime::queue::Queue;
 
 /// The status of a command that did not run because of another's failure.
 const ABANDONED: cl_int = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+
+/// What a new command's counts of awaited events start from, so that none reaches 0 while it is being linked.
+pub(super) const UNLINKED: usize = usize::MAX / 2;
 
 /// A dependant, as the event that it waits for knows it.
 pub(super) struct Edge {
@@ -35,9 +39,12 @@ struct Ready(VecDeque<Arc<Event>>);
 impl Ready {
     /// Starts them, and those that follow from them. Nobody may flush again, so this does.
     fn start_all(mut self) {
+        if self.0.is_empty() {
+            return;
+        }
         let mut streams = Vec::<Arc<Stream>>::new();
         while let Some(event) = self.0.pop_front() {
-            event.start(&mut self);
+            event.start(event.state.lock(), &mut self);
             let stream = event.command_queue().stream();
             if !streams.iter().any(|known| Arc::ptr_eq(known, stream)) {
                 streams.push(stream.clone());
@@ -69,7 +76,7 @@ impl Ready {
             }
             event.advance(&mut state, ABANDONED);
             let work = std::mem::take(&mut state.work);
-            doomed.extend(state.sharing_failure());
+            doomed.extend(state.doomed_by(&event));
             self.offer(&event, &mut state);
             // Dropping memory objects runs the application's callbacks.
             drop(state);
@@ -77,10 +84,23 @@ impl Ready {
         }
     }
 
+    /// Lets those dependants of a recorded command go on that can follow it in its stream.
+    fn follow(&mut self, event: &Event, mut state: MutexGuard<'_, State>) {
+        // Another thread may have failed the command, and not have got to its dependants yet.
+        let doomed = state.doomed_by(event);
+        let followable = state.is_followable();
+        let (followers, others): (Vec<_>, Vec<_>) =
+            state.dependants.drain(..).partition(|edge| followable && edge.follows_in_stream);
+        state.dependants.extend(others);
+        drop(state);
+        self.abandon(doomed);
+        followers.iter().for_each(|edge| self.satisfy(edge, true));
+    }
+
     /// Lets the dependants of a settled event go on.
     fn release(&mut self, event: &Event) {
         let mut state = event.state.lock();
-        let doomed = if event.status() < CL_COMPLETE { state.sharing_failure().collect() } else { Vec::new() };
+        let doomed = state.doomed_by(event);
         let edges = std::mem::take(&mut state.dependants);
         drop(state);
         self.abandon(doomed);
@@ -93,8 +113,10 @@ impl State {
         if predecessors { &mut self.awaited_predecessors } else { &mut self.awaited_events }
     }
 
-    fn sharing_failure(&self) -> impl Iterator<Item = Arc<Event>> {
-        self.dependants.iter().filter(|edge| edge.shares_failure).map(|edge| edge.dependant.clone())
+    /// The dependants that fail with `event`, whose state this is, if it has failed.
+    fn doomed_by(&self, event: &Event) -> Vec<Arc<Event>> {
+        let failed = event.status() < CL_COMPLETE;
+        self.dependants.iter().filter(|edge| failed && edge.shares_failure).map(|edge| edge.dependant.clone()).collect()
     }
 
     /// Whether later commands in the same stream need wait no longer.
@@ -124,33 +146,28 @@ impl Event {
 
     /// Makes a new command wait, and starts it if it need not.
     pub(in crate::runtime) fn schedule(self: &Arc<Self>, predecessors: &[Arc<Self>], wait_list: &[Arc<Self>]) {
-        let mut state = self.state.lock();
-        state.awaited_predecessors += predecessors.len();
-        state.awaited_events += wait_list.len();
-        let can_follow = state.work.can_follow_in_stream();
-        drop(state);
-
         let (mut ready, stream) = (Ready::default(), self.command_queue().stream());
-        let dependencies =
-            predecessors.iter().map(|event| (event, true)).chain(wait_list.iter().map(|event| (event, false)));
-        for (dependency, is_successor) in dependencies {
-            let mut other = dependency.state.lock();
-            let failed = dependency.status() < CL_COMPLETE;
-            let follows_in_stream = can_follow && dependency.is_on(stream);
-            let edge = Edge { dependant: self.clone(), is_successor, follows_in_stream, shares_failure: !failed };
-            let phase = other.phase;
-            if phase == Phase::Settled || (follows_in_stream && other.is_followable()) {
-                drop(other);
-                ready.satisfy(&edge, phase != Phase::Settled);
-            } else {
-                other.dependants.push(edge);
-                drop(other);
-                if matches!(phase, Phase::Recorded(_)) {
-                    dependency.command_queue().stream().hurry();
+        let (mut awaited, mut follows_recorded) = ([0; 2], false);
+        for (dependencies, is_successor) in [(predecessors, true), (wait_list, false)] {
+            for dependency in dependencies {
+                let mut other = dependency.state.lock();
+                let (failed, phase) = (dependency.status() < CL_COMPLETE, other.phase);
+                let follows_in_stream = self.can_follow_in_stream && dependency.is_on(stream);
+                if phase == Phase::Settled || (follows_in_stream && other.is_followable()) {
+                    drop(other);
+                    follows_recorded |= phase != Phase::Settled;
+                } else {
+                    let dependant = self.clone();
+                    other.dependants.push(Edge { dependant, is_successor, follows_in_stream, shares_failure: !failed });
+                    drop(other);
+                    awaited[usize::from(is_successor)] += 1;
+                    if matches!(phase, Phase::Recorded(_)) {
+                        dependency.command_queue().stream().hurry();
+                    }
                 }
-            }
-            if failed && !is_successor {
-                ready.abandon(vec![self.clone()]);
+                if failed && !is_successor {
+                    ready.abandon(vec![self.clone()]);
+                }
             }
         }
 
@@ -159,11 +176,14 @@ impl Event {
         }
 
         let mut state = self.state.lock();
-        state.awaited_predecessors -= 1;
-        let may_start = self.claim(&mut state);
-        drop(state);
-        if may_start {
-            self.start(&mut ready);
+        for is_successor in [true, false] {
+            *state.awaited(is_successor) -= UNLINKED - awaited[usize::from(is_successor)];
+        }
+        state.follows_recorded |= follows_recorded;
+        if self.claim(&mut state) {
+            self.start(state, &mut ready);
+        } else {
+            drop(state);
         }
         ready.start_all();
     }
@@ -179,8 +199,7 @@ impl Event {
         may_start
     }
 
-    fn start(self: &Arc<Self>, ready: &mut Ready) {
-        let mut state = self.state.lock();
+    fn start(self: &Arc<Self>, mut state: MutexGuard<'_, State>, ready: &mut Ready) {
         let work = std::mem::take(&mut state.work);
         let in_stream = matches!(work, Work::Device(_)) || state.follows_recorded;
         if let Some(times) = &mut state.times {
@@ -225,25 +244,12 @@ impl Event {
         if let Some(code) = failure {
             self.advance(&mut state, code);
         }
-        // Another thread may have failed this command, and not have got to its dependants yet.
-        let doomed = if self.status() < CL_COMPLETE { state.sharing_failure().collect() } else { Vec::new() };
-        drop(state);
-        ready.abandon(doomed);
-
-        let ticket = stream.observe(self.clone())?;
-        let mut state = self.state.lock();
-        if state.phase != Phase::Started {
-            // The stream has reached the command already.
-            return Ok(());
-        }
-        state.phase = Phase::Recorded(ticket);
+        // The stream may reach the command at once, but finds it locked until it counts as recorded.
+        state.phase = Phase::Recorded(stream.observe(self.clone())?);
         self.changed.notify_all();
-        let followable = state.is_followable();
-        let (followers, others): (Vec<_>, Vec<_>) =
-            state.dependants.drain(..).partition(|edge| followable && edge.follows_in_stream);
-        state.dependants.extend(others);
-        drop(state);
-        followers.iter().for_each(|edge| ready.satisfy(edge, true));
+        if !state.dependants.is_empty() {
+            ready.follow(self, state);
+        }
         Ok(())
     }
 
@@ -262,7 +268,10 @@ impl Event {
 
     /// Ends the event with `status`, unless it has ended. Its dependants have yet to be released.
     pub(super) fn settle(&self, status: cl_int) -> bool {
-        let mut state = self.state.lock();
+        self.settle_in(&mut self.state.lock(), status)
+    }
+
+    fn settle_in(&self, state: &mut State, status: cl_int) -> bool {
         if std::mem::replace(&mut state.phase, Phase::Settled) == Phase::Settled {
             return false;
         }
@@ -274,7 +283,7 @@ impl Event {
         if let (Some(label), Some(times), CL_COMPLETE) = (&state.label, state.times, status.min(self.status())) {
             label.show(self.command_queue(), times);
         }
-        self.advance(&mut state, status);
+        self.advance(state, status);
         true
     }
 
@@ -292,7 +301,7 @@ impl Event {
 }
 
 impl Observer for Event {
-    fn reached(&self, result: clutch_vulkan::Result<()>) {
+    fn reached(&self, result: clutch_vulkan::Result<()>) -> bool {
         let mut state = self.state.lock();
         state.phase = Phase::Finishing;
         self.advance(&mut state, CL_RUNNING);
@@ -307,10 +316,13 @@ impl Observer for Event {
         drop(state);
         let result = result.and_then(|()| finish.map_or(Ok(()), contain));
         drop(work);
-        self.settle(self.status_for(result));
+        let status = self.status_for(result);
+        let mut state = self.state.lock();
+        self.settle_in(&mut state, status);
+        !state.dependants.is_empty()
     }
 
-    fn follow_up(self: Arc<Self>) {
+    fn follow_up(&self) {
         self.release_dependants();
     }
 }

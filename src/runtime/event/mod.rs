@@ -16,7 +16,7 @@ use opencl_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use self::graph::Edge;
+use self::graph::{Edge, UNLINKED};
 pub use self::work::{Finish, Work};
 use super::callbacks;
 use super::context::Context;
@@ -36,6 +36,8 @@ pub struct Event {
     pub context: Arc<Context>,
     pub queue: Option<Arc<Queue>>,
     pub command: cl_command_type,
+    /// The stream's own order is enough to put its work after a recorded command.
+    can_follow_in_stream: bool,
     /// Written only under the lock of `state`. It only ever falls, and stops at `CL_COMPLETE` or an error.
     status: AtomicI32,
     state: Mutex<State>,
@@ -90,15 +92,30 @@ impl Event {
         status: cl_int,
         state: State,
     ) -> Arc<Self> {
-        let (status, state) = (AtomicI32::new(status), Mutex::new(state));
-        Arc::new(Self { header: Header::default(), context, queue, command, status, state, changed: Condvar::new() })
+        Arc::new(Self {
+            header: Header::default(),
+            context,
+            queue,
+            command,
+            can_follow_in_stream: state.work.can_follow_in_stream(),
+            status: AtomicI32::new(status),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        })
     }
 
     pub(super) fn for_command(queue: &Arc<Queue>, command: cl_command_type, work: Work) -> Arc<Self> {
         let (is_profiled, label) = (queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0, Label::new());
         let times = (is_profiled || label.is_some()).then(|| [host_time(); 4]);
-        // `schedule` counts as a predecessor, so that the command cannot start while it is being linked.
-        let state = State { awaited_predecessors: 1, work, times, is_profiled, label, ..State::default() };
+        let state = State {
+            awaited_predecessors: UNLINKED,
+            awaited_events: UNLINKED,
+            work,
+            times,
+            is_profiled,
+            label,
+            ..State::default()
+        };
         Self::new(queue.context.clone(), Some(queue.clone()), command, CL_QUEUED, state)
     }
 
@@ -189,7 +206,9 @@ impl Event {
     fn advance(&self, state: &mut State, status: cl_int) {
         if self.status() > status.max(CL_COMPLETE) {
             self.status.store(status, Ordering::Release);
-            self.post_due_callbacks(state);
+            if !state.callbacks.is_empty() {
+                self.post_due_callbacks(state);
+            }
         }
         self.changed.notify_all();
     }
