@@ -151,20 +151,7 @@ pub fn wait(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<
             (None, _) => after.push(state.early_waits.push_back_mut(Event::placeholder(queue)).clone()),
         }
     }
-    let is_shared = semaphores.iter().any(|semaphore| semaphore.opaque.is_some());
-    let work = device_work(on_device, move |queue, semaphores| {
-        // A wait holds back its whole batch, so the commands before it go ahead.
-        queue.flush();
-        queue.stream().record(|recorder| {
-            semaphores.iter().for_each(|semaphore| recorder.wait(semaphore));
-            Ok(())
-        })?;
-        // The other side may signal again only once this wait is submitted.
-        if is_shared {
-            queue.flush();
-        }
-        Ok(())
-    });
+    let work = device_work(on_device, |queue, semaphores| Ok(queue.stream().submit_wait(semaphores)?));
     let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, work, &after);
     submit_if_shared(semaphores, &event);
     event

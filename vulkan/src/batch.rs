@@ -11,6 +11,8 @@ use crate::{DescriptorKind, Device, Observer, Pipeline, Resource, Result, Semaph
 const SETS_PER_POOL: u32 = 128;
 const DESCRIPTORS_PER_POOL: u32 = 512;
 
+type List<T> = smallvec::SmallVec<[T; 4]>;
+
 pub(crate) struct Batch {
     /// The value that the stream's timeline reaches when the batch is complete.
     pub serial: u64,
@@ -110,10 +112,8 @@ impl Batch {
     /// # Safety
     /// The caller must have exclusive use of `queue`.
     pub unsafe fn submit(&self, queue: vk::Queue, timeline: vk::Semaphore) -> Result<()> {
-        type List<T> = smallvec::SmallVec<[T; 4]>;
         fault::DEVICE_LOST.check()?;
-        let waits: List<_> = self.waits.iter().map(|semaphore| semaphore.handle.raw).collect();
-        let stages: List<_> = waits.iter().map(|_| vk::PipelineStageFlags::ALL_COMMANDS).collect();
+        let (waits, stages) = wait_lists(&self.waits);
         let signals: List<_> = self.signals.iter().map(|semaphore| semaphore.handle.raw).chain([timeline]).collect();
         let values: List<_> = signals.iter().map(|_| self.serial).collect();
         let mut timeline_info = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
@@ -142,6 +142,22 @@ impl Batch {
         self.waits.clear();
         self.signals.clear();
     }
+}
+
+/// Submits nothing but a wait.
+///
+/// # Safety
+/// The caller must have exclusive use of `queue`, and keep the semaphores until later work on it is complete.
+pub(crate) unsafe fn submit_wait(device: &Device, queue: vk::Queue, semaphores: &[Arc<Semaphore>]) -> Result<()> {
+    fault::DEVICE_LOST.check()?;
+    let (waits, stages) = wait_lists(semaphores);
+    let info = vk::SubmitInfo::default().wait_semaphores(&waits).wait_dst_stage_mask(&stages);
+    // SAFETY: the caller's promise.
+    Ok(unsafe { device.raw.queue_submit(queue, &[info], vk::Fence::null()) }?)
+}
+
+fn wait_lists(semaphores: &[Arc<Semaphore>]) -> (List<vk::Semaphore>, List<vk::PipelineStageFlags>) {
+    semaphores.iter().map(|semaphore| (semaphore.handle.raw, vk::PipelineStageFlags::ALL_COMMANDS)).unzip()
 }
 
 fn descriptor_pool(device: &Arc<Device>) -> Result<Owned<vk::DescriptorPool>> {

@@ -13,12 +13,12 @@ use ash::vk;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use crate::batch::Batch;
+use crate::batch::{self, Batch};
 use crate::clock::Clock;
 use crate::device::Owned;
 use crate::exit::Visit;
 use crate::staging::StagingPool;
-use crate::{Device, Error, Recorder, Result, Staging, exit, policy};
+use crate::{Device, Error, Recorder, Result, Semaphore, Staging, exit, policy};
 
 /// Blocking waits end this often, to notice a device that another thread found lost.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
@@ -135,10 +135,7 @@ impl Stream {
     /// Records commands, and returns the point after them. A batch that signals a semaphore is submitted at once.
     pub fn record(&self, commands: impl FnOnce(&mut Recorder<'_>) -> Result<()>) -> Result<Ticket> {
         let mut state = self.state.lock();
-        if state.open.is_none() && state.in_flight.len() > policy::MAX_BATCHES_AHEAD {
-            let serial = state.submitted - policy::MAX_BATCHES_AHEAD as u64;
-            self.stall(&mut state, serial)?;
-        }
+        self.keep_pace(&mut state)?;
         self.open(&mut state)?;
         let State { open: Some(batch), epoch, .. } = &mut *state else { unreachable!("just opened") };
         commands(&mut Recorder::new(self, batch, epoch))?;
@@ -154,8 +151,34 @@ impl Stream {
         Ok(Ticket(serial))
     }
 
-    /// Waits for a batch, and frees what it holds. This may be the thread that would retire it, which is busy here.
-    fn stall(&self, state: &mut MutexGuard<'_, State>, serial: u64) -> Result<()> {
+    /// Holds all later commands back until another API has signalled `semaphores`. Those signals must be submitted
+    /// already, and on return so is this wait, after which that API may signal again.
+    ///
+    /// The wait goes ahead with no command buffer, since it makes a GPU start to change over from the other API.
+    pub fn submit_wait(&self, semaphores: &[Arc<Semaphore>]) -> Result<()> {
+        let mut state = self.state.lock();
+        self.submit(&mut state)?;
+        self.keep_pace(&mut state)?;
+        let _visit = Visit::start();
+        // SAFETY: the state's lock gives exclusive use of the queue, and the next batch holds the semaphores.
+        let submitted = unsafe { batch::submit_wait(&self.device, self.queue, semaphores) };
+        if let Err(error) = submitted.and_then(|()| self.open(&mut state)) {
+            // SAFETY: as above. Nothing else would keep the semaphores until the device has done with them.
+            let _ = unsafe { self.device.raw.queue_wait_idle(self.queue) };
+            return Err(self.lose(&error));
+        }
+        let batch = state.open.as_mut().expect("just opened");
+        batch.other_objects.extend(semaphores.iter().map(|semaphore| semaphore.clone() as _));
+        Ok(())
+    }
+
+    /// Before a new batch, waits for a device that is too far behind, and frees what the awaited batches hold. This may
+    /// be the thread that would retire them, which is busy here.
+    fn keep_pace(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
+        if state.open.is_some() || state.in_flight.len() <= policy::MAX_BATCHES_AHEAD {
+            return Ok(());
+        }
+        let serial = state.submitted - policy::MAX_BATCHES_AHEAD as u64;
         MutexGuard::unlocked(state, || self.block(serial))?;
         let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
         complete.take(policy::MAX_BATCHES_AHEAD).for_each(|batch| batch.release());
