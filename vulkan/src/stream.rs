@@ -33,7 +33,7 @@ pub trait Observer: Send + Sync {
     /// time, so this must not call [`Stream::retire`]. Returns whether there is something to follow up.
     fn reached(&self, result: Result<()>) -> bool;
 
-    /// Follows [`Observer::reached`], with no lock held.
+    /// Follows an [`Observer::reached`] that returned true or panicked, with no lock held.
     fn follow_up(&self);
 }
 
@@ -159,17 +159,12 @@ impl Stream {
         let mut state = self.state.lock();
         self.submit(&mut state)?;
         self.keep_pace(&mut state)?;
+        self.open(&mut state)?;
+        let next = state.open.as_mut().expect("just opened");
+        next.other_objects.extend(semaphores.iter().map(|semaphore| semaphore.clone() as _));
         let _visit = Visit::start();
         // SAFETY: the state's lock gives exclusive use of the queue, and the next batch holds the semaphores.
-        let submitted = unsafe { batch::submit_wait(&self.device, self.queue, semaphores) };
-        if let Err(error) = submitted.and_then(|()| self.open(&mut state)) {
-            // SAFETY: as above. Nothing else would keep the semaphores until the device has done with them.
-            let _ = unsafe { self.device.raw.queue_wait_idle(self.queue) };
-            return Err(self.lose(&error));
-        }
-        let batch = state.open.as_mut().expect("just opened");
-        batch.other_objects.extend(semaphores.iter().map(|semaphore| semaphore.clone() as _));
-        Ok(())
+        unsafe { batch::submit_wait(&self.device, self.queue, semaphores) }.map_err(|error| self.lose(&error))
     }
 
     /// Before a new batch, waits for a device that is too far behind, and frees what the awaited batches hold. This may

@@ -1,7 +1,8 @@
 //! Starting commands when their dependencies allow, and passing completion and failure on.
 //!
 //! A command reaches a stream only once all that it waits for is in that stream or complete, so the device never waits
-//! for the host. No thread holds the locks of two events, and chains are followed by lists, not recursion.
+//! for the host. No thread holds the locks of two events, and an event's lock comes before its stream's. Chains are
+//! followed by lists, not recursion.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
