@@ -64,7 +64,7 @@ impl View {
         let ordering = Ordering::best_for(&cl.device);
         println!("Vulkan and OpenCL on {}, ordered by {ordering:?}", cl.device.name()?);
         // SAFETY: the window outlives the swapchain.
-        let swapchain = unsafe { Swapchain::new(&gpu, &window) }?;
+        let swapchain = unsafe { Swapchain::new(&gpu, &window) }.context("Vulkan cannot use the window")?;
         let turns = Turns::new(&gpu, &cl.context, ordering)?;
         window.request_redraw();
         Ok(Self { turns, kernel, image, picture, size, cl, swapchain, window, start: Instant::now(), frames: 0 })
@@ -72,7 +72,8 @@ impl View {
 
     fn draw(&mut self) -> Result<()> {
         self.window.request_redraw();
-        let Some(target) = self.swapchain.next(self.window.inner_size().into())? else { return Ok(()) };
+        let target = self.swapchain.next(self.window.inner_size().into());
+        let Some(target) = target.context("Vulkan has no image for the window")? else { return Ok(()) };
 
         let (sin, cos) = (2.0 + 0.2 * self.start.elapsed().as_secs_f32()).sin_cos();
         let Self { cl, kernel, image, picture, size, swapchain, .. } = self;
