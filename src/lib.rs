@@ -4,5 +4,5 @@
 //! the dispatch table there. `docs/architecture.md` follows a call from here to the device.
 
 mod api;
-mod capture;
+mod recorder;
 mod runtime;

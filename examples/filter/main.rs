@@ -4,11 +4,11 @@
 use std::mem;
 
 use anyhow::Result;
+use demo_window::{Demo, Frame, Program};
 use gl_sharing::{Cl, Gl, RenderTarget};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, ClMem, Image};
 use opencl3::types::cl_mem_flags;
-use window::{Demo, Frame, Program};
 
 /// A GL texture, and OpenCL's view of it.
 struct Shared {
@@ -24,7 +24,7 @@ impl Shared {
 
     /// The scene and the filtered picture. On a CPU they have at most 540 rows, and are stretched to the window.
     fn pair(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<[Self; 2]> {
-        let size = if window::is_software(gl, cl)? { window::shrunk(size, 540) } else { size };
+        let size = if demo_window::is_software(gl, cl)? { demo_window::shrunk(size, 540) } else { size };
         Ok([Self::new(gl, cl, size, CL_MEM_READ_ONLY)?, Self::new(gl, cl, size, CL_MEM_WRITE_ONLY)?])
     }
 }
@@ -72,5 +72,5 @@ impl Demo for Filter {
 }
 
 fn main() -> Result<()> {
-    window::run::<Filter>()
+    demo_window::run::<Filter>()
 }

@@ -3,10 +3,10 @@
 use std::ptr;
 
 use anyhow::Result;
+use demo_window::{Demo, Frame};
 use gl_sharing::{Arg, Cl, Gl, RenderTarget};
 use opencl3::kernel::Kernel;
 use opencl3::memory::*;
-use window::{Demo, Frame};
 
 /// With longer steps the jets would break into beads, so a slow device gets slow motion.
 const LONGEST_STEP: f32 = 1.0 / 60.0;
@@ -64,12 +64,12 @@ impl Demo for Fluid {
 
     fn new(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<Self> {
         let (flow_rows, ink_rows, relaxations) =
-            if window::is_software(gl, cl)? { (135, 540, 12) } else { (270, 1440, 40) };
+            if demo_window::is_software(gl, cl)? { (135, 540, 12) } else { (270, 1440, 40) };
         let [clear, kernels @ ..] =
             cl.kernels(include_str!("fluid.cl"), ["clear", "stir", "measure", "relax", "project", "dye", "shade"])?;
-        let picture = RenderTarget::new(gl, window::shrunk(size, ink_rows))?;
+        let picture = RenderTarget::new(gl, demo_window::shrunk(size, ink_rows))?;
         let (flow, ink) =
-            (Field::new(cl, window::shrunk(size, flow_rows), &clear)?, Field::new(cl, picture.size, &clear)?);
+            (Field::new(cl, demo_window::shrunk(size, flow_rows), &clear)?, Field::new(cl, picture.size, &clear)?);
         let shared = cl.share_texture(&picture, CL_MEM_WRITE_ONLY)?;
         Ok(Self { flow, ink, picture, shared, kernels, relaxations, time: 0.0, last_pointer: None })
     }
@@ -100,5 +100,5 @@ impl Demo for Fluid {
 }
 
 fn main() -> Result<()> {
-    window::run::<Fluid>()
+    demo_window::run::<Fluid>()
 }

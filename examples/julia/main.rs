@@ -118,7 +118,7 @@ impl ApplicationHandler for App {
     /// The swapchain must go while the connection to the display is still open.
     fn exiting(&mut self, _: &ActiveEventLoop) {
         if let Some(view) = self.view.take().filter(|view| view.frames > 0) {
-            println!("{} frames, {}", view.frames, window::frame_time(view.start.elapsed(), view.frames));
+            println!("{} frames, {}", view.frames, demo_window::frame_time(view.start.elapsed(), view.frames));
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::mem;
 
 use anyhow::{Error, Result};
+use demo_window::{Demo, Frame, Program};
 use gl_sharing::{Cl, Gl, RenderTarget};
 use glow::{HasContext, TEXTURE_3D};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{CL_MEM_WRITE_ONLY, ClMem, Image};
-use window::{Demo, Frame, Program};
 
 struct Nebula {
     /// The GL texture, as OpenCL sees it, and its texels along each axis.
@@ -24,7 +24,7 @@ impl Demo for Nebula {
     const NAME: &str = "nebula";
 
     fn new(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<Self> {
-        let (side, rows) = if window::is_software(gl, cl)? { (112, 400) } else { (192, 1440) };
+        let (side, rows) = if demo_window::is_software(gl, cl)? { (112, 400) } else { (192, 1440) };
         // SAFETY: the context is current, no call takes a pointer, and OpenCL checks the texture's name.
         let gas = unsafe {
             let texture = gl.create_texture().map_err(Error::msg)?;
@@ -36,11 +36,11 @@ impl Demo for Nebula {
         };
         let [fill] = cl.kernels(include_str!("nebula.cl"), ["fill"])?;
         let march = Program::covering(gl, include_str!("march.frag"))?;
-        Ok(Self { gas, side, fill, march, view: RenderTarget::new(gl, window::shrunk(size, rows))?, rows })
+        Ok(Self { gas, side, fill, march, view: RenderTarget::new(gl, demo_window::shrunk(size, rows))?, rows })
     }
 
     fn resize(&mut self, gl: &Gl, _: &Cl, size: [u32; 2]) -> Result<()> {
-        mem::replace(&mut self.view, RenderTarget::new(gl, window::shrunk(size, self.rows))?).delete(gl);
+        mem::replace(&mut self.view, RenderTarget::new(gl, demo_window::shrunk(size, self.rows))?).delete(gl);
         Ok(())
     }
 
@@ -59,5 +59,5 @@ impl Demo for Nebula {
 }
 
 fn main() -> Result<()> {
-    window::run::<Nebula>()
+    demo_window::run::<Nebula>()
 }

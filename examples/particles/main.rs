@@ -1,11 +1,11 @@
 //! A kernel moves a million stars in a GL vertex buffer, and GL draws them. The pointer pushes them aside.
 
 use anyhow::{Error, Result};
+use demo_window::{Demo, Frame, Program};
 use gl_sharing::{Cl, Gl};
 use glow::HasContext;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
-use window::{Demo, Frame, Program};
 
 const VERTEX_SHADER: &str = "#version 330
     layout(location = 0) in vec3 position_and_size;
@@ -52,7 +52,7 @@ impl Demo for Particles {
     const NAME: &str = "particles";
 
     fn new(gl: &Gl, cl: &Cl, _: [u32; 2]) -> Result<Self> {
-        let count = if window::is_software(gl, cl)? { 1 << 17 } else { 1 << 20 };
+        let count = if demo_window::is_software(gl, cl)? { 1 << 17 } else { 1 << 20 };
         println!("{count} particles");
         let stride = size_of::<Vertex>() as i32;
         // SAFETY: the context is current, and the attributes lie within a vertex.
@@ -108,5 +108,5 @@ impl Demo for Particles {
 }
 
 fn main() -> Result<()> {
-    window::run::<Particles>()
+    demo_window::run::<Particles>()
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use clutch_capture::Reader;
+use clutch_capture_format::Reader;
 use clutch_replay::{Driver, Options, Report};
 use clutch_test_support::{command, library, run, scratch_dir};
 

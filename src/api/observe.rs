@@ -9,7 +9,7 @@ use opencl_sys::{CL_FALSE, CL_MAP_READ, cl_bool, cl_map_flags};
 use super::entry::{Argument, Arguments};
 use super::handle::Handle;
 use super::log;
-use crate::capture::{self, Returned};
+use crate::recorder::{self, Returned};
 use crate::runtime::call::Call;
 use crate::runtime::error::{Result, contain};
 use crate::runtime::memory::Mem;
@@ -23,11 +23,11 @@ pub fn is_on() -> bool {
     static IS_ON: LazyLock<bool> = LazyLock::new(|| {
         extern "C" fn at_exit() {
             let _ = contain(|| {
-                capture::finish();
+                recorder::finish();
                 Ok(())
             });
         }
-        let captures = CAPTURE.raw().map(Path::new).map(capture::start);
+        let captures = CAPTURE.raw().map(Path::new).map(recorder::start);
         if captures.is_some() {
             // Handlers run in reverse order, so this one follows that which waits for the commands in flight.
             // SAFETY: the library is never unloaded, so the handler stays valid.
@@ -61,7 +61,7 @@ pub fn call<T: Argument>(
     );
     let made = result.as_ref().ok().and_then(|value| <dyn Argument>::as_a::<Handle<Mem>>(value)?.get().ok());
     let has_waited = result.is_ok() && waits_for_results(function, arguments);
-    capture::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref(), has_waited });
+    recorder::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref(), has_waited });
     result
 }
 

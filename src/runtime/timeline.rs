@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use clutch_capture::{Slice, Timeline};
+use clutch_capture_format::{Slice, Timeline};
 use clutch_vulkan::host_time;
 use parking_lot::Mutex;
 

@@ -8,7 +8,7 @@ pub mod timeline;
 use std::path::PathBuf;
 use std::process::Command;
 
-use clutch_capture::Reader;
+use clutch_capture_format::Reader;
 use clutch_replay::{Driver, Options, Report};
 use clutch_test_support::{command, run};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use clutch_capture::{Id, Object, Step};
+use clutch_capture_format::{Id, Object, Step};
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 

@@ -10,7 +10,7 @@ use super::linking::{compile, link};
 use super::results;
 use crate::harness::{Cl, Local, Process, Value, scratch, with_cl};
 
-const FORMAT_1: &[u8] = include_bytes!("../../../compiler/front/tests/samples/stored-1.bin");
+const FORMAT_1: &[u8] = include_bytes!("../../../crates/front/tests/samples/stored-1.bin");
 
 fn load(cl: &Cl, bytes: &[u8]) -> opencl3::Result<Program> {
     unsafe { Program::create_from_binary(&cl.context, &[cl.device.id()], &[bytes]) }

@@ -9,9 +9,9 @@ use opencl3::types::CL_BLOCKING;
 use super::log;
 use crate::harness::{Cl, Process, Value, api, with_cl};
 
-const TOUR: &[u8] = include_bytes!("../../../compiler/front/tests/samples/tour.spv");
-const PICTURE: &[u8] = include_bytes!("../../../compiler/front/tests/samples/picture.spv");
-const EXTENSIONS: &[u8] = include_bytes!("../../../compiler/front/tests/samples/extensions.spv");
+const TOUR: &[u8] = include_bytes!("../../../crates/front/tests/samples/tour.spv");
+const PICTURE: &[u8] = include_bytes!("../../../crates/front/tests/samples/picture.spv");
+const EXTENSIONS: &[u8] = include_bytes!("../../../crates/front/tests/samples/extensions.spv");
 
 /// The error is the code.
 fn create(cl: &Cl, module: &[u8]) -> Result<Program, i32> {

@@ -1,0 +1,175 @@
+//! A command's effect as the file's actions.
+//!
+//! What OpenCL has no single call for, such as a copy out of an image that lies in a buffer, is captured as a write of
+//! its result.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use clutch_capture_format::{self as file, Action, Element, Shape, Span};
+use clutch_compiler::abi::ArgKind;
+use clutch_vulkan::Extent;
+
+use super::describe;
+use super::objects::{Objects, Sharing};
+use crate::runtime::kernel::Arg;
+use crate::runtime::memory::{Corner, Mem, Region, Storage};
+use crate::runtime::queue::Queue;
+use crate::runtime::witness::Effect;
+
+/// Whether the command changes what the host cannot set: a pipe, or a program's own variables. Such a command goes
+/// into the set-up even if its frame is not wanted.
+pub fn has_hidden_state(effect: &Effect) -> bool {
+    let Effect::Launch { entry, .. } = effect else { return false };
+    let has_pipes = entry.info().args.iter().any(|arg| matches!(arg.kind, ArgKind::Pipe { .. }));
+    has_pipes || entry.loaded.executable.data().global_bytes > 0
+}
+
+/// Brings in the objects that a command needs, and returns the actions that are known before it runs.
+pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Result<Vec<Action>> {
+    let action = match effect {
+        Effect::Read(source, extent) => Some(read(objects, source, *extent)?),
+        Effect::Write(source, target, extent) => {
+            let is_whole = extent.bytes() == objects.whole(&target.storage).1.bytes();
+            let span = if is_whole { objects.span_to_set(target, *extent) } else { objects.span(target, *extent) };
+            Some(Action::Write(span?, objects.store.host(source, *extent)?))
+        }
+        Effect::Copy((source, source_extent), (target, target_extent)) => {
+            let spans = (objects.span(source, *source_extent)?, objects.span(target, *target_extent)?);
+            let element = element(objects, source, *source_extent);
+            if target.storage.is_buffer() {
+                objects.stored(&target.storage).elements.set(bytes(target, *target_extent), element);
+            }
+            copy(spans)
+        }
+        Effect::Fill(target, extent, pattern) => {
+            let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = objects.span(target, *extent)?;
+            (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.clone() })
+        }
+        Effect::Launch { entry, recipe, args, indirect, range } => {
+            let kernel = entry.info();
+            indirect.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
+            let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
+                let stored = argument(objects, arg, queue)?;
+                if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, queue), declared.kind) {
+                    let reach = match (arg, &stored) {
+                        (Arg::Mem(mem), _) => mem.offset..mem.offset + mem.bytes,
+                        (_, file::Arg::Pointer { offset, .. }) => *offset..u64::MAX,
+                        _ => 0..0,
+                    };
+                    objects.stored(&storage).elements.set(reach, describe::pointee(declared));
+                }
+                Ok(stored)
+            });
+            Some(Action::Launch(file::Launch {
+                args: args.collect::<io::Result<_>>()?,
+                program: objects.program(recipe)?,
+                kernel: kernel.name.clone(),
+                dimensions: range.dimensions,
+                offset: range.offset,
+                global: range.global,
+                local: describe::local_size(kernel, range),
+            }))
+        }
+        Effect::Acquire(_) => None,
+        Effect::Release(released) => {
+            return released.iter().map(Mem::whole).map(|(region, extent)| read(objects, &region, extent)).collect();
+        }
+    };
+    Ok(action.into_iter().collect())
+}
+
+/// The actions that show only once the command has run. `is_described` says whether [`before`] gave any.
+pub fn after(objects: &mut Objects, effect: &Effect, is_described: bool) -> io::Result<Vec<Action>> {
+    let mut actions = Vec::new();
+    let written: Vec<&Arc<Storage>> = match effect {
+        Effect::Copy(_, (target, extent)) | Effect::Fill(target, extent, _) | Effect::Write(_, target, extent) => {
+            if !is_described {
+                actions.push(result(objects, target, *extent)?);
+            }
+            vec![&target.storage]
+        }
+        Effect::Acquire(acquired) => {
+            for (region, extent) in acquired.iter().map(Mem::whole) {
+                if extent != objects.whole(&region.storage).1 {
+                    objects.storage(&region.storage)?;
+                }
+                actions.push(result(objects, &region, extent)?);
+            }
+            Vec::new()
+        }
+        Effect::Launch { args, .. } => {
+            args.iter().filter_map(|arg| if let Arg::Mem(mem) = arg { Some(&mem.storage) } else { None }).collect()
+        }
+        Effect::Read(..) | Effect::Release(_) => Vec::new(),
+    };
+    // No call tells when the program looks at such memory, so whatever a command leaves there counts as read.
+    for storage in written {
+        if objects.stored(storage).sharing == Sharing::Always {
+            let (region, extent) = objects.whole(storage);
+            let (span, data) = (objects.span_to_set(&region, extent)?, objects.store.device(&region, extent)?);
+            objects.stored(storage).last_seen = Some(data.clone());
+            actions.push(Action::Read(span, data, element(objects, &region, extent)));
+        }
+    }
+    Ok(actions)
+}
+
+fn read(objects: &mut Objects, source: &Region, extent: Extent) -> io::Result<Action> {
+    let span = objects.span(source, extent)?;
+    Ok(Action::Read(span, objects.store.device(source, extent)?, element(objects, source, extent)))
+}
+
+fn element(objects: &mut Objects, region: &Region, extent: Extent) -> Element {
+    objects.stored(&region.storage).elements.get(&bytes(region, extent))
+}
+
+/// The range of a buffer in which a box lies. All of an image holds the same.
+fn bytes(region: &Region, extent: Extent) -> Range<u64> {
+    match region.corner {
+        Corner::Bytes(layout) => layout.offset..layout.end(extent).unwrap_or(u64::MAX),
+        Corner::Texels(_) => 0..u64::MAX,
+    }
+}
+
+/// The write that leaves a box as it is now. The rest of its storage is up to date in the file.
+fn result(objects: &mut Objects, target: &Region, extent: Extent) -> io::Result<Action> {
+    let span = objects.span_to_set(target, extent)?;
+    Ok(Action::Write(span, objects.store.device(target, extent)?))
+}
+
+/// The copy, if one of OpenCL's calls makes it.
+fn copy((source, target): (Span, Span)) -> Option<Action> {
+    let has_call = match (source.shape, target.shape) {
+        (Shape::Linear | Shape::Texels, Shape::Linear | Shape::Texels) => true,
+        (Shape::Rect { .. }, Shape::Rect { .. }) => source.object != target.object || source.shape == target.shape,
+        (Shape::Rect { .. }, Shape::Linear) | (Shape::Linear, Shape::Rect { .. }) => source.object != target.object,
+        _ => false,
+    };
+    has_call.then_some(Action::Copy { source, target })
+}
+
+fn storage_of(arg: &Arg<Arc<Mem>>, queue: &Queue) -> Option<Arc<Storage>> {
+    match arg {
+        Arg::Mem(mem) => Some(mem.storage.clone()),
+        Arg::Address(address) => queue.context.addresses.find(queue.slot, *address),
+        _ => None,
+    }
+}
+
+fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, queue: &Queue) -> io::Result<file::Arg> {
+    Ok(match (arg, storage_of(arg, queue)) {
+        (Arg::Value(bytes), _) => file::Arg::Value(bytes.to_vec()),
+        (Arg::Mem(mem), _) => file::Arg::Memory(objects.mem(mem)?),
+        (Arg::Address(address), Some(storage)) => {
+            let start = queue.context.addresses.publish(&storage, queue.slot);
+            let offset = address - start.map_err(|error| io::Error::other(error.message))?;
+            file::Arg::Pointer { buffer: objects.storage(&storage)?, offset }
+        }
+        // A kernel cannot follow a pointer into no allocation.
+        (Arg::Address(_), None) => file::Arg::Null,
+        (&Arg::Local { bytes }, _) => file::Arg::Local { bytes },
+        (&Arg::Sampler(state), _) => describe::sampler(state),
+    })
+}

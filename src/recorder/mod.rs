@@ -1,0 +1,124 @@
+//! `CLUTCH_CAPTURE`: writes what the program does to a file.
+//!
+//! Calls are noted as they return. Commands are captured when their turn comes in the event graph, one at a time. So
+//! the file has them in an order that satisfies every queue, wait list and user event, and each has the data that it
+//! met. An object enters the file with its contents when a command first needs it.
+
+mod actions;
+mod describe;
+mod elements;
+mod objects;
+mod session;
+mod store;
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use clutch_capture_format::Frames;
+use clutch_settings::CAPTURE_FRAMES;
+use parking_lot::ReentrantMutex;
+
+use self::session::Session;
+use crate::runtime::call::Call;
+use crate::runtime::error::{Result, contain};
+use crate::runtime::memory::Mem;
+use crate::runtime::queue::Queue;
+use crate::runtime::witness::{self, Effect, Recipe, Witness};
+
+/// How long an exit waits for a command that another thread is capturing.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+static CAPTURE: OnceLock<Capture> = OnceLock::new();
+
+struct Capture {
+    /// A forked child must leave the file alone.
+    process: u32,
+    /// None once the capture has ended. A signal handler may come back here on the thread that has it borrowed.
+    session: ReentrantMutex<RefCell<Option<Session>>>,
+}
+
+/// An API call that has returned.
+pub struct Returned<'a> {
+    pub call: Call,
+    /// Gives its arguments and its outcome.
+    pub text: &'a dyn Fn() -> (String, String),
+    pub made: Option<&'a Arc<Mem>>,
+    /// It is one of the calls that end a frame in a program that shares nothing.
+    pub has_waited: bool,
+}
+
+pub fn start(path: &Path) {
+    let frames = CAPTURE_FRAMES.raw().map_or(Ok(Frames::ALL), |text| text.to_string_lossy().parse());
+    let frames = frames.map_err(|cause| io::Error::other(format!("{}: {cause}", CAPTURE_FRAMES.name)));
+    match frames.and_then(|frames| Session::new(path, frames)) {
+        Ok(session) => witness::appoint(
+            CAPTURE
+                .get_or_init(|| Capture { process: std::process::id(), session: RefCell::new(Some(session)).into() }),
+        ),
+        Err(error) => complain(path, &error),
+    }
+}
+
+pub fn returned(call: Returned<'_>) {
+    if let Some(capture) = CAPTURE.get().filter(|capture| capture.is_running()) {
+        attempt(&capture.session.lock(), |session| session.returned(&call));
+    }
+}
+
+/// Makes the file whole. The process is exiting.
+pub fn finish() {
+    let capture = CAPTURE.get().filter(|capture| capture.is_running());
+    if let Some(session) = capture.and_then(|capture| capture.session.try_lock_for(PATIENCE)) {
+        attempt(&session, Session::finish);
+    }
+}
+
+impl Capture {
+    fn is_running(&self) -> bool {
+        witness::get().is_some() && self.process == std::process::id()
+    }
+}
+
+impl Witness for Capture {
+    fn command(&self, call: Call, effect: &Effect, queue: &Queue, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        if !self.is_running() {
+            return run();
+        }
+        let session = self.session.lock();
+        let plan = attempt(&session, |session| session.before(effect, queue));
+        run()?;
+        if let Some(plan) = plan {
+            attempt(&session, |session| session.after(call, effect, queue, plan));
+        }
+        Ok(())
+    }
+
+    fn build(&self, recipe: &Arc<Recipe>) {
+        if self.is_running() {
+            attempt(&self.session.lock(), |session| session.build(recipe));
+        }
+    }
+}
+
+/// Lets the session act, if there is one. Whatever goes wrong ends the capture, and never the program's own work.
+fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) -> io::Result<T>) -> Option<T> {
+    let mut slot = slot.try_borrow_mut().ok()?;
+    let session = slot.as_mut()?;
+    let result = contain(|| Ok(act(session))).unwrap_or_else(|panic| Err(io::Error::other(panic.message)));
+    if let Err(error) = &result {
+        complain(session.path(), error);
+        session.abandon();
+    }
+    if session.has_ended() {
+        *slot = None;
+        witness::dismiss();
+    }
+    result.ok()
+}
+
+fn complain(path: &Path, error: &io::Error) {
+    let _ = writeln!(io::stderr(), "clutch: stopped capturing to {}: {error}", path.display());
+}

@@ -1,0 +1,164 @@
+//! Counting frames, and deciding what of them goes into the file.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use clutch_capture_format::{Action, Frames, Step};
+
+use super::objects::Objects;
+use super::{Returned, actions};
+use crate::runtime::call::{Call, thread_id};
+use crate::runtime::queue::Queue;
+use crate::runtime::witness::{Effect, Recipe};
+
+pub struct Session {
+    objects: Objects,
+    wanted: Frames,
+    frame: u64,
+    /// A frame with no command does not count.
+    frame_has_commands: bool,
+    /// The call that has released shared objects. The frame ends when it returns.
+    releasing: Option<u64>,
+    /// The program has made an object that it shares with another API.
+    shares: bool,
+    /// The program has built or run something. Others, such as `clinfo` in a script, leave the file alone.
+    has_worked: bool,
+    has_ended: bool,
+}
+
+/// The actions that were known before a command ran, or none if the command is not captured.
+pub type Plan = Option<Vec<Action>>;
+
+impl Session {
+    pub fn new(path: &Path, wanted: Frames) -> io::Result<Self> {
+        Ok(Self {
+            objects: Objects::new(path)?,
+            wanted,
+            frame: 1,
+            frame_has_commands: false,
+            releasing: None,
+            shares: false,
+            has_worked: false,
+            has_ended: false,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.objects.store.writer.path()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.frame >= self.wanted.first
+    }
+
+    fn write(&mut self, step: Step) -> io::Result<()> {
+        self.objects.store.writer.step(&step)
+    }
+
+    pub fn returned(&mut self, returned: &Returned<'_>) -> io::Result<()> {
+        if let Some(mem) = returned.made {
+            self.shares |= self.objects.register(mem).is_acquired();
+        }
+        if self.is_wanted() {
+            let (arguments, outcome) = (returned.text)();
+            self.write(Step::Call { call: stored(returned.call), thread: thread_id(), arguments, outcome })?;
+        }
+        let has_released = self.releasing.take_if(|call| *call == returned.call.number).is_some();
+        if has_released || (returned.has_waited && !self.shares) { self.end_frame() } else { Ok(()) }
+    }
+
+    pub fn build(&mut self, recipe: &Arc<Recipe>) -> io::Result<()> {
+        self.has_worked = true;
+        if !self.is_wanted() {
+            self.objects.register_program(recipe);
+            return Ok(());
+        }
+        self.objects.program(recipe)?;
+        // So that the file has the source if the build brings the process down.
+        self.objects.store.writer.flush()
+    }
+
+    pub fn before(&mut self, effect: &Effect, queue: &Queue) -> io::Result<Plan> {
+        self.has_worked = true;
+        let is_first_of_frame = !std::mem::replace(&mut self.frame_has_commands, true);
+        self.objects.sweep()?;
+        if !self.is_wanted() && !actions::has_hidden_state(effect) {
+            self.objects.outdate_contents();
+            return Ok(None);
+        }
+        self.objects.bring_addressed(queue)?;
+        if is_first_of_frame && self.frame == self.wanted.first {
+            self.objects.bring_all()?;
+            self.write(Step::SetUpEnd { first_frame: self.frame })?;
+        }
+        actions::before(&mut self.objects, effect, queue).map(Some)
+    }
+
+    pub fn after(&mut self, call: Call, effect: &Effect, queue: &Queue, plan: Plan) -> io::Result<()> {
+        if let Some(known) = plan {
+            let is_described = !known.is_empty();
+            self.write_actions(call, known)?;
+            if matches!(effect, Effect::Launch { .. }) {
+                // So that the file has the launch if that hangs, or brings the process down.
+                self.objects.store.writer.flush()?;
+            }
+            // The next command may be the host's, or another device's.
+            queue.stream().finish().map_err(io::Error::other)?;
+            let results = actions::after(&mut self.objects, effect, is_described)?;
+            self.write_actions(call, results)?;
+        }
+        match effect {
+            Effect::Release(_) if Call::current().number == call.number => self.releasing = Some(call.number),
+            Effect::Release(_) => self.end_frame()?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn write_actions(&mut self, call: Call, actions: Vec<Action>) -> io::Result<()> {
+        actions.into_iter().try_for_each(|action| self.write(Step::Command(stored(call), action)))
+    }
+
+    fn end_frame(&mut self) -> io::Result<()> {
+        if !std::mem::take(&mut self.frame_has_commands) {
+            return Ok(());
+        }
+        if self.is_wanted() {
+            self.write(Step::FrameEnd)?;
+        }
+        self.frame += 1;
+        if self.frame > self.wanted.last {
+            self.has_ended = true;
+            self.write(Step::End)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.end_frame()?;
+        let is_untouched = !self.has_worked && !self.objects.store.writer.has_started();
+        if std::mem::replace(&mut self.has_ended, true) || is_untouched {
+            return Ok(());
+        }
+        let (frames, first) = (self.frame - 1, self.wanted.first);
+        if frames < first && first > Frames::ALL.first {
+            return Err(io::Error::other(format!("the program ended after {frames} frames, before frame {first}")));
+        }
+        self.write(Step::End)
+    }
+
+    /// Ends the capture after a failure. What leads up to a lost device is worth keeping.
+    pub fn abandon(&mut self) {
+        self.has_ended = true;
+        let _ = self.objects.store.writer.flush();
+    }
+}
+
+fn stored(Call { number, function }: Call) -> clutch_capture_format::Call {
+    clutch_capture_format::Call { number, function: function.into() }
+}
