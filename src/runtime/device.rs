@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use clutch_compiler::Target;
 use clutch_compiler::abi::{Access, ImageShape};
-use clutch_compiler::{SubGroups, Target};
 use clutch_settings::UNPROVEN;
 use clutch_vulkan::format::order;
 use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format, HandleType, SemaphoreHandle};
@@ -74,7 +74,7 @@ object!(Device, CL_INVALID_DEVICE);
 impl Device {
     pub fn new(adapter: &'static Adapter) -> Arc<Self> {
         let capabilities = adapter.capabilities();
-        let target = target(capabilities);
+        let target = capabilities.target.clone();
         let mut extensions = API_EXTENSIONS.to_vec();
         extensions.extend(capabilities.pci_address.map(|_| Extension::new("cl_khr_pci_bus_info")));
         extensions.extend(external_extensions(capabilities));
@@ -246,27 +246,4 @@ fn external_extensions(capabilities: &Capabilities) -> impl Iterator<Item = Exte
         (dma_buf, Extension::of_version("cl_arm_import_memory_dma_buf", [1, 1, 0])),
     ];
     all.into_iter().filter_map(|(is_offered, extension)| is_offered.then_some(extension))
-}
-
-fn target(capabilities: &Capabilities) -> Target {
-    Target {
-        fp16: capabilities.fp16,
-        fp64: capabilities.fp64,
-        int64_atomics: capabilities.int64_atomics,
-        sub_groups: capabilities.sub_group_operations.then_some(SubGroups { size: capabilities.sub_group_size }),
-        explicit_local_layout: capabilities.explicit_local_layout,
-        memory_model: capabilities.memory_model,
-        read_without_format: capabilities.read_without_format,
-        filters_floats: capabilities.filters_floats,
-        preserves_special_floats: capabilities.preserves_special_floats,
-        preserves_denormals: capabilities.preserves_denormals,
-        rounds_to_even: capabilities.rounds_to_even,
-        fused_fma: capabilities.fused_fma,
-        caps_loops: capabilities.caps_loops,
-        misrounds_doubles: capabilities.misrounds_doubles,
-        runs_unreached_loads: capabilities.runs_unreached_loads,
-        scatters_wide_loads: capabilities.scatters_wide_loads,
-        exact_arithmetic: capabilities.exact_arithmetic,
-        max_push_constant_bytes: capabilities.limits.max_push_constants_size,
-    }
 }

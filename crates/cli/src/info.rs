@@ -53,8 +53,8 @@ fn device(out: &mut impl Write, device: &Capabilities) -> io::Result<()> {
     field(out, "Type", format_args!("{kind}, {} MiB", device.memory_bytes >> 20))?;
     let [major, minor, patch] = device.api_version;
     field(out, "Vulkan", format_args!("{major}.{minor}.{patch}, {}", device.driver))?;
-    if device.caps_loops {
-        field(out, "Limit", "this driver stops a kernel's loops after 65,535 iterations; Mesa 26 does not")?;
+    if device.target.caps_loops {
+        field(out, "Limit", "this driver stops a kernel's loops after 65,535 iterations; Mesa 25 does not")?;
     }
     Ok(())
 }

@@ -3,9 +3,9 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use clutch_back::{Error, Library, Program};
+use clutch_float_modes::DefaultModes;
 use clutch_front::cache::{self, Key};
 
-use crate::float_mode::DefaultModes;
 use crate::{Binary, Failure, Target, abi};
 
 static LIBRARY: LazyLock<Result<Library, Error>> = LazyLock::new(|| Library::new(clutch_builtins::ARCHIVE));
@@ -54,6 +54,7 @@ impl Executable {
 
     /// The name of each stage of [`Executable::lower`], and the IR after it as text.
     pub fn stages(&self, kernel: usize, variant: &abi::Variant) -> Result<Vec<(String, String)>, Failure> {
+        let _modes = DefaultModes::enter();
         self.program.stages(kernel, variant).map_err(|error| failure(&error))
     }
 

@@ -1,7 +1,6 @@
 //! OpenCL C, C++ for OpenCL and SPIR-V in; Vulkan SPIR-V and a description of each kernel out.
 
 mod executable;
-mod float_mode;
 
 pub use clutch_front::{
     Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, compile,

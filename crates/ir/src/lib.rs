@@ -19,15 +19,14 @@ mod cfg;
 mod module;
 mod op;
 mod print;
-mod target;
 mod types;
 mod verify;
 
 pub use archive::Archive;
 pub use body::{Block, BlockData, Body, Edge, Inst, Slot, SlotData, Terminator, Unroll, Value, Values};
 pub use cfg::{Cfg, DominatorTree};
+pub use clutch_target::{SubGroups, Target};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use module::{FuncId, Function, Global, GlobalId, Initializer, KernelInfo, Linkage, Math, Module, Relocation};
 pub use op::{Cast, FloatOp, FloatTest, IntOp, IntTest, Memory, Op};
-pub use target::{SubGroups, Target};
 pub use types::{Scalar, Space, Type};

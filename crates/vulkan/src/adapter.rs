@@ -46,7 +46,7 @@ impl Adapter {
         let mut needed = vk::FormatFeatureFlags::SAMPLED_IMAGE
             | vk::FormatFeatureFlags::TRANSFER_SRC
             | vk::FormatFeatureFlags::TRANSFER_DST;
-        // See `Capabilities::filters_floats`.
+        // See `Target::filters_floats`.
         if !format.is_integer() && !FLOATS.contains(&format.vulkan) {
             needed |= vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
         }

@@ -4,9 +4,12 @@ use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
 use clutch_settings as settings;
+use clutch_target::Target;
 
 use crate::sub_group::SizeControl;
 use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal};
+
+mod target;
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,35 +41,10 @@ pub struct Capabilities {
     pub max_allocation_bytes: u64,
     /// All device memory is cached host memory, so the host reads and writes buffers in place.
     pub mapped_memory: bool,
-    pub fp16: bool,
-    pub fp64: bool,
-    pub int64_atomics: bool,
+    /// What shaders can do, and what the driver's compiler gets wrong.
+    pub target: Target,
     /// The number of invocations that run in lockstep.
     pub sub_group_size: u32,
-    /// Compute shaders have the basic, vote, arithmetic, ballot and shuffle operations, on all types.
-    pub sub_group_operations: bool,
-    /// The Vulkan memory model, with device scope.
-    pub memory_model: bool,
-    pub explicit_local_layout: bool,
-    pub read_without_format: bool,
-    /// Samplers can filter 32-bit floats linearly. If not, shaders must do that themselves.
-    pub filters_floats: bool,
-    /// For 16-, 32- and 64-bit floats, as are the next two.
-    pub preserves_special_floats: [bool; 3],
-    pub preserves_denormals: [bool; 3],
-    pub rounds_to_even: [bool; 3],
-    /// Vulkan lets `Fma` round twice. NVIDIA's driver and lavapipe 26 are known not to.
-    pub fused_fma: bool,
-    /// Division, square roots and conversions are the CPU's own instructions.
-    pub exact_arithmetic: bool,
-    /// lavapipe before Mesa 26 ends a shader's loops, in silence, after 65,535 iterations in all.
-    pub caps_loops: bool,
-    /// On a CPU without AVX-512, lavapipe 22 and 26 round doubles to integers by code that is right only for floats.
-    pub misrounds_doubles: bool,
-    /// Later versions run code that no lane reaches, and do not mask its loads from uniform addresses.
-    pub runs_unreached_loads: bool,
-    /// NVIDIA's compiler may move the chunks of a wide load far apart.
-    pub scatters_wide_loads: bool,
     /// Memory can be exported and imported as an opaque file descriptor.
     pub exports_memory: bool,
     /// Binary semaphores can be exported and imported as opaque file descriptors, and as sync files.
@@ -238,23 +216,17 @@ impl Capabilities {
             vk::PhysicalDeviceType::CPU => DeviceKind::Software,
             _ => DeviceKind::Other,
         };
-        let lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
         let nvidia_driver = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
-        let old_lavapipe = lavapipe && vk::api_version_major(core.driver_version) < 26;
         let memory_bytes = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
             .fold(0, |largest, heap| heap.size.max(largest));
         let host_cached = vk::MemoryPropertyFlags::HOST_COHERENT | vk::MemoryPropertyFlags::HOST_CACHED;
-        let sub_group_operations = vk::SubgroupFeatureFlags::BASIC
-            | vk::SubgroupFeatureFlags::VOTE
-            | vk::SubgroupFeatureFlags::ARITHMETIC
-            | vk::SubgroupFeatureFlags::BALLOT
-            | vk::SubgroupFeatureFlags::SHUFFLE
-            | vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE;
-        let on = |flag: vk::Bool32| flag == vk::TRUE;
-        let layout = &features.local_layout;
         let sub_group_control =
-            SizeControl::new(v11.subgroup_size, &sizes, on(features.size_control.subgroup_size_control));
+            SizeControl::new(v11.subgroup_size, &sizes, features.size_control.subgroup_size_control == vk::TRUE);
+        let filters_floats = format::FLOATS.into_iter().all(|format| {
+            let features = format_properties(instance, physical, format).optimal_tiling_features;
+            features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR)
+        });
 
         let capabilities = Self {
             name: text(core.device_name_as_c_str()),
@@ -281,56 +253,8 @@ impl Capabilities {
             mapped_memory: allowed("mapped-memory")
                 && !minimal::is_on()
                 && memory.memory_types_as_slice().iter().all(|memory| memory.property_flags.contains(host_cached)),
-            fp16: on(features.v12.shader_float16) && allowed("fp16"),
-            fp64: on(features.core.shader_float64) && allowed("fp64"),
-            int64_atomics: on(features.v12.shader_buffer_int64_atomics) && on(features.v12.shader_shared_int64_atomics),
+            target: target::describe(&features, &core, &v11, &v12, sub_group_control, filters_floats),
             sub_group_size: v11.subgroup_size,
-            sub_group_operations: allowed("sub-groups")
-                && v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
-                && v11.subgroup_supported_operations.contains(sub_group_operations)
-                && sub_group_control.is_reliable(core.limits.max_compute_work_group_invocations)
-                // A kernel that uses them is dispatched as one row.
-                && core.limits.max_compute_work_group_size[0] >= core.limits.max_compute_work_group_invocations
-                && on(features.v12.shader_subgroup_extended_types),
-            memory_model: on(features.v12.vulkan_memory_model_device_scope),
-            explicit_local_layout: allowed("local-layout")
-                && on(layout.workgroup_memory_explicit_layout)
-                && on(layout.workgroup_memory_explicit_layout_scalar_block_layout)
-                && on(layout.workgroup_memory_explicit_layout8_bit_access)
-                && on(layout.workgroup_memory_explicit_layout16_bit_access),
-            read_without_format: on(features.core.shader_storage_image_read_without_format),
-            filters_floats: format::FLOATS.into_iter().all(|format| {
-                let features = format_properties(instance, physical, format).optimal_tiling_features;
-                features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR)
-            }),
-            preserves_special_floats: [
-                v12.shader_signed_zero_inf_nan_preserve_float16,
-                v12.shader_signed_zero_inf_nan_preserve_float32,
-                v12.shader_signed_zero_inf_nan_preserve_float64,
-            ]
-            .map(on),
-            preserves_denormals: settable(
-                v12.denorm_behavior_independence,
-                [
-                    v12.shader_denorm_preserve_float16,
-                    v12.shader_denorm_preserve_float32,
-                    v12.shader_denorm_preserve_float64,
-                ],
-            ),
-            rounds_to_even: settable(
-                v12.rounding_mode_independence,
-                [
-                    v12.shader_rounding_mode_rte_float16,
-                    v12.shader_rounding_mode_rte_float32,
-                    v12.shader_rounding_mode_rte_float64,
-                ],
-            ),
-            fused_fma: ((lavapipe && !old_lavapipe) || nvidia_driver) && !minimal::is_on(),
-            exact_arithmetic: kind == DeviceKind::Software && allowed("cpu-arithmetic"),
-            caps_loops: old_lavapipe,
-            misrounds_doubles: lavapipe,
-            runs_unreached_loads: lavapipe && !old_lavapipe,
-            scatters_wide_loads: nvidia_driver,
             exports_memory: has(khr::external_memory_fd::NAME),
             shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]
                 .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
@@ -367,14 +291,4 @@ fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kin
     unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
     let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
     properties.external_semaphore_features.contains(both_ways)
-}
-
-/// The float widths for which a shader can set a mode, given that some widths may have to agree.
-fn settable(independence: vk::ShaderFloatControlsIndependence, supported: [vk::Bool32; 3]) -> [bool; 3] {
-    let [half, single, double] = supported.map(|flag| flag == vk::TRUE);
-    match independence {
-        vk::ShaderFloatControlsIndependence::ALL => [half, single, double],
-        vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => [half && double, single, half && double],
-        _ => [half && single && double; 3],
-    }
 }

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use ash::vk;
+use clutch_float_modes::DefaultModes;
 use parking_lot::Mutex;
 
 use crate::capabilities::Features;
@@ -44,6 +45,8 @@ impl Device {
         if size_control.subgroup_size_control == vk::TRUE {
             info = info.push_next(&mut size_control);
         }
+        // lavapipe starts its queue's thread here, which may run kernels too.
+        let _modes = DefaultModes::enter();
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
 

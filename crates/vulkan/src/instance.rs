@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 
 use ash::vk;
+use clutch_float_modes::DefaultModes;
 use clutch_settings as settings;
 
 use crate::{Adapter, Error, Result};
@@ -18,6 +19,8 @@ pub fn adapters() -> Result<&'static [Adapter]> {
 }
 
 fn enumerate() -> Result<Vec<Adapter>> {
+    // lavapipe starts the threads that run kernels here.
+    let _modes = DefaultModes::enter();
     // The instance lives as long as the process: drivers do not survive being torn down from an exit handler.
     // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
     let entry = Box::leak(Box::new(unsafe { ash::Entry::load() }.map_err(|_| Error::NoLoader)?));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
+use clutch_float_modes::DefaultModes;
 
 use crate::device::Owned;
 use crate::{Capabilities, Device, Error, Image, Result, SamplerDesc, TexelView, conv};
@@ -41,6 +42,8 @@ impl Pipeline {
         bindings: Vec<DescriptorKind>,
     ) -> Result<Arc<Self>> {
         check_limits(&bindings, &device.capabilities().limits)?;
+        // The driver folds constants on this thread.
+        let _modes = DefaultModes::enter();
         let stage = vk::ShaderStageFlags::COMPUTE;
         let entries: Vec<_> = (0..)
             .zip(&bindings)

@@ -52,7 +52,7 @@ impl Emitter<'_> {
     /// The drivers that cap loops also run every fence as a barrier of the whole work-group, and lose the work of items
     /// that pass more fences than others. They need none: sub-groups run in lockstep, and every atomic is ordered.
     fn avoids_fences(&self) -> bool {
-        self.target.caps_loops
+        self.target.waits_at_fences
     }
 
     fn scope(&mut self, scope: Value) -> Id {

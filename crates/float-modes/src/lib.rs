@@ -1,7 +1,9 @@
-//! Shields the folding of constants from the application's floating-point modes.
+//! Shields Clutch's work from the application's floating-point modes.
 //!
-//! A thread may round upward, or flush subnormals because some library was built with `-ffast-math`. A shader must not
-//! depend on that, least of all one that goes into the cache.
+//! A thread may round upward, or flush subnormals because some library was built with `-ffast-math`. Kernels must not
+//! depend on that. The modes would reach them in two ways: through constants that are folded on the application's
+//! thread, by Clutch or by the Vulkan driver, and through the threads of a software driver, which start with the modes
+//! of the thread that made them.
 
 use std::ffi::c_int;
 

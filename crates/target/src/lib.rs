@@ -1,12 +1,10 @@
-//! What the compiler needs to know about a device.
-
-use serde::{Deserialize, Serialize};
+//! What the compiler needs to know about a device. The Vulkan layer fills it in, and neither imports the other.
 
 /// The capabilities and quirks of the Vulkan device that code is generated for.
 ///
 /// Every target has Vulkan 1.2 (SPIR-V 1.5), buffer device addresses, scalar block layout, 8-, 16- and 64-bit
 /// integers, and 8- and 16-bit access to storage buffers.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub fp16: bool,
     pub fp64: bool,
@@ -31,6 +29,12 @@ pub struct Target {
     pub fused_fma: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.
     pub caps_loops: bool,
+    /// The driver runs each fence as a barrier of the whole work-group. Its atomic changes are all ordered.
+    pub waits_at_fences: bool,
+    /// A work-item that has left a loop goes on computing that loop's values while others are still in it.
+    pub clobbers_loop_results: bool,
+    /// The driver simplifies arithmetic with a constant zero as if there were no NaN, infinity or negative zero.
+    pub folds_float_zeros: bool,
     /// `Floor`, `Ceil`, `Trunc` and `RoundEven` give wrong results for some doubles.
     pub misrounds_doubles: bool,
     /// The driver runs code that no lane reaches, and does not mask its loads from uniform addresses.
@@ -43,7 +47,7 @@ pub struct Target {
 }
 
 /// Sub-groups with the basic, vote, arithmetic, ballot and both shuffle operation classes, on all types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SubGroups {
     pub size: u32,
 }

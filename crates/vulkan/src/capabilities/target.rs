@@ -1,0 +1,127 @@
+//! What a device's shaders can do, and the faults of its driver's compiler.
+
+use ash::vk;
+use clutch_target::{SubGroups, Target};
+
+use super::{Features, allowed};
+use crate::minimal;
+use crate::sub_group::SizeControl;
+
+pub(super) fn describe(
+    features: &Features,
+    core: &vk::PhysicalDeviceProperties,
+    v11: &vk::PhysicalDeviceVulkan11Properties<'_>,
+    v12: &vk::PhysicalDeviceVulkan12Properties<'_>,
+    size_control: SizeControl,
+    filters_floats: bool,
+) -> Target {
+    let is_nvidia = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+    let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    let mesa = mesa_version(v12);
+    let is_lavapipe_before = |version: [u32; 2]| is_lavapipe && mesa < version;
+    let is_lavapipe_from = |version: [u32; 2]| is_lavapipe && mesa >= version;
+    let layout = &features.local_layout;
+    Target {
+        fp16: on(features.v12.shader_float16) && allowed("fp16"),
+        fp64: on(features.core.shader_float64) && allowed("fp64"),
+        int64_atomics: on(features.v12.shader_buffer_int64_atomics) && on(features.v12.shader_shared_int64_atomics),
+        sub_groups: has_sub_groups(features, &core.limits, v11, size_control)
+            .then_some(SubGroups { size: v11.subgroup_size }),
+        memory_model: on(features.v12.vulkan_memory_model_device_scope),
+        explicit_local_layout: allowed("local-layout")
+            && on(layout.workgroup_memory_explicit_layout)
+            && on(layout.workgroup_memory_explicit_layout_scalar_block_layout)
+            && on(layout.workgroup_memory_explicit_layout8_bit_access)
+            && on(layout.workgroup_memory_explicit_layout16_bit_access),
+        read_without_format: on(features.core.shader_storage_image_read_without_format),
+        filters_floats,
+        preserves_special_floats: [
+            v12.shader_signed_zero_inf_nan_preserve_float16,
+            v12.shader_signed_zero_inf_nan_preserve_float32,
+            v12.shader_signed_zero_inf_nan_preserve_float64,
+        ]
+        .map(on),
+        preserves_denormals: settable(
+            v12.denorm_behavior_independence,
+            [
+                v12.shader_denorm_preserve_float16,
+                v12.shader_denorm_preserve_float32,
+                v12.shader_denorm_preserve_float64,
+            ],
+        ),
+        rounds_to_even: settable(
+            v12.rounding_mode_independence,
+            [
+                v12.shader_rounding_mode_rte_float16,
+                v12.shader_rounding_mode_rte_float32,
+                v12.shader_rounding_mode_rte_float64,
+            ],
+        ),
+        // Vulkan lets `Fma` round twice, and lavapipe's does up to 26.1.
+        fused_fma: (is_nvidia || (is_lavapipe_from([26, 2]) && cpu_has_fma())) && !minimal::is_on(),
+        exact_arithmetic: core.device_type == vk::PhysicalDeviceType::CPU && allowed("cpu-arithmetic"),
+        // 22.3 has the next three faults and 25.0 has none. Their cures are right on any version, so the releases in
+        // between get them.
+        caps_loops: is_lavapipe_before([25, 0]),
+        waits_at_fences: is_lavapipe_before([25, 0]),
+        clobbers_loop_results: is_lavapipe_before([25, 0]),
+        // Without that float control, Mesa's optimizer does so even under `NoContraction`.
+        folds_float_zeros: is_lavapipe || !on(v12.shader_signed_zero_inf_nan_preserve_float32),
+        // On a CPU without AVX-512, lavapipe rounds doubles to integers by code that is right only for floats.
+        misrounds_doubles: is_lavapipe,
+        // 22.3 does not, and the cure is right on any version.
+        runs_unreached_loads: is_lavapipe_from([23, 0]),
+        scatters_wide_loads: is_nvidia,
+        max_push_constant_bytes: core.limits.max_push_constants_size,
+    }
+}
+
+fn on(flag: vk::Bool32) -> bool {
+    flag == vk::TRUE
+}
+
+/// The major and minor version in a text such as `Mesa 25.0.7 (LLVM 15.0.6)`. Old releases of lavapipe give 0.0.1 as
+/// their `driverVersion`.
+fn mesa_version(v12: &vk::PhysicalDeviceVulkan12Properties<'_>) -> [u32; 2] {
+    let info = v12.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
+    let mut numbers = info.trim_start_matches("Mesa ").split('.').map(|number| number.parse().unwrap_or(0));
+    [numbers.next(), numbers.next()].map(Option::unwrap_or_default)
+}
+
+fn cpu_has_fma() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    return cfg!(target_arch = "aarch64");
+}
+
+fn has_sub_groups(
+    features: &Features,
+    limits: &vk::PhysicalDeviceLimits,
+    v11: &vk::PhysicalDeviceVulkan11Properties<'_>,
+    size_control: SizeControl,
+) -> bool {
+    let operations = vk::SubgroupFeatureFlags::BASIC
+        | vk::SubgroupFeatureFlags::VOTE
+        | vk::SubgroupFeatureFlags::ARITHMETIC
+        | vk::SubgroupFeatureFlags::BALLOT
+        | vk::SubgroupFeatureFlags::SHUFFLE
+        | vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE;
+    allowed("sub-groups")
+        && v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+        && v11.subgroup_supported_operations.contains(operations)
+        && size_control.is_reliable(limits.max_compute_work_group_invocations)
+        // A kernel that uses them is dispatched as one row.
+        && limits.max_compute_work_group_size[0] >= limits.max_compute_work_group_invocations
+        && on(features.v12.shader_subgroup_extended_types)
+}
+
+/// The float widths for which a shader can set a mode, given that some widths may have to agree.
+fn settable(independence: vk::ShaderFloatControlsIndependence, supported: [vk::Bool32; 3]) -> [bool; 3] {
+    let [half, single, double] = supported.map(on);
+    match independence {
+        vk::ShaderFloatControlsIndependence::ALL => [half, single, double],
+        vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => [half && double, single, half && double],
+        _ => [half && single && double; 3],
+    }
+}
