@@ -1,9 +1,10 @@
 //! Finding out what an application's object is. This runs in Clutch's context, where a bad name harms nothing.
 
-use clutch_vulkan::{Format, ImageDesc, ImageKind};
+use clutch_vulkan::{Format, ImageKind};
 
 use crate::format::{self, Component, Likeness};
 use crate::gl::Current;
+use crate::shape::{BUFFER_TEXTURE, Shape, image_kind};
 use crate::surface::{Surface, binding, cube_face};
 use crate::worker::Own;
 use crate::{Error, Result};
@@ -14,69 +15,6 @@ pub enum Source {
     Buffer(u32),
     Texture { name: u32, target: u32, level: i32 },
     Renderbuffer(u32),
-}
-
-/// An object as OpenCL sees it.
-#[derive(Clone, Copy, Debug)]
-pub enum Shape {
-    Buffer {
-        bytes: u64,
-    },
-    /// A buffer whose bytes are texels.
-    Texels {
-        format: &'static Format,
-        count: u64,
-    },
-    /// The size is in texels, whatever the number of samples. That is `None` unless the texture is multisample.
-    Image {
-        kind: ImageKind,
-        format: &'static Format,
-        size: [u32; 3],
-        samples: Option<u32>,
-    },
-}
-
-impl Shape {
-    /// The Vulkan image that holds an object of this shape, or else the size of the buffer that does.
-    pub(crate) fn storage(&self) -> std::result::Result<ImageDesc, u64> {
-        match *self {
-            Self::Buffer { bytes } => Err(bytes),
-            Self::Texels { format, count } => Err(count * u64::from(format.texel_bytes)),
-            Self::Image { kind, format, size: [width, height, layers], samples } => {
-                let [x, y] = crate::copy::sample_block(samples.unwrap_or(1));
-                Ok(ImageDesc { kind, format, size: [width * x, height * y, layers], read_only: false })
-            }
-        }
-    }
-}
-
-/// The target of buffer textures.
-pub const BUFFER_TEXTURE: u32 = glow::TEXTURE_BUFFER;
-
-/// The plainest target that gives an image of this kind.
-pub fn texture_target(kind: ImageKind) -> u32 {
-    match kind {
-        ImageKind::D1 => glow::TEXTURE_1D,
-        ImageKind::D1Array => glow::TEXTURE_1D_ARRAY,
-        ImageKind::D2 => glow::TEXTURE_2D,
-        ImageKind::D2Array => glow::TEXTURE_2D_ARRAY,
-        ImageKind::D3 => glow::TEXTURE_3D,
-    }
-}
-
-/// The kind of image that a texture target gives, for every target but [`BUFFER_TEXTURE`].
-pub fn image_kind(target: u32) -> Option<ImageKind> {
-    Some(match binding(target) {
-        _ if target == glow::TEXTURE_CUBE_MAP => return None,
-        glow::TEXTURE_1D => ImageKind::D1,
-        glow::TEXTURE_1D_ARRAY => ImageKind::D1Array,
-        glow::TEXTURE_2D | glow::TEXTURE_RECTANGLE | glow::TEXTURE_CUBE_MAP | glow::TEXTURE_2D_MULTISAMPLE => {
-            ImageKind::D2
-        }
-        glow::TEXTURE_2D_ARRAY | glow::TEXTURE_2D_MULTISAMPLE_ARRAY => ImageKind::D2Array,
-        glow::TEXTURE_3D => ImageKind::D3,
-        _ => return None,
-    })
 }
 
 /// A range of an application's buffer.

@@ -5,8 +5,9 @@
 use clutch_settings as settings;
 use clutch_vulkan::{Image, Stream};
 
-use crate::describe::{Original, Shape};
-use crate::gl::Name;
+use crate::describe::Original;
+use crate::name::Name;
+use crate::shape::{ResourceDesc, Shape};
 use crate::twin::Twin;
 use crate::window::{WindowSystem, egl};
 use crate::worker::Own;
@@ -19,8 +20,10 @@ pub fn try_twin(own: &Own<'_>, stream: &Stream, original: Option<&Original>, sha
 }
 
 fn twin(own: &Own<'_>, stream: &Stream, original: &Original, shape: &Shape) -> Result<Twin> {
-    let (surface, desc) = match (original, shape.storage()) {
-        (Original::Image(image), Ok(desc)) if image.surface.target == glow::TEXTURE_2D && !image.surface.is_depth() => {
+    let (surface, desc) = match (original, shape.resource()) {
+        (Original::Image(image), ResourceDesc::Image(desc))
+            if image.surface.target == glow::TEXTURE_2D && !image.surface.is_depth() =>
+        {
             (image.surface, desc)
         }
         _ => return Err(Error::Gl("only 2D colour textures are exported".into())),

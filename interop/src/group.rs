@@ -6,12 +6,14 @@ use clutch_settings as settings;
 use clutch_vulkan::{Format, Resource, Stream};
 use parking_lot::Mutex;
 
-use crate::copy::{Direction, Programs};
-use crate::describe::{Original, Shape, Source, describe};
-use crate::gl::{Current, Features, Name, RawSync};
+use crate::copy::{CopyDirection, Programs};
+use crate::describe::{Original, Source, describe};
+use crate::gl::{Current, Features, RawSync};
 use crate::identity::{Identity, Verdict};
+use crate::name::Name;
 use crate::pair::Pair;
-use crate::timeline::{Semaphore, Timeline};
+use crate::pending::{PendingReleases, Semaphore};
+use crate::shape::{ResourceDesc, Shape};
 use crate::twin::{Route, Twin};
 use crate::window::Handles;
 use crate::worker::{Own, Worker};
@@ -33,7 +35,7 @@ pub struct ShareGroup {
 pub(crate) struct State {
     pub stream: Arc<Stream>,
     pub verdict: Verdict,
-    pub timeline: Timeline,
+    pub pending: PendingReleases,
     programs: Programs,
 }
 
@@ -53,13 +55,13 @@ impl ShareGroup {
     pub fn join(handles: Handles, streams: Arc<[Arc<Stream>]>) -> Result<Arc<Self>> {
         let worker = Worker::start(handles)?;
         let state = worker.call(move |own| {
-            let (identity, timeline) = (Identity::query(own), Timeline::default());
+            let (identity, pending) = (Identity::query(own), PendingReleases::default());
             let same_device = streams.iter().find(|stream| identity.runs_on(stream.device().capabilities()));
             let stream = same_device.unwrap_or(&streams[0]).clone();
             let mut verdict = identity.verdict(stream.device().capabilities());
             if verdict.semaphores {
                 match Semaphore::new(own, stream.device()) {
-                    Ok(semaphore) => timeline.return_semaphore(semaphore),
+                    Ok(semaphore) => pending.return_semaphore(semaphore),
                     Err(error) => {
                         verdict.semaphores = false;
                         verdict.reason = format!("GL imports Vulkan's memory, and the host waits after {error}");
@@ -72,7 +74,7 @@ impl ShareGroup {
                 verdict.route,
                 verdict.reason
             );
-            Ok(Arc::new(State { stream, verdict, timeline, programs: Programs::default() }))
+            Ok(Arc::new(State { stream, verdict, pending, programs: Programs::default() }))
         })?;
         Ok(Arc::new(Self { handles, application: OnceLock::new(), state, watcher: Mutex::default(), worker }))
     }
@@ -124,7 +126,7 @@ impl ShareGroup {
             }?;
             if own.features.es {
                 // OpenGL ES reads only some formats back, and a trial is the way to learn which.
-                pair.twin.stage(own, Direction::In).map_err(|error| Error::Format(error.to_string()))?;
+                pair.twin.stage(own, CopyDirection::FromGl).map_err(|error| Error::Format(error.to_string()))?;
             }
             // Other contexts see what this one has made only once it is complete.
             own.finish();
@@ -136,16 +138,16 @@ impl ShareGroup {
 
     /// Blocks until every release so far has taken effect for every GL context, and for mapped buffers.
     pub fn settle(&self) -> Result<()> {
-        if self.state.timeline.is_settled() {
+        if self.state.pending.is_settled() {
             return Ok(());
         }
         if let Caller::Application(gl) = self.caller() {
-            self.state.timeline.settle(&gl);
+            self.state.pending.settle(&gl);
             return Ok(());
         }
         let state = self.state.clone();
         self.worker.call(move |own| {
-            state.timeline.settle(own);
+            state.pending.settle(own);
             Ok(())
         })
     }
@@ -197,7 +199,7 @@ impl State {
         if self.verdict.route == Route::Bridge {
             match Twin::new(own, &self.stream, shape, true) {
                 Ok(twin) => {
-                    let ticket = self.stream.record(|recorder| twin.record(recorder, Direction::Out, false))?;
+                    let ticket = self.stream.record(|recorder| twin.record(recorder, CopyDirection::ToGl, false))?;
                     self.stream.wait(ticket)?;
                     return Ok(twin);
                 }
@@ -214,8 +216,8 @@ impl State {
         let device = self.stream.device();
         let limits = &device.capabilities().limits;
         let (side, layers) = (limits.max_image_dimension2_d, limits.max_image_array_layers);
-        let (format, kind, fits): (&Format, _, _) = match (shape.storage(), *shape) {
-            (Ok(desc), _) => {
+        let (format, kind, fits): (&Format, _, _) = match (shape.resource(), *shape) {
+            (ResourceDesc::Image(desc), _) => {
                 let largest = match desc.kind {
                     D1 | D1Array => [limits.max_image_dimension1_d, 1, layers],
                     D2 | D2Array => [side, side, layers],
@@ -273,7 +275,7 @@ impl Drop for Shared {
                 own.block_on(fence);
                 own.delete_sync(fence);
             }
-            state.timeline.settle(own);
+            state.pending.settle(own);
             drop(pair);
         });
     }

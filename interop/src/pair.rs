@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::Result;
-use crate::copy::{BufferCopier, Copier, Direction, Programs};
+use crate::copy::{BufferCopier, Copier, CopyDirection, Programs};
 use crate::describe::{Image, Original, Range};
 use crate::gl::Current;
 use crate::surface::Surface;
@@ -27,13 +27,13 @@ enum Partner {
 }
 
 /// What one transfer does for a pair, given the present state of the application's object.
-pub enum Plan<'a> {
+pub enum PreparedCopy<'a> {
     Nothing,
     Buffer { range: &'a Range, twin: u32, copier: &'a BufferCopier },
     Image { image: &'a Surface, twin: &'a Surface, copier: &'a Copier },
 }
 
-impl Plan<'_> {
+impl PreparedCopy<'_> {
     /// Whether this can run in the application's context as that stands, and leave no trace. Copies that draw or
     /// transfer pixels obey too much of its state.
     pub fn suits_application(&self, gl: &Current<'_>, may_dispatch: impl FnOnce() -> bool) -> bool {
@@ -47,7 +47,7 @@ impl Plan<'_> {
         }
     }
 
-    pub fn copy(&self, gl: &Current<'_>, direction: Direction) {
+    pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection) {
         match *self {
             Self::Nothing => {}
             Self::Buffer { range, twin, copier } => copier.copy(gl, direction, range, twin),
@@ -75,21 +75,21 @@ impl Pair {
         self.partner.is_none()
     }
 
-    pub fn plan(&self, gl: &Current<'_>) -> Plan<'_> {
+    pub fn prepare(&self, gl: &Current<'_>) -> PreparedCopy<'_> {
         let plan = match &self.partner {
-            None => return Plan::Nothing,
+            None => return PreparedCopy::Nothing,
             Some(Partner::Buffer(range, copier)) => {
-                range.still_exists(gl).then_some(Plan::Buffer { range, twin: self.twin.name.id, copier })
+                range.still_exists(gl).then_some(PreparedCopy::Buffer { range, twin: self.twin.name.id, copier })
             }
             Some(Partner::Image { image, twin, copiers }) if image.still_exists(gl) => copiers
                 .iter()
                 .find(|copier| !copier.needs_completeness() || image.is_complete(gl))
-                .map(|copier| Plan::Image { image: &image.surface, twin, copier }),
+                .map(|copier| PreparedCopy::Image { image: &image.surface, twin, copier }),
             Some(Partner::Image { .. }) => None,
         };
         plan.unwrap_or_else(|| {
             tracing::warn!("not copying {self}: it was deleted or redefined while shared");
-            Plan::Nothing
+            PreparedCopy::Nothing
         })
     }
 

@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use crate::gl::{Bound, Current, Kind, Name, ext};
+use crate::gl::{Bound, Current, ext};
+use crate::name::{Kind, Name};
 use crate::worker::Own;
 use crate::{Error, Result};
 

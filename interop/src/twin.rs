@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use clutch_vulkan::{Buffer, Image, ImageDesc, Layout, Place, Placement, Recorder, Resource, Stream};
 
-use crate::copy::Direction;
-use crate::describe::{Shape, texture_target};
-use crate::gl::{Current, Kind, Name};
+use crate::copy::CopyDirection;
+use crate::gl::Current;
+use crate::name::{Kind, Name};
+use crate::shape::{ResourceDesc, Shape, texture_target};
 use crate::surface::Surface;
 use crate::worker::Own;
 use crate::{Error, Result, format};
@@ -59,9 +60,9 @@ impl Twin {
         let device = stream.device();
         let (placement, slack) =
             if is_bridged { (Placement::Exportable, BUFFER_SLACK) } else { (Placement::Device, 0) };
-        let resource = match shape.storage() {
-            Ok(desc) => Resource::Image(Image::new(device, desc, placement)?),
-            Err(bytes) => Resource::Buffer(Buffer::new(device, bytes + slack, placement)?),
+        let resource = match shape.resource() {
+            ResourceDesc::Image(desc) => Resource::Image(Image::new(device, desc, placement)?),
+            ResourceDesc::Buffer { bytes } => Resource::Buffer(Buffer::new(device, bytes + slack, placement)?),
         };
         let link = match is_bridged {
             true => Link::Imported(Name::import_memory(own, resource.export()?)?),
@@ -96,11 +97,16 @@ impl Twin {
     }
 
     /// The Vulkan half of a transfer: takes the memory over or hands it back, or copies from or to host memory.
-    pub fn record(&self, recorder: &mut Recorder<'_>, direction: Direction, copies: bool) -> clutch_vulkan::Result<()> {
+    pub fn record(
+        &self,
+        recorder: &mut Recorder<'_>,
+        direction: CopyDirection,
+        copies: bool,
+    ) -> clutch_vulkan::Result<()> {
         let resources = std::slice::from_ref(&self.resource);
         match (&self.link, direction) {
-            (Link::Imported(_) | Link::Exported, Direction::In) => recorder.acquire_external(resources),
-            (Link::Imported(_) | Link::Exported, Direction::Out) => recorder.release_external(resources),
+            (Link::Imported(_) | Link::Exported, CopyDirection::FromGl) => recorder.acquire_external(resources),
+            (Link::Imported(_) | Link::Exported, CopyDirection::ToGl) => recorder.release_external(resources),
             (Link::Staged(staging), _) if copies => {
                 let (place, extent) = self.resource.whole();
                 let (from, to) = direction.order(Place::Buffer(staging.clone(), Layout::packed(0, extent)), place);
@@ -113,7 +119,7 @@ impl Twin {
 
     /// On the host route, moves the bytes between the twin and host memory. This needs Clutch's own context, and the
     /// device must not be using that memory.
-    pub fn stage(&self, gl: &Current<'_>, direction: Direction) -> Result<()> {
+    pub fn stage(&self, gl: &Current<'_>, direction: CopyDirection) -> Result<()> {
         let Link::Staged(staging) = &self.link else { return Ok(()) };
         let memory = staging.mapped().ok_or_else(|| Error::Gl("staging memory is not mapped".into()))?;
         let (host, bytes) = (memory.as_ptr().cast::<c_void>(), memory.bytes() as isize);
@@ -121,9 +127,9 @@ impl Twin {
         // SAFETY: the staging buffer has the twin's size, and no pixel buffer is bound between copies.
         unsafe {
             match (&self.surface, direction) {
-                (Some(surface), Direction::In) => surface.read(gl, host),
-                (Some(surface), Direction::Out) => surface.write(gl, host),
-                (None, Direction::In) => {
+                (Some(surface), CopyDirection::FromGl) => surface.read(gl, host),
+                (Some(surface), CopyDirection::ToGl) => surface.write(gl, host),
+                (None, CopyDirection::FromGl) => {
                     let _bound = gl.bind(target, self.name.id);
                     let mapped = gl.map_buffer_range(target, 0, bytes, glow::MAP_READ_BIT);
                     if mapped.is_null() {
@@ -132,7 +138,7 @@ impl Twin {
                     host.copy_from_nonoverlapping(mapped, bytes as usize);
                     gl.unmap_buffer(target);
                 }
-                (None, Direction::Out) => {
+                (None, CopyDirection::ToGl) => {
                     let _bound = gl.bind(target, self.name.id);
                     gl.buffer_sub_data(target, 0, bytes, host);
                 }

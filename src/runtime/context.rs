@@ -10,7 +10,7 @@ use super::callbacks::{self, Destructors};
 use super::device::Device;
 use super::error::{Error, Result, error};
 use super::event::Event;
-use super::gl::Sharing;
+use super::gl::ShareGroups;
 use super::loaded::RecentShaders;
 use super::memory::addresses::Addresses;
 use super::memory::svm::SvmBlocks;
@@ -31,7 +31,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmBlocks,
     pub addresses: Addresses,
-    pub(super) gl: Sharing,
+    pub(super) gl: ShareGroups,
     /// For each device.
     pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
     /// The user events whose status is not set yet, and the placeholders that stand for no command yet.
@@ -58,7 +58,7 @@ impl Context {
             properties,
             svm: SvmBlocks::default(),
             addresses: Addresses::default(),
-            gl: Sharing::default(),
+            gl: ShareGroups::default(),
             unset_user_events: Mutex::default(),
             migration: Mutex::default(),
             notify,

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use clutch_settings as settings;
 
-use super::{Direction, Programs};
+use super::{CopyDirection, Programs};
 use crate::Result;
 use crate::describe::Range;
-use crate::gl::{Current, Name};
+use crate::gl::Current;
+use crate::name::Name;
 use crate::worker::Own;
 
 const BINDING: u32 = glow::SHADER_STORAGE_BUFFER;
@@ -56,7 +57,7 @@ impl BufferCopier {
         }
     }
 
-    pub fn copy(&self, gl: &Current<'_>, direction: Direction, range: &Range, twin: u32) {
+    pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection, range: &Range, twin: u32) {
         let (from, to) = direction.order((range.name, range.offset), (twin, 0));
         let mut done = 0;
         if let Self::Compute(program) = self {

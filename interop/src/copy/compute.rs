@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Programs;
 use crate::Result;
-use crate::gl::{Current, Name};
+use crate::gl::Current;
+use crate::name::Name;
 use crate::surface::{Surface, cube_face};
 use crate::worker::Own;
 

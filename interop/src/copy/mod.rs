@@ -16,11 +16,11 @@ use parking_lot::Mutex;
 
 pub use buffer::BufferCopier;
 pub use compute::may_dispatch;
-pub use samples::sample_block;
 
 use crate::describe::Image;
 use crate::format::Likeness;
-use crate::gl::{Current, Kind, Name};
+use crate::gl::Current;
+use crate::name::{Kind, Name};
 use crate::surface::{Framebuffer, Surface, binding, cube_face};
 use crate::worker::Own;
 use crate::{Error, Result};
@@ -83,18 +83,18 @@ pub enum Copier {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
+pub enum CopyDirection {
     /// From the application's object to the twin.
-    In,
-    Out,
+    FromGl,
+    ToGl,
 }
 
-impl Direction {
+impl CopyDirection {
     /// The source and the destination.
     pub fn order<T>(self, application: T, twin: T) -> (T, T) {
         match self {
-            Self::In => (application, twin),
-            Self::Out => (twin, application),
+            Self::FromGl => (application, twin),
+            Self::ToGl => (twin, application),
         }
     }
 }
@@ -161,7 +161,7 @@ impl Copier {
                 Self::Samples(samples::program(own, programs, image)?)
             }
         };
-        copier.copy(own, Direction::In, surface, twin);
+        copier.copy(own, CopyDirection::FromGl, surface, twin);
         own.check("a trial copy").map(|()| copier)
     }
 
@@ -179,13 +179,13 @@ impl Copier {
         matches!(self, Self::Compute { .. } | Self::CopyImage)
     }
 
-    pub fn copy(&self, gl: &Current<'_>, direction: Direction, application: &Surface, twin: &Surface) {
+    pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection, application: &Surface, twin: &Surface) {
         let (from, to) = direction.order(application, twin);
         match self {
             Self::Compute { inward, outward } => compute::copy(gl, direction.order(inward, outward).0, from, to),
             Self::CopyImage => copy_image(gl, from, to),
             Self::Blit => blit(gl, from, to),
-            Self::Pixels { buffer, stand_in: Some((texture, _)) } if direction == Direction::Out => {
+            Self::Pixels { buffer, stand_in: Some((texture, _)) } if direction == CopyDirection::ToGl => {
                 copy_pixels(gl, buffer, from, texture);
                 blit(gl, texture, to);
             }

@@ -8,15 +8,11 @@ use std::sync::Arc;
 use super::Programs;
 use crate::Result;
 use crate::describe::Image;
-use crate::gl::{Current, Name};
+use crate::gl::Current;
+use crate::name::Name;
+use crate::shape::sample_block;
 use crate::surface::{Framebuffer, Surface};
 use crate::worker::Own;
-
-/// The width and height of the block that holds the samples of one texel, row by row. Kernels assume the same.
-pub fn sample_block(samples: u32) -> [u32; 2] {
-    let width = 1 << samples.ilog2().div_ceil(2);
-    [width, samples / width]
-}
 
 pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<Name>> {
     let surface = &image.surface;

@@ -2,14 +2,12 @@
 
 mod features;
 mod functions;
-mod name;
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
 pub use features::Features;
 pub use functions::{Functions, RawSync};
-pub use name::{Kind, Name};
 
 use crate::{Error, Result};
 

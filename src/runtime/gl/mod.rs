@@ -1,6 +1,6 @@
 //! Memory objects and events that are shared with GL or EGL.
 
-mod transfer;
+mod handover;
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use opencl_sys::cl_egl::CL_COMMAND_EGL_FENCE_SYNC_OBJECT_KHR;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-pub use self::transfer::{acquire, release};
+pub use self::handover::{acquire, release};
 use super::context::{Context, Slot};
 use super::error::{Error, Result, error};
 use super::event::Event;
@@ -20,7 +20,7 @@ use super::memory::{Kind, Mem, Storage};
 
 /// A context's links to GL.
 #[derive(Default)]
-pub struct Sharing {
+pub struct ShareGroups {
     /// The share group that the context was made with.
     group: Option<Arc<ShareGroup>>,
     /// A group of Clutch's own on each display from which an EGL image has come.

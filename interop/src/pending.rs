@@ -7,7 +7,8 @@ use clutch_vulkan::{Device, SemaphoreHandle};
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::gl::{Current, Name, RawSync};
+use crate::gl::{Current, RawSync};
+use crate::name::Name;
 use crate::worker::Own;
 
 /// One binary semaphore, as both APIs know it. It serves one signal and its wait at a time.
@@ -38,14 +39,14 @@ struct Release {
 }
 
 #[derive(Default)]
-pub struct Timeline {
+pub struct PendingReleases {
     /// Oldest first.
     releases: Mutex<VecDeque<Release>>,
     /// Those that GL has finished with. A batch holds a reference to any that Vulkan has not.
     semaphores: Mutex<Vec<Semaphore>>,
 }
 
-impl Timeline {
+impl PendingReleases {
     pub fn take_semaphore(&self) -> Option<Semaphore> {
         let mut semaphores = self.semaphores.lock();
         let index = semaphores.iter().position(|semaphore| Arc::strong_count(&semaphore.vulkan) == 1)?;

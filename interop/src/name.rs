@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
 use clutch_vulkan::ExportedMemory;
 
-use super::ext;
+use crate::gl::ext;
 use crate::worker::{Mailbox, Own};
 use crate::{Error, Result};
 

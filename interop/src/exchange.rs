@@ -10,17 +10,17 @@ use clutch_vulkan::Ticket;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::copy::{Direction, may_dispatch};
+use crate::copy::{CopyDirection, may_dispatch};
 use crate::gl::{Current, RawSync, ext};
 use crate::group::{Caller, ShareGroup, Shared, State};
-use crate::pair::{Pair, Plan};
-use crate::timeline::{Semaphore, Side};
+use crate::pair::{Pair, PreparedCopy};
+use crate::pending::{Semaphore, Side};
 use crate::twin::Route;
 
 /// One acquire or release of objects of one share group.
 ///
 /// An acquire of no objects makes Vulkan wait for GL's work so far.
-pub struct Transfer {
+pub struct Exchange {
     job: Arc<Job>,
     objects: Vec<Arc<Shared>>,
     group: Arc<ShareGroup>,
@@ -30,7 +30,7 @@ pub struct Transfer {
 
 /// The part that either GL context can run.
 struct Job {
-    direction: Direction,
+    direction: CopyDirection,
     state: Arc<State>,
     /// Each with whether its contents move.
     pairs: Mutex<Vec<(Arc<Pair>, bool)>>,
@@ -40,8 +40,8 @@ struct Job {
     after: Mutex<Option<RawSync>>,
 }
 
-impl Transfer {
-    pub fn new(group: &Arc<ShareGroup>, objects: Vec<Arc<Shared>>, direction: Direction) -> Result<Self> {
+impl Exchange {
+    pub fn new(group: &Arc<ShareGroup>, objects: Vec<Arc<Shared>>, direction: CopyDirection) -> Result<Self> {
         let state = group.state.clone();
         let pairs: Vec<_> = objects.iter().map(|object| (object.pair.clone(), true)).collect();
         let semaphore = state.verdict.semaphores.then(|| group.semaphore()).transpose()?;
@@ -74,14 +74,14 @@ impl Transfer {
         let ticket = state.stream.record(|recorder| {
             pairs.iter().try_for_each(|(pair, copies)| pair.twin.record(recorder, *direction, *copies))?;
             match (direction, &*semaphore) {
-                (Direction::In, Some(semaphore)) => recorder.wait(&semaphore.vulkan),
-                (Direction::Out, Some(semaphore)) => recorder.signal(&semaphore.vulkan),
+                (CopyDirection::FromGl, Some(semaphore)) => recorder.wait(&semaphore.vulkan),
+                (CopyDirection::ToGl, Some(semaphore)) => recorder.signal(&semaphore.vulkan),
                 (_, None) => {}
             }
             Ok(())
         })?;
-        if let Some(semaphore) = semaphore.take_if(|_| *direction == Direction::In) {
-            state.timeline.return_semaphore(semaphore);
+        if let Some(semaphore) = semaphore.take_if(|_| *direction == CopyDirection::FromGl) {
+            state.pending.return_semaphore(semaphore);
         }
         let _ = self.recorded.set(ticket);
         Ok(())
@@ -110,9 +110,9 @@ impl Transfer {
         self.follow_caller();
         self.run_in_own_context()?;
         match (self.job.direction, self.group.caller()) {
-            (Direction::In, _) => {}
-            (Direction::Out, Caller::Application(gl)) => self.job.state.timeline.catch_up(&gl, Side::Application),
-            (Direction::Out, _) => self.group.settle()?,
+            (CopyDirection::FromGl, _) => {}
+            (CopyDirection::ToGl, Caller::Application(gl)) => self.job.state.pending.catch_up(&gl, Side::Application),
+            (CopyDirection::ToGl, _) => self.group.settle()?,
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl Transfer {
     pub fn run_deferred(&self) -> Result<()> {
         self.wait_for_vulkan()?;
         self.run_in_own_context()?;
-        if self.job.direction == Direction::Out { self.group.settle() } else { Ok(()) }
+        if self.job.direction == CopyDirection::ToGl { self.group.settle() } else { Ok(()) }
     }
 
     fn run_in_own_context(&self) -> Result<()> {
@@ -143,7 +143,7 @@ impl Transfer {
     }
 }
 
-impl Drop for Transfer {
+impl Drop for Exchange {
     fn drop(&mut self) {
         if let Some(fence) = self.job.after.lock().take() {
             self.group.worker.post(move |own| own.delete_sync(fence));
@@ -157,7 +157,7 @@ impl ShareGroup {
         let state = self.state.clone();
         let create =
             || self.worker.call(move |own| Semaphore::new(own, state.stream.device()).inspect(|_| own.flush()));
-        self.state.timeline.take_semaphore().map_or_else(create, Ok)
+        self.state.pending.take_semaphore().map_or_else(create, Ok)
     }
 }
 
@@ -165,8 +165,8 @@ fn stays_on_gpu(pair: &Pair) -> bool {
     pair.twin.route() != Route::Host
 }
 
-fn plans<'a>(gl: &Current<'_>, pairs: &'a [(Arc<Pair>, bool)]) -> Vec<Plan<'a>> {
-    pairs.iter().map(|(pair, copies)| if *copies { pair.plan(gl) } else { Plan::Nothing }).collect()
+fn plans<'a>(gl: &Current<'_>, pairs: &'a [(Arc<Pair>, bool)]) -> Vec<PreparedCopy<'a>> {
+    pairs.iter().map(|(pair, copies)| if *copies { pair.prepare(gl) } else { PreparedCopy::Nothing }).collect()
 }
 
 impl Job {
@@ -178,26 +178,26 @@ impl Job {
             return false;
         }
         let (plans, may_dispatch) = (plans(gl, &pairs), LazyCell::new(|| may_dispatch(gl)));
-        let suits = |plan: &Plan<'_>| plan.suits_application(gl, || *may_dispatch);
+        let suits = |plan: &PreparedCopy<'_>| plan.suits_application(gl, || *may_dispatch);
         // Only the host route can fail.
         plans.iter().all(suits) && self.run(gl, Side::Application, &pairs, &plans).is_ok()
     }
 
-    fn run(&self, gl: &Current<'_>, side: Side, pairs: &[(Arc<Pair>, bool)], plans: &[Plan<'_>]) -> Result<()> {
-        let (direction, timeline) = (self.direction, &self.state.timeline);
+    fn run(&self, gl: &Current<'_>, side: Side, pairs: &[(Arc<Pair>, bool)], plans: &[PreparedCopy<'_>]) -> Result<()> {
+        let (direction, pending) = (self.direction, &self.state.pending);
         let stage =
             || pairs.iter().filter(|(_, copies)| *copies).try_for_each(|(pair, _)| pair.twin.stage(gl, direction));
         let copy = || {
-            if plans.iter().any(|plan| !matches!(plan, Plan::Nothing)) {
+            if plans.iter().any(|plan| !matches!(plan, PreparedCopy::Nothing)) {
                 gl.barrier();
                 plans.iter().for_each(|plan| plan.copy(gl, direction));
             }
             gl.barrier();
         };
-        timeline.catch_up(gl, side);
+        pending.catch_up(gl, side);
         let mut semaphore = self.semaphore.lock();
         match direction {
-            Direction::In => {
+            CopyDirection::FromGl => {
                 copy();
                 stage()?;
                 match &*semaphore {
@@ -205,13 +205,13 @@ impl Job {
                     None => gl.finish(),
                 }
             }
-            Direction::Out => {
+            CopyDirection::ToGl => {
                 if let Some(semaphore) = &*semaphore {
                     use_semaphore(gl, semaphore, pairs, direction);
                 }
                 stage()?;
                 copy();
-                timeline.add_release(gl, side, semaphore.take());
+                pending.add_release(gl, side, semaphore.take());
             }
         }
         Ok(())
@@ -219,7 +219,7 @@ impl Job {
 }
 
 /// Signals to Vulkan, or waits for it, naming the twins whose memory changes hands.
-fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, bool)], direction: Direction) {
+fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, bool)], direction: CopyDirection) {
     let names = |textures: bool| -> Vec<u32> {
         let bridged = pairs.iter().map(|(pair, _)| pair).filter(|pair| pair.twin.route() == Route::Bridge);
         bridged.filter(|pair| pair.twin.surface.is_some() == textures).map(|pair| pair.twin.name.id).collect()
@@ -232,7 +232,7 @@ fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, b
         let (buffer_count, texture_count) = (buffers.len() as u32, textures.len() as u32);
         call(gl, semaphore.gl.id, buffer_count, buffers.as_ptr(), texture_count, textures.as_ptr(), layouts.as_ptr());
     }
-    if direction == Direction::In {
+    if direction == CopyDirection::FromGl {
         // Vulkan may wait only for a signal that has been submitted.
         gl.flush();
     }

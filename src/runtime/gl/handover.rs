@@ -1,11 +1,11 @@
-//! The commands that acquire and release shared objects: when each half of a [`Transfer`] runs.
+//! The commands that acquire and release shared objects: when each half of an [`Exchange`] runs.
 //!
 //! The Vulkan half is always a command in the queue. The GL half runs within the application's call where it can, which
 //! orders it with that thread's GL work at no cost. Otherwise it is a second command, on the host.
 
 use std::sync::Arc;
 
-use clutch_interop::{Direction, ShareGroup, Shared, Transfer};
+use clutch_interop::{CopyDirection, Exchange, ShareGroup, Shared};
 use opencl_sys::cl_command_type;
 
 use crate::runtime::error::Result;
@@ -17,9 +17,9 @@ use crate::runtime::witness::{Effect, describe};
 
 /// The objects of one call.
 struct Handover {
-    direction: Direction,
+    direction: CopyDirection,
     /// One for each share group. Only EGL images of several displays make it more than one.
-    parts: Vec<(Transfer, Vec<Arc<Mem>>)>,
+    parts: Vec<(Exchange, Vec<Arc<Mem>>)>,
 }
 
 fn shared(mem: &Mem) -> &Arc<Shared> {
@@ -27,33 +27,33 @@ fn shared(mem: &Mem) -> &Arc<Shared> {
 }
 
 impl Handover {
-    fn new(objects: &[Arc<Mem>], direction: Direction) -> Result<Arc<Self>> {
+    fn new(objects: &[Arc<Mem>], direction: CopyDirection) -> Result<Arc<Self>> {
         let mut objects = objects.to_vec();
         objects.sort_by_key(|mem| (Arc::as_ptr(shared(mem).group()), Arc::as_ptr(mem)));
         objects.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let parts = objects.chunk_by(|a, b| Arc::ptr_eq(shared(a).group(), shared(b).group())).map(|objects| {
             let listed = objects.iter().map(|mem| shared(mem).clone()).collect();
-            Ok((Transfer::new(shared(&objects[0]).group(), listed, direction)?, objects.to_vec()))
+            Ok((Exchange::new(shared(&objects[0]).group(), listed, direction)?, objects.to_vec()))
         });
         Ok(Arc::new(Self { direction, parts: parts.collect::<Result<_>>()? }))
     }
 
     /// An acquire of nothing, which waits for the GL work so far.
     fn behind_gl(groups: impl Iterator<Item = Arc<ShareGroup>>) -> Result<Arc<Self>> {
-        let parts = groups.map(|group| Ok((Transfer::new(&group, Vec::new(), Direction::In)?, Vec::new())));
-        Ok(Arc::new(Self { direction: Direction::In, parts: parts.collect::<Result<_>>()? }))
+        let parts = groups.map(|group| Ok((Exchange::new(&group, Vec::new(), CopyDirection::FromGl)?, Vec::new())));
+        Ok(Arc::new(Self { direction: CopyDirection::FromGl, parts: parts.collect::<Result<_>>()? }))
     }
 
-    fn transfers(&self) -> impl Iterator<Item = &Transfer> {
-        self.parts.iter().map(|(transfer, _)| transfer)
+    fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.parts.iter().map(|(exchange, _)| exchange)
     }
 
     /// Leaves out the copies back of objects that no command wrote to. An acquire leaves out the opposite: the program
     /// has acquired twice or written too early, which costs it nothing on drivers that share the memory itself.
     fn choose_copies(&self) {
-        for (transfer, objects) in &self.parts {
-            let is_needless = |mem: &&Arc<Mem>| mem.storage.is_written() == (self.direction == Direction::In);
-            objects.iter().filter(is_needless).for_each(|mem| transfer.skip_copy(shared(mem)));
+        for (exchange, objects) in &self.parts {
+            let is_needless = |mem: &&Arc<Mem>| mem.storage.is_written() == (self.direction == CopyDirection::FromGl);
+            objects.iter().filter(is_needless).for_each(|mem| exchange.skip_copy(shared(mem)));
         }
     }
 
@@ -61,46 +61,46 @@ impl Handover {
         let handover = self.clone();
         let effect = describe(|| {
             let objects: Vec<_> = self.parts.iter().flat_map(|(_, objects)| objects).cloned().collect();
-            let effect = if self.direction == Direction::In { Effect::Acquire } else { Effect::Release };
+            let effect = if self.direction == CopyDirection::FromGl { Effect::Acquire } else { Effect::Release };
             (!objects.is_empty()).then(|| effect(objects))
         });
         effect.of(Work::device(move |queue| {
-            let is_acquire = handover.direction == Direction::In;
+            let is_acquire = handover.direction == CopyDirection::FromGl;
             if !is_acquire {
                 handover.choose_copies();
             }
-            for (transfer, objects) in &handover.parts {
+            for (exchange, objects) in &handover.parts {
                 for storage in objects.iter().map(|mem| &mem.storage) {
                     let gl_lacks_writes = is_acquire && storage.is_written();
-                    storage.use_on(queue.context.home(transfer.group()), is_acquire)?;
+                    storage.use_on(queue.context.home(exchange.group()), is_acquire)?;
                     if !gl_lacks_writes {
                         storage.forget_writes();
                     }
                 }
-                transfer.record()?;
+                exchange.record()?;
             }
             Ok(())
         }))
     }
 
-    fn gl_half(&self, run: fn(&Transfer) -> clutch_interop::Result<()>) -> Result<()> {
-        if self.direction == Direction::In {
+    fn gl_half(&self, run: fn(&Exchange) -> clutch_interop::Result<()>) -> Result<()> {
+        if self.direction == CopyDirection::FromGl {
             self.choose_copies();
         }
-        for (transfer, objects) in &self.parts {
-            timeline::show("sharing", || run(transfer), |_| self.show(transfer, objects))?;
+        for (exchange, objects) in &self.parts {
+            timeline::show("sharing", || run(exchange), |_| self.show(exchange, objects))?;
         }
         Ok(())
     }
 
     /// A GL half as the timeline shows it.
-    fn show(&self, transfer: &Transfer, objects: &[Arc<Mem>]) -> (String, timeline::Details) {
-        let copies = objects.iter().filter_map(|mem| Some((transfer.copy_route(shared(mem))?.to_string(), mem)));
+    fn show(&self, exchange: &Exchange, objects: &[Arc<Mem>]) -> (String, timeline::Details) {
+        let copies = objects.iter().filter_map(|mem| Some((exchange.copy_route(shared(mem))?.to_string(), mem)));
         let (mut routes, copies): (Vec<_>, Vec<_>) =
             copies.map(|(route, mem)| (route.clone(), format!("{:p}: {} bytes by {route}", *mem, mem.bytes))).unzip();
         routes.sort();
         routes.dedup();
-        let way = if self.direction == Direction::In { "from GL" } else { "to GL" };
+        let way = if self.direction == CopyDirection::FromGl { "from GL" } else { "to GL" };
         let name =
             if routes.is_empty() { format!("no copy {way}") } else { format!("copy {way}: {}", routes.join(", ")) };
         (name, vec![("objects", copies.join("; "))])
@@ -108,7 +108,7 @@ impl Handover {
 
     fn deferred_gl_half(self: &Arc<Self>) -> Work {
         let handover = self.clone();
-        Work::host(move |_| handover.gl_half(Transfer::run_deferred))
+        Work::host(move |_| handover.gl_half(Exchange::run_deferred))
     }
 
     fn acquire(
@@ -118,11 +118,11 @@ impl Handover {
         wait_list: &[Arc<Event>],
     ) -> Result<Arc<Event>> {
         if queue.would_record_now(wait_list) {
-            self.gl_half(Transfer::run_in_order)?;
+            self.gl_half(Exchange::run_in_order)?;
             return Ok(queue.enqueue(command, self.vulkan_half(), wait_list));
         }
         // Until the wait is over, the objects are GL's, and earlier commands may still use their twins.
-        self.transfers().for_each(Transfer::follow_caller);
+        self.exchanges().for_each(Exchange::follow_caller);
         let copied = queue.enqueue(command, self.deferred_gl_half(), wait_list);
         Ok(queue.enqueue(command, self.vulkan_half(), &[copied]))
     }
@@ -134,7 +134,7 @@ pub fn acquire(
     objects: &[Arc<Mem>],
     wait_list: &[Arc<Event>],
 ) -> Result<Arc<Event>> {
-    Handover::new(objects, Direction::In)?.acquire(queue, command, wait_list)
+    Handover::new(objects, CopyDirection::FromGl)?.acquire(queue, command, wait_list)
 }
 
 /// If `is_observed`, the event completes only once GL's copies have. Otherwise it completes before them, and only
@@ -146,10 +146,10 @@ pub fn release(
     wait_list: &[Arc<Event>],
     is_observed: bool,
 ) -> Result<Arc<Event>> {
-    let handover = Handover::new(objects, Direction::Out)?;
+    let handover = Handover::new(objects, CopyDirection::ToGl)?;
     let recorded = queue.enqueue(command, handover.vulkan_half(), wait_list);
-    let is_recorded = || handover.transfers().all(Transfer::is_recorded);
-    let has_gl = handover.transfers().any(|transfer| transfer.group().caller_has_context());
+    let is_recorded = || handover.exchanges().all(Exchange::is_recorded);
+    let has_gl = handover.exchanges().any(|exchange| exchange.group().caller_has_context());
     // GL can wait only for what is submitted. Waiting for that here is safe unless the application has yet to act.
     if has_gl && !is_recorded() && !recorded.awaits_user_event() {
         recorded.wait_until_ended();
@@ -157,10 +157,10 @@ pub fn release(
     if !(has_gl && is_recorded()) {
         return Ok(queue.enqueue(command, handover.deferred_gl_half(), &[recorded]));
     }
-    handover.gl_half(Transfer::run_in_order)?;
+    handover.gl_half(Exchange::run_in_order)?;
     if !is_observed {
         return Ok(recorded);
     }
-    let groups = handover.transfers().map(|transfer| transfer.group().clone());
+    let groups = handover.exchanges().map(|exchange| exchange.group().clone());
     Handover::behind_gl(groups)?.acquire(queue, command, &[recorded])
 }
