@@ -8,14 +8,14 @@ use std::collections::hash_map::Entry;
 use std::ffi::c_int;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock, Once, Weak};
 use std::thread::{self, JoinHandle, ThreadId};
 use std::time::Duration;
 
+use clutch_process::{Stage, Visit};
 use glutin_glx_sys::{Display, XExtCodes};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use crate::gl::{Current, Features, Functions};
 use crate::window::{Handles, Sibling, WindowSystem, glx};
@@ -39,6 +39,8 @@ impl<'a> Deref for Own<'a> {
 enum Message {
     Job(Box<dyn FnOnce(&Own<'_>) + Send>),
     Stop,
+    /// The process exits, and waits until this is dropped.
+    Exit(Sender<()>),
 }
 
 /// Sends jobs to a worker. They run in order, or are dropped if its context is gone.
@@ -102,9 +104,7 @@ impl Worker {
                 }
             }
         }
-        static WATCH_EXIT: Once = Once::new();
-        // SAFETY: the C library also runs the handler, and forgets it, if this library is unloaded.
-        WATCH_EXIT.call_once(|| _ = unsafe { libc::atexit(process_exits) });
+        watch_exit(&thread, handles.system());
         Ok(Self { handles, functions, thread, creator: thread::current().id() })
     }
 }
@@ -147,13 +147,12 @@ impl Thread {
 }
 
 fn serve(context: Box<dyn Sibling>, own: &Own<'_>, messages: Receiver<Message>) {
-    let is_usable = || !EXITING.load(Ordering::Acquire) && context.is_alive();
+    let visit = || Visit::unless_exiting().filter(|_| context.is_alive());
     own.pixel_store(glow::PACK_ALIGNMENT, 1);
     own.pixel_store(glow::UNPACK_ALIGNMENT, 1);
     own.disable(glow::DITHER);
     let run = |job: Box<dyn FnOnce(&Own<'_>) + Send>| {
-        let _in_gl = IN_GL.read();
-        if is_usable() {
+        if let Some(_visit) = visit() {
             // An error that an earlier job left unread must not be blamed on this one.
             own.get_error();
             if catch_unwind(AssertUnwindSafe(|| job(own))).is_err() {
@@ -161,17 +160,21 @@ fn serve(context: Box<dyn Sibling>, own: &Own<'_>, messages: Receiver<Message>) 
             }
         }
     };
-    while let Ok(Message::Job(job)) = messages.recv() {
-        run(job);
-    }
+    let exit = loop {
+        match messages.recv() {
+            Ok(Message::Job(job)) => run(job),
+            Ok(Message::Exit(done)) => break Some(done),
+            Ok(Message::Stop) | Err(_) => break None,
+        }
+    };
     // The last jobs may have dropped GL objects, and the share group can outlive this context.
     for message in messages.try_iter().collect::<Vec<_>>() {
         if let Message::Job(job) = message {
             run(job);
         }
     }
-    let _in_gl = IN_GL.read();
-    if is_usable() {
+    let _visit = Visit::start();
+    if (exit.is_some() || !clutch_process::is_exiting()) && context.is_alive() {
         drop(context);
     } else {
         // Destroying it would reach into a driver or a connection that may be gone.
@@ -189,12 +192,28 @@ unsafe extern "C" fn display_closes(display: *mut Display, _: *mut XExtCodes) ->
     0
 }
 
-static EXITING: AtomicBool = AtomicBool::new(false);
-/// Read-locked by each worker while it is in the GL driver.
-static IN_GL: RwLock<()> = RwLock::new(());
+/// The workers that have an EGL context.
+static EGL_THREADS: Mutex<Vec<Weak<Thread>>> = Mutex::new(Vec::new());
 
-/// Takes the workers out of the GL driver before that runs its own exit handlers.
-extern "C" fn process_exits() {
-    EXITING.store(true, Ordering::Release);
-    drop(IN_GL.try_write_for(Duration::from_secs(1)));
+/// Has the shutdown precede the exit handlers of the GL driver, which is set up by now.
+fn watch_exit(thread: &Arc<Thread>, system: WindowSystem) {
+    static WATCHED: [Once; 2] = [const { Once::new() }; 2];
+    WATCHED[system as usize].call_once(|| clutch_process::at_exit(Stage::Gl, process_exits));
+    if system == WindowSystem::Egl {
+        let mut threads = EGL_THREADS.lock();
+        threads.retain(|thread| thread.strong_count() > 0);
+        threads.push(Arc::downgrade(thread));
+    }
+}
+
+/// Ends the EGL contexts, since NVIDIA's exit handler cannot cope with one that is current on another thread. A GLX
+/// context stays, since ending it would use a display that the application may be using too.
+fn process_exits() {
+    let (done, all_done) = mpsc::channel();
+    for thread in EGL_THREADS.lock().drain(..).filter_map(|thread| thread.upgrade()) {
+        let _ = thread.mailbox.0.send(Message::Exit(done.clone()));
+    }
+    drop(done);
+    // The worker may be the very thread that called `exit`, from a signal handler.
+    let _ = all_done.recv_timeout(Duration::from_secs(1));
 }

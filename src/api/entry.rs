@@ -5,14 +5,15 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use opencl_sys::{CL_SUCCESS, cl_int};
+use clutch_process::Visit;
+use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int};
 
 use super::handle::Handle;
 use super::params::Out;
 use super::{log, observe};
 use crate::runtime::context::Context;
 use crate::runtime::device::Device;
-use crate::runtime::error::{Result, contain};
+use crate::runtime::error::{Result, contain, error};
 use crate::runtime::event::Event;
 use crate::runtime::kernel::Kernel;
 use crate::runtime::memory::Mem;
@@ -43,6 +44,10 @@ pub fn call<T: Argument>(
     context: impl FnOnce() -> Option<Arc<Context>>,
     body: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
+    if clutch_process::is_forbidden_child() {
+        return refuse_child(name, context);
+    }
+    let _visit = Visit::for_call();
     log::start();
     let result = if observe::is_on() { observe::call(name, arguments, || contain(body)) } else { contain(body) };
     match &result {
@@ -53,6 +58,26 @@ pub fn call<T: Argument>(
         }
     }
     result
+}
+
+/// Answers a call in a forked child that cannot use what it has inherited. This takes no lock.
+#[cold]
+fn refuse_child<T: Argument>(name: &str, context: impl FnOnce() -> Option<Arc<Context>>) -> Result<T> {
+    // A child's destructors release the parent's objects, and language bindings treat a failure of that as fatal.
+    if (name.starts_with("clRelease") || name.starts_with("clRetain"))
+        && let Ok(nothing) = (Box::new(()) as Box<dyn Any>).downcast()
+    {
+        return Ok(*nothing);
+    }
+    let error = error!(
+        CL_OUT_OF_RESOURCES,
+        "this process was forked from one that had begun to use OpenCL, and cannot use it. Fork before the first \
+         OpenCL call, or start a new program (in Python, with the start method \"spawn\")"
+    );
+    let message = format!("{name}: {error}");
+    log::without_locks(&message);
+    context().inspect(|context| context.notify(&message));
+    Err(error)
 }
 
 pub fn status<T>(result: &Result<T>) -> cl_int {

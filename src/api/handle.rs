@@ -82,7 +82,7 @@ impl<T: Object> Handle<T> {
             return Err(self.invalid("was released more often than it was retained"));
         }
         // Once exit handlers run, the Vulkan and GL drivers may be gone.
-        if !clutch_vulkan::is_exiting() {
+        if !clutch_process::is_exiting() {
             // SAFETY: `give` leaked this reference, and the count shows that it has not been taken back.
             unsafe { Arc::decrement_strong_count(self.0) };
         }

@@ -24,6 +24,13 @@ pub fn start() {
     });
 }
 
+/// Logs an error in a forked child, where a thread that is gone may hold the logger's locks.
+pub fn without_locks(message: &str) {
+    if std::env::var_os(clutch_settings::LOG.name).is_some_and(|value| !value.is_empty() && value != "0") {
+        let _ = rustix::io::write(std::io::stderr(), format!("ERROR clutch: {message}\n").as_bytes());
+    }
+}
+
 /// The arguments of a call, with their names.
 pub fn list(arguments: Arguments<'_>) -> impl fmt::Display {
     fmt::from_fn(move |f| {

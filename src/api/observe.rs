@@ -11,7 +11,7 @@ use super::handle::Handle;
 use super::log;
 use crate::recorder::{self, Returned};
 use crate::runtime::call::Call;
-use crate::runtime::error::{Result, contain};
+use crate::runtime::error::Result;
 use crate::runtime::memory::Mem;
 use crate::runtime::timeline;
 
@@ -21,18 +21,7 @@ const MAX_TEXT: usize = 16 << 10;
 /// Whether calls are observed. The first to ask starts what the settings call for.
 pub fn is_on() -> bool {
     static IS_ON: LazyLock<bool> = LazyLock::new(|| {
-        extern "C" fn at_exit() {
-            let _ = contain(|| {
-                recorder::finish();
-                Ok(())
-            });
-        }
         let captures = CAPTURE.raw().map(Path::new).map(recorder::start);
-        if captures.is_some() {
-            // Handlers run in reverse order, so this one follows that which waits for the commands in flight.
-            // SAFETY: the library is never unloaded, so the handler stays valid.
-            unsafe { libc::atexit(at_exit) };
-        }
         TRACE.raw().map(Path::new).map(timeline::start).or(captures).is_some()
     });
     *IS_ON

@@ -67,7 +67,7 @@ fn svm_alloc(
 #[entry_point(clSVMFree)]
 fn svm_free(context: Handle<Context>, pointer: HostPtr) -> Result<Unchecked<()>> {
     let context = context.get()?;
-    if !pointer.is_null() && !clutch_vulkan::is_exiting() {
+    if !pointer.is_null() && !clutch_process::is_exiting() {
         context.free_svm(pointer.address())?;
     }
     Ok(Unchecked(()))

@@ -18,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clutch_capture_format::Frames;
+use clutch_process::{Process, Stage};
 use clutch_settings::CAPTURE_FRAMES;
 use parking_lot::ReentrantMutex;
 
@@ -35,7 +36,7 @@ static CAPTURE: OnceLock<Capture> = OnceLock::new();
 
 struct Capture {
     /// A forked child must leave the file alone.
-    process: u32,
+    process: Process,
     /// None once the capture has ended. A signal handler may come back here on the thread that has it borrowed.
     session: ReentrantMutex<RefCell<Option<Session>>>,
 }
@@ -54,10 +55,11 @@ pub fn start(path: &Path) {
     let frames = CAPTURE_FRAMES.raw().map_or(Ok(Frames::ALL), |text| text.to_string_lossy().parse());
     let frames = frames.map_err(|cause| io::Error::other(format!("{}: {cause}", CAPTURE_FRAMES.name)));
     match frames.and_then(|frames| Session::new(path, frames)) {
-        Ok(session) => witness::appoint(
-            CAPTURE
-                .get_or_init(|| Capture { process: std::process::id(), session: RefCell::new(Some(session)).into() }),
-        ),
+        Ok(session) => {
+            let capture = Capture { process: Process::current(), session: RefCell::new(Some(session)).into() };
+            witness::appoint(CAPTURE.get_or_init(|| capture));
+            clutch_process::at_exit(Stage::Files, finish);
+        }
         Err(error) => complain(path, &error),
     }
 }
@@ -69,7 +71,7 @@ pub fn returned(call: Returned<'_>) {
 }
 
 /// Makes the file whole. The process is exiting.
-pub fn finish() {
+fn finish() {
     let capture = CAPTURE.get().filter(|capture| capture.is_running());
     if let Some(session) = capture.and_then(|capture| capture.session.try_lock_for(PATIENCE)) {
         attempt(&session, Session::finish);
@@ -78,7 +80,7 @@ pub fn finish() {
 
 impl Capture {
     fn is_running(&self) -> bool {
-        witness::get().is_some() && self.process == std::process::id()
+        witness::get().is_some() && self.process == Process::current()
     }
 }
 

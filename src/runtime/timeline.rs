@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use clutch_capture_format::{Slice, Timeline};
+use clutch_process::Process;
 use clutch_vulkan::host_time;
 use parking_lot::Mutex;
 
@@ -19,7 +20,7 @@ use super::queue::Queue;
 const FIRST_QUEUE_TRACK: u32 = 1 << 30;
 
 /// With the process that started it: a forked child must leave the file alone.
-static TRACER: OnceLock<(u32, Mutex<Option<Tracer>>)> = OnceLock::new();
+static TRACER: OnceLock<(Process, Mutex<Option<Tracer>>)> = OnceLock::new();
 
 thread_local!(static KERNEL: RefCell<(u64, String)> = RefCell::default());
 
@@ -33,7 +34,7 @@ pub type Details = Vec<(&'static str, String)>;
 
 pub fn start(path: &Path) {
     let tracer = Tracer { timeline: Timeline::new(path), queue_tracks: HashMap::new() };
-    let _ = TRACER.set((std::process::id(), Mutex::new(Some(tracer))));
+    let _ = TRACER.set((Process::current(), Mutex::new(Some(tracer))));
 }
 
 pub fn is_on() -> bool {
@@ -41,7 +42,7 @@ pub fn is_on() -> bool {
 }
 
 fn write(add: impl FnOnce(&mut Tracer) -> io::Result<()>) {
-    let Some((_, tracer)) = TRACER.get().filter(|(process, _)| *process == std::process::id()) else { return };
+    let Some((_, tracer)) = TRACER.get().filter(|(process, _)| *process == Process::current()) else { return };
     // A signal handler may call `exit` on the very thread that holds the lock.
     let Some(mut tracer) = tracer.try_lock_for(Duration::from_secs(2)) else { return };
     if let Some(Err(error)) = tracer.as_mut().map(add)

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use ash::vk;
 use clutch_float_modes::DefaultModes;
+use clutch_process::Visit;
 use parking_lot::Mutex;
 
 use crate::capabilities::Features;
-use crate::exit::Visit;
 use crate::hazard::Epochs;
 use crate::import::Decoys;
 use crate::pool::Pool;

@@ -28,6 +28,13 @@ fn enumerate() -> Result<Vec<Adapter>> {
     // SAFETY: the instance is valid.
     let physical_devices = unsafe { instance.enumerate_physical_devices() }.map_err(|_| Error::NoDriver)?;
 
+    // A GPU's driver opens its device file to describe it, and a child would share that with this process.
+    // SAFETY: the physical devices belong to the instance.
+    let kind = |&physical| unsafe { instance.get_physical_device_properties(physical) }.device_type;
+    if physical_devices.iter().map(kind).any(|kind| kind != vk::PhysicalDeviceType::CPU) {
+        clutch_process::forbid_children();
+    }
+
     let mut refusal = Error::NoDriver;
     let mut adapters = Vec::new();
     for physical in physical_devices {

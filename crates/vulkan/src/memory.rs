@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ash::vk;
+use clutch_process::Visit;
 use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::Allocation;
 
@@ -128,7 +129,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Self::Pooled { allocation, request, device } = self
-            && let Some(_visit) = crate::exit::Visit::unless_exiting()
+            && let Some(_visit) = Visit::unless_exiting()
         {
             device.pool.lock().free(*request, std::mem::take(allocation));
         }

@@ -88,6 +88,7 @@ impl Pipeline {
         let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
         let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &infos, None) };
+        clutch_process::driver_has_compiled();
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
         Ok(Arc::new(Self { handle, layout, set_layout, bindings }))
     }

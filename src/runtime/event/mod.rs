@@ -246,7 +246,7 @@ impl Event {
                     let _ = queue.stream().wait(ticket);
                     queue.stream().retire();
                 }),
-                _ => self.changed.wait(&mut state),
+                _ => clutch_process::while_blocked(|| self.changed.wait(&mut state)),
             }
         }
     }

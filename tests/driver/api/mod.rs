@@ -3,7 +3,9 @@
 mod buffers;
 pub mod devices;
 mod events;
+mod exit;
 mod faults;
+mod fork;
 mod images;
 mod launches;
 mod lifetime;

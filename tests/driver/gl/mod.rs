@@ -6,6 +6,7 @@ mod depth;
 mod egl;
 mod errors;
 mod es;
+mod exit;
 mod lifetime;
 mod matrix;
 mod ordering;

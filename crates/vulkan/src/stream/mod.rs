@@ -11,15 +11,15 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use clutch_process::{Drain, Visit};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub use self::retire::{LossObserver, Observer};
 use crate::batch::{self, Batch};
 use crate::clock::Clock;
 use crate::device::Owned;
-use crate::exit::Visit;
 use crate::staging::StagingPool;
-use crate::{Device, Error, Recorder, Result, Semaphore, Staging, exit, policy};
+use crate::{Device, Error, Recorder, Result, Semaphore, Staging, policy};
 
 /// Blocking waits end this often, to notice a device that another thread found lost.
 const WAIT_SLICE: Duration = Duration::from_millis(100);
@@ -62,6 +62,12 @@ struct State {
     asleep: bool,
 }
 
+impl Drain for Stream {
+    fn is_idle(&self) -> bool {
+        self.state.try_lock().is_some_and(|state| state.open.is_none() && state.in_flight.is_empty())
+    }
+}
+
 impl Stream {
     pub(crate) fn start(device: Arc<Device>) -> Result<Arc<Self>> {
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
@@ -89,7 +95,7 @@ impl Stream {
         let served = stream.clone();
         let thread = std::thread::Builder::new().name("clutch-stream".into());
         thread.spawn(move || served.serve()).map_err(|_| Error::OutOfHostMemory)?;
-        exit::register(&stream);
+        clutch_process::drain_at_exit(Arc::<Self>::downgrade(&stream));
         Ok(stream)
     }
 
@@ -99,11 +105,6 @@ impl Stream {
 
     pub fn is_lost(&self) -> bool {
         self.lost.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn is_idle(&self) -> bool {
-        let state = self.state.lock();
-        state.open.is_none() && state.in_flight.is_empty()
     }
 
     /// Host memory for the commands of the near future, with undefined contents. At most 4 MiB.
@@ -220,7 +221,6 @@ impl Stream {
             state.open = Some(batch);
             // Submitting after all earlier batches were seen to be complete is as good as a barrier.
             state.epoch += u64::from(state.in_flight.is_empty());
-            exit::watch_this_thread();
             if std::mem::take(&mut state.asleep) {
                 self.device.pool.lock().keep_spares(true);
                 self.wake.notify_one();

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+use clutch_process::Visit;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::{State, Stream, Ticket, WAIT_SLICE};
 use crate::batch::Batch;
-use crate::exit::Visit;
 use crate::{Error, Result, policy};
 
 /// Something that waits for a point in a stream.
