@@ -140,7 +140,7 @@ impl<'a> Request<'a> {
         ensure!(is_whole, CL_INVALID_PROPERTY, "plane {} has no pitch", planes.len());
 
         Ok(match (value(CL_MEM_TILING_CLUTCH), value(CL_MEM_DRM_MODIFIER_CLUTCH), planes.as_slice()) {
-            (None, None, []) if self.handle.is_none() => (Tiling::Optimal, 0),
+            (None, None, []) => (self.unstated_tiling(pitches), 0),
             (None | Some(CL_TILING_LINEAR_CLUTCH), None | Some(Tiling::LINEAR_MODIFIER), []) => {
                 (Tiling::Linear(pitches), 0)
             }
@@ -151,6 +151,19 @@ impl<'a> Request<'a> {
             (None, Some(modifier), [_, ..]) => (Tiling::Drm { modifier, planes }, 0),
             _ => bail!(CL_INVALID_PROPERTY, "the tiling, the DRM modifier and the planes do not describe one layout"),
         })
+    }
+
+    /// Khronos's extension leaves the layout of an image with no pitch to the driver. Programs that give none export
+    /// Vulkan's usual tiling, which is what NVIDIA's OpenCL takes it for.
+    fn unstated_tiling(&self, pitches: Option<Layout>) -> Tiling {
+        let (tiling, guess) = match (&self.handle, pitches) {
+            (None, _) => return Tiling::Optimal,
+            (Some((HandleType::DmaBuf, _)), _) => (Tiling::Linear(pitches), "linear, since it is a dma-buf"),
+            (Some(_), Some(_)) => (Tiling::Linear(pitches), "linear, since it has a pitch"),
+            (Some(_), None) => (Tiling::Optimal, "optimal, since it has no pitch"),
+        };
+        tracing::info!("guessing that an imported image's tiling is {guess}. CL_MEM_TILING_CLUTCH states it");
+        tiling
     }
 
     /// The value of a property that Vulkan or DRM has in 32 bits.

@@ -52,22 +52,51 @@ fn optimal_images_make_the_round_trip() {
     });
 }
 
+/// Reversing channels in place would hide a wrong layout, so this compares what each side sees at each place.
+#[test]
+fn an_image_with_no_pitch_and_nothing_stated_is_optimal() {
+    let log = with_vulkan(Process::new().env("CLUTCH_LOG", "info"), |cl, gpu| {
+        let drawn_to = vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw();
+        for size in [[37, 21, 1], [512, 300, 1], [9, 6, 5]] {
+            for (dedicated, more_usage) in [(false, 0), (true, 0), (true, drawn_to)] {
+                let plain = Recipe::new(Shape::Image { size, tiling: OPTIMAL });
+                let recipe = Recipe { dedicated, usage: plain.usage | more_usage, ..plain };
+                let (shared, data) = vulkan_image(gpu, recipe);
+                let import = |properties: &[u64]| image(&cl.context, properties, 0, &recipe.shape.for_opencl());
+                let (mut imported, mut seen) = (shared.lend(&[], import).unwrap(), vec![0u8; data.len()]);
+                let (mut answer, region) = (reversed(&data), size.map(|side| side as usize));
+                acquired(cl, &[imported.get()], || unsafe {
+                    let (zero, region) = ([0; 3].as_ptr(), region.as_ptr());
+                    let (seen, answer) = (seen.as_mut_ptr().cast(), answer.as_mut_ptr().cast());
+                    cl.queue.enqueue_read_image(&imported, CL_TRUE, zero, region, 0, 0, seen, &[]).unwrap();
+                    cl.queue.enqueue_write_image(&mut imported, CL_TRUE, zero, region, 0, 0, answer, &[]).unwrap();
+                });
+                assert!(seen == data && shared.read().unwrap() == answer, "{recipe:?}");
+            }
+        }
+    });
+    for guess in ["tiling is optimal, since it has no pitch", "image was made for", "the memory of descriptor"] {
+        assert_eq!(log.matches(guess).count(), 9, "{log}");
+    }
+}
+
 #[test]
 fn linear_images_make_the_round_trip_with_no_copy() {
     let log = with_vulkan(Process::new().env("CLUTCH_LOG", "info"), |cl, gpu| {
         let shape = Shape::Image { size: [37, 21, 1], tiling: LINEAR };
         let (shared, data) = vulkan_image(gpu, Recipe::new(shape));
         let (format, desc) = shape.for_opencl();
-        // A pitch of 0 means the one that Vulkan chooses.
-        for image_row_pitch in [shared.layout().row_pitch as usize, 0] {
+        // With the tiling stated, a pitch of 0 means the one that Vulkan chooses.
+        for (image_row_pitch, stated) in [(shared.layout().row_pitch as usize, &[][..]), (0, &[TILING, 1])] {
             shared.write(&data).unwrap();
             let described = (format, cl_image_desc { image_row_pitch, ..desc });
-            let imported = shared.lend(&[], |properties| image(&cl.context, properties, 0, &described)).unwrap();
+            let imported = shared.lend(stated, |properties| image(&cl.context, properties, 0, &described)).unwrap();
             reverse_channels(cl, &imported, [37, 21, 1]);
             assert!(shared.read().unwrap() == reversed(&data));
         }
     });
     assert!(!log.contains(COPIED), "{log}");
+    assert_eq!(log.matches("tiling is linear, since it has a pitch").count(), 1, "{log}");
 }
 
 #[test]

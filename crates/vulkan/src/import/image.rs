@@ -53,6 +53,9 @@ impl Image {
             Error::Unsupported(format!("a way to import {desc:?} as {tiling:?} for {:?}", info.usage))
         })?;
         let (usage, flags) = (info.usage, info.flags);
+        if source.handle_type == HandleType::OpaqueFd && source.parameters.usage.is_none() {
+            tracing::info!("guessing that an imported image was made for {usage:?}");
+        }
         let (planes, mut explicit): (Vec<_>, _);
         if let Tiling::Drm { modifier, planes: given } = tiling {
             let plane = |&(offset, row_pitch)| vk::SubresourceLayout { offset, row_pitch, ..Default::default() };

@@ -118,7 +118,10 @@ impl Import<'_> {
             for &memory_type in &memory_types {
                 let info = vk::MemoryAllocateInfo::default().allocation_size(bytes).memory_type_index(memory_type);
                 match self.allocate(device, info, needs.owner, dedicated)? {
-                    Ok(memory) => return Ok(Memory::Imported { memory, offset, handle_type: self.handle_type }),
+                    Ok(memory) => {
+                        self.log_guesses(bytes, memory_type, dedicated);
+                        return Ok(Memory::Imported { memory, offset, handle_type: self.handle_type });
+                    }
                     Err(result) => refusal = result,
                 }
             }
@@ -128,6 +131,20 @@ impl Import<'_> {
             self.fd.as_raw_fd(),
             device.capabilities().name,
         )
+    }
+
+    /// Vulkan cannot check an opaque descriptor against these, so the log is where a wrong guess shows.
+    fn log_guesses(&self, bytes: u64, memory_type: u32, dedicated: bool) {
+        let stated = &self.parameters;
+        let guesses = [
+            stated.allocation_bytes.is_none().then(|| format!("has {bytes} bytes")),
+            stated.memory_type.is_none().then(|| format!("is of type {memory_type}")),
+            stated.dedicated.is_none().then(|| format!("is {}dedicated", if dedicated { "" } else { "not " })),
+        ];
+        let guesses: Vec<_> = guesses.into_iter().flatten().collect();
+        if self.handle_type == HandleType::OpaqueFd && !guesses.is_empty() {
+            tracing::info!("guessing that the memory of descriptor {} {}", self.fd.as_raw_fd(), guesses.join(", "));
+        }
     }
 
     /// Whether to import as a dedicated allocation, in the order in which to try.
