@@ -50,9 +50,7 @@ impl Device {
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
 
-        // SAFETY: nothing has been created from the device.
-        let pool = Pool::new(adapter, &raw).inspect_err(|_| unsafe { raw.destroy_device(None) })?;
-        let pool = ManuallyDrop::new(Mutex::new(pool));
+        let pool = ManuallyDrop::new(Mutex::new(Pool::new(adapter, &raw)));
         let (samplers, imported, decoys) = Default::default();
         Ok(Arc::new(Self { adapter, raw, pool, samplers, imported, decoys }))
     }

@@ -1,7 +1,6 @@
 //! What can go wrong in the Vulkan layer.
 
 use ash::vk;
-use gpu_allocator::AllocationError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -34,16 +33,6 @@ impl From<vk::Result> for Error {
             vk::Result::ERROR_DEVICE_LOST => Self::DeviceLost,
             vk::Result::ERROR_INCOMPATIBLE_DRIVER => Self::NoDriver,
             other => Self::Vulkan(other),
-        }
-    }
-}
-
-impl From<AllocationError> for Error {
-    fn from(error: AllocationError) -> Self {
-        match error {
-            AllocationError::OutOfMemory => Self::OutOfDeviceMemory,
-            AllocationError::FailedToMap(_) => Self::OutOfHostMemory,
-            other => Self::Unsupported(format!("suitable memory ({other})")),
         }
     }
 }

@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use ash::vk;
 use clutch_process::Visit;
-use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::Allocation;
 
 use crate::device::Owned;
-use crate::pool::Request;
+use crate::pool::{Allocation, Request};
 use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
@@ -54,26 +52,21 @@ impl Memory {
         if requirements.size > device.capabilities().max_allocation_bytes {
             return Err(Error::OutOfDeviceMemory);
         }
-        let location = match placement {
-            Placement::Device => MemoryLocation::GpuOnly,
-            Placement::Host => MemoryLocation::GpuToCpu,
-            Placement::Exportable => return Self::exportable(device, requirements, owner),
-        };
-        let vk::MemoryRequirements { size: bytes, alignment, memory_type_bits: memory_types } = requirements;
-        let request =
-            Request { bytes, alignment, memory_types, location, for_buffer: owner.image == vk::Image::null() };
+        let memory_type = placement.memory_type(device, requirements.memory_type_bits)?;
+        if placement == Placement::Exportable {
+            return Self::exportable(device, requirements, memory_type, owner);
+        }
+        let vk::MemoryRequirements { size: bytes, alignment, .. } = requirements;
+        let request = Request { bytes, alignment, memory_type, for_buffer: owner.image == vk::Image::null() };
         Ok(Self::Pooled { allocation: device.pool.lock().allocate(request)?, request, device: device.clone() })
     }
 
     fn exportable(
         device: &Arc<Device>,
         requirements: vk::MemoryRequirements,
+        memory_type: u32,
         mut owner: vk::MemoryDedicatedAllocateInfo<'_>,
     ) -> Result<Self> {
-        let (memory_type, _) = (types(device, requirements.memory_type_bits).into_iter())
-            .find(|(_, flags)| flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL))
-            .ok_or_else(|| Error::Unsupported("exportable device-local memory".into()))?;
-
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE_FD);
         let mut flags = allocate_flags(&owner);
         let info = vk::MemoryAllocateInfo::default()
@@ -91,8 +84,7 @@ impl Memory {
     /// The memory and offset to bind.
     pub fn binding(&self) -> (vk::DeviceMemory, u64) {
         match self {
-            // SAFETY: the handle is only bound to, never freed or mapped.
-            Self::Pooled { allocation, .. } => (unsafe { allocation.memory() }, allocation.offset()),
+            Self::Pooled { allocation, .. } => allocation.binding(),
             Self::Exportable { memory, .. } | Self::Host { memory, .. } => (memory.raw, 0),
             Self::Imported { memory, offset, .. } => (memory.raw, *offset),
         }
@@ -100,7 +92,7 @@ impl Memory {
 
     pub fn mapped(&self) -> Option<NonNull<u8>> {
         match self {
-            Self::Pooled { allocation, .. } => allocation.mapped_ptr().map(NonNull::cast),
+            Self::Pooled { allocation, .. } => allocation.mapped(),
             Self::Host { pages, .. } => NonNull::new(pages.as_ptr()),
             Self::Exportable { .. } | Self::Imported { .. } => None,
         }
@@ -131,7 +123,7 @@ impl Drop for Memory {
         if let Self::Pooled { allocation, request, device } = self
             && let Some(_visit) = Visit::unless_exiting()
         {
-            device.pool.lock().free(*request, std::mem::take(allocation));
+            device.pool.lock().free(*request, *allocation);
         }
     }
 }
@@ -177,6 +169,18 @@ impl Resource {
 }
 
 impl Placement {
+    /// The best memory type of a set. Of two that have the wanted properties, Vulkan lists the faster first.
+    fn memory_type(self, device: &Device, set: u32) -> Result<u32> {
+        use vk::MemoryPropertyFlags as Flags;
+        let choices: &[_] = match self {
+            Self::Device | Self::Exportable => &[Flags::DEVICE_LOCAL],
+            Self::Host => &[Flags::HOST_COHERENT | Flags::HOST_CACHED, Flags::HOST_COHERENT],
+        };
+        let types = types(device, set);
+        let best = choices.iter().find_map(|&wanted| types.iter().find(|(_, flags)| flags.contains(wanted)));
+        best.map(|(index, _)| *index).ok_or_else(|| Error::Unsupported(format!("memory that is {:?}", choices[0])))
+    }
+
     /// The handle types with which an object in this placement is created.
     pub(crate) fn handle_types(self, device: &Device) -> Result<vk::ExternalMemoryHandleTypeFlags> {
         match self {

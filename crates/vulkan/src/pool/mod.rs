@@ -1,19 +1,18 @@
 //! A device's ordinary memory: blocks that are sub-allocated, and the allocations that were freed last.
 //!
-//! Many programs make a temporary buffer for each call. The allocator would give its block back to Vulkan each time and
-//! ask for a new one, which takes milliseconds. So while the device is at work, freed allocations wait for reuse.
+//! Many programs make a temporary buffer for each call. Its block would go back to Vulkan each time and a new one be
+//! asked for, which takes milliseconds. So while the device is at work, freed allocations wait for reuse.
 
-use std::collections::VecDeque;
+mod blocks;
+mod holes;
+
+use std::collections::{HashMap, VecDeque};
 
 use ash::vk;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
-use gpu_allocator::{AllocationSizes, MemoryLocation};
 
+pub(crate) use self::blocks::Allocation;
+use self::blocks::{Blocks, Class};
 use crate::{Adapter, Result};
-
-/// Memory is taken from Vulkan in blocks that start small, so that a small program stays small, and then grow.
-const FIRST_BLOCK_BYTES: u64 = 16 << 20;
-const LARGEST_BLOCK_BYTES: u64 = 256 << 20;
 
 /// At most this many allocations wait for reuse, with at most this part of the device's memory.
 const MAX_SPARES: usize = 64;
@@ -24,13 +23,15 @@ const SPARE_FRACTION: u64 = 16;
 pub(crate) struct Request {
     pub bytes: u64,
     pub alignment: u64,
-    pub memory_types: u32,
-    pub location: MemoryLocation,
+    pub memory_type: u32,
     pub for_buffer: bool,
 }
 
 pub(crate) struct Pool {
-    allocator: Allocator,
+    device: ash::Device,
+    memory_types: Vec<vk::MemoryType>,
+    max_block_bytes: u64,
+    classes: HashMap<Class, Blocks>,
     /// Oldest first.
     spares: VecDeque<(Request, Allocation)>,
     max_spare_bytes: u64,
@@ -39,19 +40,18 @@ pub(crate) struct Pool {
 
 impl Pool {
     /// `device` was opened on `adapter`, and outlives the pool.
-    pub fn new(adapter: &Adapter, device: &ash::Device) -> Result<Self> {
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: adapter.instance.clone(),
+    pub fn new(adapter: &Adapter, device: &ash::Device) -> Self {
+        // SAFETY: the physical device belongs to the instance.
+        let memory = unsafe { adapter.instance.get_physical_device_memory_properties(adapter.physical) };
+        Self {
             device: device.clone(),
-            physical_device: adapter.physical,
-            debug_settings: Default::default(),
-            buffer_device_address: true,
-            allocation_sizes: AllocationSizes::new(FIRST_BLOCK_BYTES, FIRST_BLOCK_BYTES)
-                .with_max_device_memblock_size(LARGEST_BLOCK_BYTES)
-                .with_max_host_memblock_size(LARGEST_BLOCK_BYTES),
-        })?;
-        let max_spare_bytes = adapter.capabilities().memory_bytes / SPARE_FRACTION;
-        Ok(Self { allocator, spares: VecDeque::new(), max_spare_bytes, keeps_spares: false })
+            memory_types: memory.memory_types_as_slice().to_vec(),
+            max_block_bytes: adapter.capabilities().max_allocation_bytes,
+            classes: HashMap::new(),
+            spares: VecDeque::new(),
+            max_spare_bytes: adapter.capabilities().memory_bytes / SPARE_FRACTION,
+            keeps_spares: false,
+        }
     }
 
     pub fn allocate(&mut self, request: Request) -> Result<Allocation> {
@@ -59,23 +59,21 @@ impl Pool {
         if let Some((_, allocation)) = spare.and_then(|index| self.spares.remove(index)) {
             return Ok(allocation);
         }
-        let Request { bytes: size, alignment, memory_types: memory_type_bits, location, for_buffer: linear } = request;
-        let desc = AllocationCreateDesc {
-            name: "",
-            requirements: vk::MemoryRequirements { size, alignment, memory_type_bits },
-            location,
-            linear,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        self.with_room(|allocator| Ok(allocator.allocate(&desc)?))
+        let flags = self.memory_types[request.memory_type as usize].property_flags;
+        let is_mapped = request.for_buffer && flags.contains(vk::MemoryPropertyFlags::HOST_COHERENT);
+        let class = Class { memory_type: request.memory_type, is_mapped, for_buffers: request.for_buffer };
+        self.with_room(|Self { classes, device, max_block_bytes, .. }| {
+            let blocks = classes.entry(class).or_insert_with(|| Blocks::new(class, *max_block_bytes));
+            blocks.allocate(device, request.bytes, request.alignment)
+        })
     }
 
     /// Runs something that takes memory. If it fails while there are spares, it is run again without them.
-    pub fn with_room<T>(&mut self, mut allocate: impl FnMut(&mut Allocator) -> Result<T>) -> Result<T> {
-        match allocate(&mut self.allocator) {
+    pub fn with_room<T>(&mut self, mut allocate: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        match allocate(self) {
             Err(_) if !self.spares.is_empty() => {
                 self.trim(0);
-                allocate(&mut self.allocator)
+                allocate(self)
             }
             result => result,
         }
@@ -110,14 +108,13 @@ impl Pool {
     }
 
     fn give_back(&mut self, allocation: Allocation) {
-        if let Err(error) = self.allocator.free(allocation) {
-            tracing::error!("cannot free device memory: {error}");
-        }
+        self.classes.get_mut(&allocation.class).expect("it was allocated there").free(&self.device, allocation);
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
         self.trim(0);
+        self.classes.drain().for_each(|(_, blocks)| blocks.destroy(&self.device));
     }
 }
