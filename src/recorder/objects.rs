@@ -15,12 +15,15 @@ use clutch_vulkan::{Extent, Layout};
 use super::describe;
 use super::elements::Elements;
 use super::store::Store;
+use crate::runtime::context::Slot;
 use crate::runtime::memory::{Corner, Kind, Mem, Region, Storage};
 use crate::runtime::queue::Queue;
 use crate::runtime::witness::{Input, Recipe};
 
-/// Released objects are looked for once this much memory has been created since the last time.
+/// Released objects are looked for once this much memory has been created since the last time, and a page more for
+/// each object that must be looked at.
 const SWEEP_BYTES: u64 = 16 << 20;
+const SWEEP_BYTES_PER_OBJECT: u64 = 4096;
 
 /// Who can change a storage's contents other than by a command.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,8 +77,8 @@ pub struct Objects {
     ids: u64,
     /// Counts the commands that were left out of the file.
     epoch: u64,
-    /// The state of a context's addresses when they were last brought in, and the epoch then.
-    addresses_seen: Option<(u64, u64)>,
+    /// For each context and device, how far its addresses have been brought in during this epoch.
+    address_cursors: HashMap<(usize, Slot), u64>,
     added_since_sweep: usize,
     bytes_since_sweep: u64,
 }
@@ -95,7 +98,7 @@ impl Objects {
             serials: 0,
             ids: 0,
             epoch: 0,
-            addresses_seen: None,
+            address_cursors: HashMap::new(),
             added_since_sweep: 0,
             bytes_since_sweep: 0,
         })
@@ -173,6 +176,7 @@ impl Objects {
     /// Notes that a command runs of which the file knows nothing.
     pub fn outdate_contents(&mut self) {
         self.epoch += 1;
+        self.address_cursors.clear();
     }
 
     fn create(&mut self, object: Result<Object, &str>) -> io::Result<Id> {
@@ -292,12 +296,9 @@ impl Objects {
     /// Brings in the storages whose addresses the program knows. Any data may point into them, and any kernel may
     /// follow such a pointer.
     pub fn bring_addressed(&mut self, queue: &Queue) -> io::Result<()> {
-        let addresses = &queue.context.addresses;
-        let state = Some((addresses.revision(), self.epoch));
-        if std::mem::replace(&mut self.addresses_seen, state) == state {
-            return Ok(());
-        }
-        let published = addresses.on(queue.slot);
+        // A new context at an old one's address has only later serials, so it can take the cursor over.
+        let cursor = self.address_cursors.entry((key(&queue.context), queue.slot)).or_default();
+        let published = queue.context.addresses.published_since(queue.slot, cursor);
         for (start, storage) in &published {
             let stored = self.stored(storage);
             if let Ok(Object::Buffer { address: address @ None, .. }) = &mut stored.object {
@@ -314,7 +315,8 @@ impl Objects {
     /// Tells the file of the objects that are gone. It looks seldom enough that each object costs constant time.
     pub fn sweep(&mut self) -> io::Result<()> {
         let known = self.storages.len() + self.views.len() + self.programs.len() + self.early_programs.len();
-        if self.added_since_sweep * 8 <= known && self.bytes_since_sweep < SWEEP_BYTES {
+        let due_bytes = SWEEP_BYTES + known as u64 * SWEEP_BYTES_PER_OBJECT;
+        if self.added_since_sweep * 8 <= known && self.bytes_since_sweep < due_bytes {
             return Ok(());
         }
         (self.added_since_sweep, self.bytes_since_sweep) = (0, 0);

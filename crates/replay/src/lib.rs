@@ -8,6 +8,7 @@ mod export;
 mod objects;
 mod play;
 mod programs;
+mod shared_memory;
 
 pub use driver::Driver;
 pub use export::export;

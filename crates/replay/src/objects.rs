@@ -1,15 +1,16 @@
 //! The capture's memory objects on the driver that replays it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr;
 
 use anyhow::{Context, Result, ensure};
-use cl3::{command_queue, memory};
+use cl3::memory;
 use clutch_capture_format::{Id, Image, Shape, Span};
 use opencl_sys::*;
 
 use crate::driver::{Driver, Owned, Status};
+use crate::shared_memory::{Shared, SharedMemory};
 
 struct Memory {
     handle: Owned,
@@ -19,24 +20,17 @@ struct Memory {
     shared: Option<Shared>,
 }
 
-/// The shared virtual memory that stands for a buffer whose address the program knew.
-#[derive(Clone, Copy)]
-struct Shared {
-    pointer: *mut c_void,
-    bytes: u64,
-}
-
 pub struct Objects<'a> {
     driver: &'a Driver,
     memories: BTreeMap<Id, Memory>,
     /// By captured address. A buffer stays here until its address is used again, as pointers to it may outlive it.
     addresses: BTreeMap<u64, Shared>,
-    live: BTreeSet<*mut c_void>,
+    shared: SharedMemory<'a>,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(driver: &'a Driver) -> Self {
-        Self { driver, memories: BTreeMap::new(), addresses: BTreeMap::new(), live: BTreeSet::new() }
+        Self { driver, memories: BTreeMap::new(), addresses: BTreeMap::new(), shared: SharedMemory::new(driver) }
     }
 
     fn get(&self, id: Id) -> Result<&Memory> {
@@ -65,9 +59,9 @@ impl<'a> Objects<'a> {
         Ok(shared.pointer.wrapping_byte_add(offset as usize))
     }
 
-    /// The start of each buffer that has an address.
+    /// The allocations in which the buffers that have addresses lie.
     pub fn pointers(&self) -> Vec<*mut c_void> {
-        self.live.iter().copied().collect()
+        self.shared.allocations()
     }
 
     /// Makes each aligned word that points into a captured buffer point to the same place now. `offset` is where
@@ -87,6 +81,19 @@ impl<'a> Objects<'a> {
         }
     }
 
+    /// Likewise for the data of a box.
+    pub fn relocate_box(&self, data: &mut [u8], span: &Span) {
+        let ([x, y, z], [width, height, _], [row_pitch, slice_pitch]) = (span.origin, span.region, span.pitches());
+        if span.shape == Shape::Texels || width == 0 || height == 0 {
+            return;
+        }
+        for (index, row) in (0..).zip(data.chunks_mut(width as usize)) {
+            // Only the low bits of an offset matter, and they keep the sum of a damaged capture's numbers small.
+            let (rows, slices) = (y % 8 + index % height, z % 8 + index / height);
+            self.relocate(row, x % 8 + rows * (row_pitch % 8) + slices * (slice_pitch % 8));
+        }
+    }
+
     fn add(&mut self, id: Id, made: Result<cl_mem, cl_int>, what: &str) -> Result<&mut Memory> {
         let handle = Owned::new(made, memory::release_mem_object, what)?;
         ensure!(!self.memories.contains_key(&id), "the capture creates it twice");
@@ -103,14 +110,11 @@ impl<'a> Objects<'a> {
 
     pub fn create_buffer(&mut self, id: Id, bytes: u64, address: Option<u64>) -> Result<()> {
         let Some(captured_address) = address else { return self.add_buffer(id, bytes, ptr::null_mut()).map(drop) };
-        // SAFETY: the context is valid.
-        let pointer = unsafe { memory::svm_alloc(self.driver.context.raw, CL_MEM_READ_WRITE, bytes as usize, 0) };
-        let shared = Shared { pointer: pointer.cl("allocate shared virtual memory")?, bytes };
+        let shared = self.shared.allocate(bytes)?;
         self.add_buffer(id, bytes, shared.pointer)?.shared = Some(shared);
         // What lay there is gone, though the capture may not have said so yet.
         self.addresses.extract_if(captured_address..captured_address.saturating_add(bytes), |_, _| true).for_each(drop);
         self.addresses.insert(captured_address, shared);
-        self.live.insert(shared.pointer);
         Ok(())
     }
 
@@ -159,11 +163,9 @@ impl<'a> Objects<'a> {
     }
 
     pub fn destroy(&mut self, id: Id) {
-        let Some(shared) = self.memories.remove(&id).and_then(|memory| memory.shared) else { return };
-        self.live.remove(&shared.pointer);
-        let _ = command_queue::finish(self.driver.queue.raw);
-        // SAFETY: no command uses the memory, and the objects over it are gone.
-        let _ = unsafe { memory::svm_free(self.driver.context.raw, shared.pointer) };
+        if let Some(shared) = self.memories.remove(&id).and_then(|memory| memory.shared) {
+            self.shared.free(shared);
+        }
     }
 }
 

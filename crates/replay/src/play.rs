@@ -145,9 +145,7 @@ impl Player<'_> {
     /// The data for a box, with the pointers of this replay.
     fn load(&self, reader: &Reader, span: &Span, data: &Data) -> Result<Vec<u8>> {
         let mut bytes = reader.data(data)?;
-        if span.shape == Shape::Linear {
-            self.commands.objects.relocate(&mut bytes, span.origin[0]);
-        }
+        self.commands.objects.relocate_box(&mut bytes, span);
         Ok(bytes)
     }
 

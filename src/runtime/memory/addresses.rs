@@ -15,10 +15,13 @@ use crate::runtime::error::Result;
 pub struct Addresses {
     /// By device and start address.
     entries: RwLock<BTreeMap<(Slot, u64), Entry>>,
-    revision: AtomicU64,
+    /// The start of each entry, by device and serial. This is locked after `entries`.
+    by_age: RwLock<BTreeMap<(Slot, u64), u64>>,
 }
 
 struct Entry {
+    /// Rises with each entry, across all contexts.
+    serial: u64,
     bytes: u64,
     storage: Weak<Storage>,
 }
@@ -32,24 +35,23 @@ impl Addresses {
         if entries.get(&(slot, start)).is_some_and(|entry| entry.storage.as_ptr() == Arc::as_ptr(storage)) {
             return Ok(start);
         }
-        static REVISIONS: AtomicU64 = AtomicU64::new(1);
-        self.revision.store(REVISIONS.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let (serial, mut by_age) = (SERIALS.fetch_add(1, Ordering::Relaxed), self.by_age.write());
         // What else lies in this range is gone. Dropping it here keeps the map as small as the address space in use.
-        entries.extract_if((slot, start)..(slot, start + bytes), |_, _| true).for_each(drop);
-        entries.insert((slot, start), Entry { bytes, storage: Arc::downgrade(storage) });
+        for (_, gone) in entries.extract_if((slot, start)..(slot, start + bytes), |_, _| true) {
+            by_age.remove(&(slot, gone.serial));
+        }
+        by_age.insert((slot, serial), start);
+        entries.insert((slot, start), Entry { serial, bytes, storage: Arc::downgrade(storage) });
         Ok(start)
     }
 
-    /// Changes when an address is added. No two contexts that have addresses share a value.
-    pub fn revision(&self) -> u64 {
-        self.revision.load(Ordering::Relaxed)
-    }
-
-    /// The live storages on the device in `slot`, each with its address.
-    pub fn on(&self, slot: Slot) -> Vec<(u64, Arc<Storage>)> {
-        let entries = self.entries.read();
-        let on_device = entries.range((slot, 0)..=(slot, u64::MAX));
-        on_device.filter_map(|(&(_, start), entry)| Some((start, entry.storage.upgrade()?))).collect()
+    /// The live storages on the device in `slot` that were published since `cursor` last came here, each with its
+    /// address. A cursor starts at 0.
+    pub fn published_since(&self, slot: Slot, cursor: &mut u64) -> Vec<(u64, Arc<Storage>)> {
+        let (entries, by_age) = (self.entries.read(), self.by_age.read());
+        let news = by_age.range((slot, *cursor)..=(slot, u64::MAX)).inspect(|((_, serial), _)| *cursor = serial + 1);
+        news.filter_map(|(_, &start)| Some((start, entries[&(slot, start)].storage.upgrade()?))).collect()
     }
 
     pub fn find(&self, slot: Slot, address: u64) -> Option<Arc<Storage>> {

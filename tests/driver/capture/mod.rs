@@ -1,6 +1,7 @@
 //! Capturing programs, and repeating them without the program.
 
 mod faults;
+mod pointers;
 mod programs;
 mod state;
 pub mod timeline;

@@ -20,7 +20,11 @@ impl Stored {
     fn pointer_for(&self, span: &Span) -> String {
         match span.shape {
             Shape::Linear => format!("relocate({}, {}, {})", self.pointer(), self.bytes, span.origin[0]),
-            _ => self.pointer(),
+            Shape::Rect { row_pitch, slice_pitch } => {
+                let (origin, region) = (xyz(span.origin), xyz(span.region));
+                format!("relocate_box({}, {origin}, {region}, {row_pitch}, {slice_pitch})", self.pointer())
+            }
+            Shape::Texels => self.pointer(),
         }
     }
 }

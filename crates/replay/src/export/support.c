@@ -14,6 +14,7 @@
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 #include <CL/cl.h>
 #include <libgen.h>
+#include <search.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,17 @@ struct object {
     cl_mem memory;
     cl_program program;
     char *pointer;
+    /* The index of its size in `pieces`, or 0 if it has an allocation of its own. */
+    int piece_size;
+};
+
+/* Each launch names every allocation of shared virtual memory. To keep that list short, the buffers after the first few
+ * are cut from slabs, in pieces whose sizes are powers of two. */
+enum { SHORT_LIST = 64, SMALLEST_PIECE = 12, LARGEST_PIECE = 20, SLAB_BYTES = 32 << 20 };
+
+struct list {
+    void **items;
+    size_t count, room;
 };
 
 /* Where a buffer lay in the captured program, and where it lies now. */
@@ -51,12 +63,11 @@ cl_int status;
 
 static FILE *data_file;
 static unsigned long reads, differences;
-/* By captured address. A buffer stays here until its address is used again, as pointers to it may outlive it. */
-static struct move *moves;
-static size_t move_count;
-/* Those of the live objects. */
-static void **pointers;
-static size_t pointer_count;
+/* A search tree, by captured address. A buffer stays here until its address is used again, as pointers to it may outlive it. */
+static void *moves;
+static struct list allocations;
+/* The free pieces of 2 to the power of each index bytes. */
+static struct list pieces[LARGEST_PIECE + 1];
 /* The samplers of the next launch. */
 static cl_sampler samplers[1024];
 static size_t sampler_count;
@@ -95,30 +106,47 @@ void *data(uint64_t position, size_t bytes) {
     return memory;
 }
 
-/* The number of moves from below `address`. */
-static size_t moves_below(uint64_t address) {
-    size_t low = 0, high = move_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (moves[middle].captured_address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static void push(struct list *list, void *item) {
+    if (list->count == list->room)
+        list->items = resize(list->items, (list->room = 2 * list->room + 1) * sizeof item);
+    list->items[list->count++] = item;
+}
+
+/* Moves that overlap count as equal. */
+static int order(const void *first, const void *second) {
+    const struct move *a = first, *b = second;
+    if (a->captured_address < b->captured_address)
+        return b->captured_address - a->captured_address < a->bytes ? 0 : -1;
+    return a->captured_address - b->captured_address < b->bytes ? 0 : 1;
+}
+
+/* A move that overlaps this range of captured addresses, or null. */
+static struct move *find_move(uint64_t captured_address, uint64_t bytes) {
+    struct move **found = tfind(&(struct move){captured_address, bytes, NULL}, &moves, order);
+    return found ? *found : NULL;
 }
 
 /* Makes each aligned word that points into a captured buffer point to the same place now. `offset` is where the bytes
  * start in their object. */
 void *relocate(void *memory, size_t bytes, size_t offset) {
-    for (size_t at = -offset % 8; move_count > 0 && at + 8 <= bytes; at += 8) {
+    for (size_t at = -offset % 8; moves && at + 8 <= bytes; at += 8) {
         uint64_t word;
         memcpy(&word, (char *)memory + at, 8);
-        size_t count = moves_below(word + 1);
-        if (count > 0 && word - moves[count - 1].captured_address <= moves[count - 1].bytes) {
-            word += (uintptr_t)moves[count - 1].pointer - moves[count - 1].captured_address;
+        /* A pointer may lie just past the end of its buffer. */
+        struct move *move = find_move(word, 1);
+        if (move || (move = find_move(word - 1, 1))) {
+            word += (uintptr_t)move->pointer - move->captured_address;
             memcpy((char *)memory + at, &word, 8);
         }
+    }
+    return memory;
+}
+
+/* Likewise for the rows of a box. */
+void *relocate_box(char *memory, const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch) {
+    for (size_t row = 0; row < region[1] * region[2]; row++) {
+        size_t y = origin[1] + row % region[1], z = origin[2] + row / region[1];
+        relocate(memory + row * region[0], region[0], origin[0] + y * row_pitch + z * slice_pitch);
     }
     return memory;
 }
@@ -136,18 +164,45 @@ void compare(const char *what, const unsigned char *captured, size_t bytes) {
     }
 }
 
-void *allocate_shared(struct object *object, size_t bytes, uint64_t captured_address) {
-    object->pointer = clSVMAlloc(context, CL_MEM_READ_WRITE, bytes, 0);
-    if (!object->pointer)
+static char *ask_driver(size_t bytes) {
+    char *pointer = clSVMAlloc(context, CL_MEM_READ_WRITE, bytes, 0);
+    if (!pointer)
         fail("the driver has no shared virtual memory");
-    pointers = resize(pointers, (pointer_count + 1) * sizeof *pointers);
-    pointers[pointer_count++] = object->pointer;
+    push(&allocations, pointer);
+    return pointer;
+}
 
-    size_t first = moves_below(captured_address), end = moves_below(captured_address + bytes);
-    moves = resize(moves, (move_count + 1) * sizeof *moves);
-    memmove(&moves[first + 1], &moves[end], (move_count - end) * sizeof *moves);
-    moves[first] = (struct move){captured_address, bytes, object->pointer};
-    move_count += 1 - (end - first);
+static char *take_piece(int size) {
+    if (pieces[size].count == 0) {
+        char *slab = ask_driver(SLAB_BYTES);
+        for (size_t index = SLAB_BYTES >> size; index-- > 0;)
+            push(&pieces[size], slab + (index << size));
+    }
+    return pieces[size].items[--pieces[size].count];
+}
+
+void *allocate_shared(struct object *object, size_t bytes, uint64_t captured_address) {
+    if (allocations.count < SHORT_LIST || bytes > 1 << LARGEST_PIECE) {
+        object->pointer = ask_driver(bytes);
+    } else {
+        for (object->piece_size = SMALLEST_PIECE; (size_t)1 << object->piece_size < bytes;)
+            object->piece_size++;
+        object->pointer = take_piece(object->piece_size);
+    }
+    /* What lay there is gone, though the capture may not have said so yet. */
+    struct move *move;
+    while ((move = find_move(captured_address, bytes))) {
+        if (move->captured_address < captured_address) {
+            move->bytes = captured_address - move->captured_address;
+        } else {
+            tdelete(move, &moves, order);
+            free(move);
+        }
+    }
+    move = resize(NULL, sizeof *move);
+    *move = (struct move){captured_address, bytes, object->pointer};
+    if (!tsearch(move, &moves, order))
+        fail("out of memory");
     return object->pointer;
 }
 
@@ -156,13 +211,15 @@ void destroy(struct object *object) {
         CHECK(clReleaseMemObject(object->memory));
     if (object->program)
         CHECK(clReleaseProgram(object->program));
-    if (object->pointer) {
+    if (object->piece_size) {
+        push(&pieces[object->piece_size], object->pointer);
+    } else if (object->pointer) {
         CHECK(clFinish(queue));
         clSVMFree(context, object->pointer);
-        size_t at = pointer_count - 1;
-        while (pointers[at] != object->pointer)
+        size_t at = allocations.count - 1;
+        while (allocations.items[at] != object->pointer)
             at--;
-        pointers[at] = pointers[--pointer_count];
+        allocations.items[at] = allocations.items[--allocations.count];
     }
     *object = (struct object){0};
 }
@@ -188,8 +245,9 @@ const cl_sampler *sampler(cl_bool normalized, cl_addressing_mode addressing, cl_
 
 /* Enqueues `kernel`, and releases it. */
 cl_int launch(cl_uint dimensions, const size_t *offset, const size_t *global, const size_t *local) {
-    if (pointer_count > 0)
-        CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, pointer_count * sizeof *pointers, pointers));
+    size_t bytes = allocations.count * sizeof(void *);
+    if (bytes > 0)
+        CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, bytes, allocations.items));
     cl_int result = clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, 0, NULL, NULL);
     while (sampler_count > 0)
         CHECK(clReleaseSampler(samplers[--sampler_count]));
@@ -202,7 +260,12 @@ void reset(void) {
     CHECK(clFinish(queue));
     for (size_t id = object_count; id-- > 0;)
         destroy(&objects[id]);
-    move_count = 0;
+    while (allocations.count > 0)
+        clSVMFree(context, allocations.items[--allocations.count]);
+    for (int size = 0; size <= LARGEST_PIECE; size++)
+        pieces[size].count = 0;
+    tdestroy(moves, free);
+    moves = NULL;
 }
 
 static void open_data(char *program) {
