@@ -59,19 +59,23 @@ pub enum Stage {
 
 /// Has the exit wait for `work`. Call it once the driver that does the work has been set up.
 pub fn drain_at_exit(work: Weak<dyn Drain>) {
-    fork::forbid_children();
     let mut drains = DRAINS.lock();
     drains.retain(|drain| drain.strong_count() > 0);
     drains.push(work);
-    register(before_drivers);
+    precede_driver();
 }
 
 /// Has `hook` run once, at `stage`. For [`Stage::Gl`], call it once the GL driver has been set up.
 pub fn at_exit(stage: Stage, hook: fn()) {
     HOOKS.lock().push((stage, hook));
     if stage == Stage::Gl {
-        register(before_drivers);
+        precede_driver();
     }
+}
+
+fn precede_driver() {
+    fork::forbid_children();
+    register(before_drivers);
 }
 
 /// Notes that a driver has compiled a shader, and may have registered more handlers for that.
@@ -100,7 +104,7 @@ pub(crate) fn watch_this_thread() {
     impl Drop for Watch {
         fn drop(&mut self) {
             // It may be only this thread that ends, so the entry is made only where it would have work to do.
-            if fork::is_forbidden_child() || is_busy() {
+            if !fork::is_forbidden_child() && is_busy() {
                 register(first);
             }
         }
@@ -138,9 +142,11 @@ extern "C" fn last() {
 }
 
 fn shut_down(steps: impl FnOnce() + std::panic::UnwindSafe) {
-    CALLED_EXIT.set(true);
-    // The panic hook has logged any panic, and the exit goes on.
-    let _ = std::panic::catch_unwind(|| if fork::is_forbidden_child() { fork::leave_parents_gpu() } else { steps() });
+    if !fork::is_forbidden_child() {
+        CALLED_EXIT.set(true);
+        // The panic hook has logged any panic, and the exit goes on.
+        let _ = std::panic::catch_unwind(steps);
+    }
 }
 
 fn leave_drivers() {

@@ -4,14 +4,16 @@
 //! parent's descriptors and mappings of the GPU, so whatever a driver does there, it does to the parent's device. Such
 //! a child is *forbidden* to use Clutch. A child that inherits none of this works as any process does.
 
-use std::fs::{self, File};
-use std::os::fd::AsRawFd;
+use std::ffi::{c_int, c_void};
+use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use crate::{exit, visit};
+use crate::visit;
 
-/// The start of the paths of the device files that GPU drivers open.
-const GPU_FILES: [&str; 2] = ["/dev/nvidia", "/dev/dri/"];
+unsafe extern "C" {
+    /// Like `atexit`, for a handler that needs the exit status.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
 
 /// The number of forks between the process that loaded Clutch and this one.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -28,9 +30,11 @@ impl Process {
     }
 }
 
-/// Notes that this process now has a driver's state that a child could not use.
+/// Notes that a driver has just set up state that a child could not use.
 pub fn forbid_children() {
     FORBIDS_CHILDREN.store(true, Ordering::SeqCst);
+    // SAFETY: the library is never unloaded, so the handler stays valid.
+    unsafe { on_exit(skip_drivers_handlers, ptr::null_mut()) };
 }
 
 pub(crate) fn children_are_forbidden() -> bool {
@@ -43,34 +47,26 @@ pub fn is_forbidden_child() -> bool {
 }
 
 pub(crate) fn install() {
-    /// The forking thread becomes the child's only one, and so the one that will call `exit` there.
-    extern "C" fn before_fork() {
-        if children_are_forbidden() {
-            exit::watch_this_thread();
-        }
-    }
-    /// This touches no descriptor, so a child that goes on to `exec` finds all as the application left it.
+    /// This only sets flags, so a child that goes on to `exec` pays nothing.
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
         if children_are_forbidden() || visit::any() {
             IS_FORBIDDEN.store(true, Ordering::Relaxed);
         }
     }
-    // SAFETY: the library is never unloaded, so the handlers stay valid.
-    unsafe { libc::pthread_atfork(Some(before_fork), None, Some(in_child)) };
+    // SAFETY: the library is never unloaded, so the handler stays valid.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 
-/// Cuts an exiting child off from the GPU. NVIDIA's exit handlers would otherwise free the parent's channels through
-/// the descriptors that the two share, and the parent's submissions would never complete.
-pub(crate) fn leave_parents_gpu() {
-    let (Ok(null), Ok(entries)) = (File::open("/dev/null"), fs::read_dir("/proc/self/fd")) else { return };
-    for entry in entries.flatten() {
-        let target = fs::read_link(entry.path()).unwrap_or_default();
-        if GPU_FILES.iter().any(|start| target.to_string_lossy().starts_with(start))
-            && let Ok(descriptor) = entry.file_name().to_string_lossy().parse()
-        {
-            // SAFETY: the descriptor stays open, so its owner can still close it.
-            unsafe { libc::dup2(null.as_raw_fd(), descriptor) };
+/// Ends a forbidden child whose `exit` has come to the drivers' handlers, as the rest of that `exit` cannot be had
+/// without them. Mesa's would join threads that the child lacks, and crash or hang. NVIDIA's would free the parent's
+/// channels, so that its submissions never complete.
+extern "C" fn skip_drivers_handlers(status: c_int, _: *mut c_void) {
+    if is_forbidden_child() {
+        // SAFETY: null stands for every stream, and the process is ending anyway.
+        unsafe {
+            libc::fflush(ptr::null_mut());
+            libc::_exit(status);
         }
     }
 }

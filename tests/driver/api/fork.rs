@@ -56,18 +56,18 @@ fn a_child_gets_errors_and_may_release_what_it_inherited() {
 }
 
 #[test]
-fn a_childs_exit_runs_the_programs_handlers() {
+fn a_childs_exit_runs_the_newer_handlers_and_flushes_its_streams() {
     extern "C" fn greet() {
         println!("handled");
     }
     let output = Process::new().run(|| {
-        unsafe { libc::atexit(greet) };
         let cl = Cl::first();
+        unsafe { libc::atexit(greet) };
         increments(&cl);
-        in_child(libc::exit, || ());
+        in_child(libc::exit, || unsafe { _ = libc::printf(c"flushed ".as_ptr()) });
         increments(&cl);
     });
-    assert_eq!(output.stdout, "handled\nhandled\n");
+    assert_eq!(output.stdout, "handled\nflushed handled\n");
 }
 
 #[test]
@@ -83,10 +83,10 @@ fn a_child_is_answered_whichever_locks_other_threads_held() {
                     assert_eq!(busy.read(&busy.buffer(&[7; 100])), [7; 100]);
                 }
             });
-            for end in ENDS.into_iter().cycle().take(20) {
-                in_child(end, || assert_eq!(code(other.flush()), CL_OUT_OF_RESOURCES));
-            }
+            let fork = |end| in_child(end, || assert_eq!(code(other.flush()), CL_OUT_OF_RESOURCES));
+            let result = catch_unwind(AssertUnwindSafe(|| ENDS.into_iter().cycle().take(20).for_each(fork)));
             stop.store(true, SeqCst);
+            result.unwrap();
         });
         assert_eq!(cl.read(&count), [1]);
     });
