@@ -27,8 +27,8 @@ pub struct Plan {
 
 /// What came of one job on one driver.
 pub enum Outcome {
-    /// The median of the rounds, with the result checked.
-    Measured(f64),
+    /// The median of the rounds, with the result checked, and the job's note on how it ran.
+    Measured(f64, Option<String>),
     Refused(String),
     Failed(String),
 }
@@ -90,7 +90,7 @@ pub fn measure(drivers: &[Driver], job: &Job, plan: &Plan) -> Vec<Outcome> {
     trials
         .into_iter()
         .map(|trial| match trial.and_then(Trial::median) {
-            Ok(figure) => Outcome::Measured(figure),
+            Ok((figure, note)) => Outcome::Measured(figure, note),
             Err(Stop::Refused(why)) => Outcome::Refused(why),
             Err(Stop::Failed(why)) => Outcome::Failed(why),
         })
@@ -138,13 +138,13 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    fn median(mut self) -> Result<f64, Stop> {
+    fn median(mut self) -> Result<(f64, Option<String>), Stop> {
         if self.job.kind == Kind::Repeated {
             self.worker.finish()?;
         }
         self.figures.sort_by(f64::total_cmp);
         let last = self.figures.len() - 1;
-        Ok(self.figures[last / 2].midpoint(self.figures[last.div_ceil(2)]))
+        Ok((self.figures[last / 2].midpoint(self.figures[last.div_ceil(2)]), self.worker.note.take()))
     }
 }
 
@@ -153,6 +153,7 @@ struct Worker {
     child: Child,
     answers: Receiver<String>,
     timeout: Duration,
+    note: Option<String>,
 }
 
 impl Worker {
@@ -174,7 +175,7 @@ impl Worker {
         thread::spawn(move || {
             lines.filter_map(|line| Some(line.split_once(ANSWER)?.1.to_owned())).try_for_each(|line| sender.send(line))
         });
-        Ok(Self { child, answers, timeout: plan.timeout })
+        Ok(Self { child, answers, timeout: plan.timeout, note: None })
     }
 
     fn answer(&mut self) -> Result<String, Stop> {
@@ -182,6 +183,10 @@ impl Worker {
         match answer.split_once(' ') {
             Some(("refused", why)) => Err(Stop::Refused(why.to_owned())),
             Some(("failed", why)) => Err(Stop::Failed(why.to_owned())),
+            Some(("note", text)) => {
+                self.note = Some(text.to_owned());
+                self.answer()
+            }
             _ => Ok(answer),
         }
     }

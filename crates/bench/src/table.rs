@@ -16,7 +16,7 @@ impl Row {
     /// The first driver's figure divided by that of driver number `other`.
     pub fn ratio(&self, other: usize) -> Option<f64> {
         match (&self.outcomes[0], &self.outcomes[other]) {
-            (Outcome::Measured(ours), Outcome::Measured(theirs)) => Some(ours / theirs),
+            (Outcome::Measured(ours, _), Outcome::Measured(theirs, _)) => Some(ours / theirs),
             _ => None,
         }
     }
@@ -51,8 +51,10 @@ impl<'a> Table<'a> {
 
     pub fn add(&mut self, row: Row) {
         let figures = row.outcomes.iter().map(|outcome| match outcome {
-            Outcome::Measured(bytes) if row.job.kind == Kind::Memory => format!("{:.0} MiB", bytes / 1024.0 / 1024.0),
-            Outcome::Measured(seconds) => duration(*seconds),
+            Outcome::Measured(bytes, _) if row.job.kind == Kind::Memory => {
+                format!("{:.0} MiB", bytes / 1024.0 / 1024.0)
+            }
+            Outcome::Measured(seconds, _) => duration(*seconds),
             Outcome::Refused(_) => "refused".to_owned(),
             Outcome::Failed(_) => "FAILED".to_owned(),
         });
@@ -61,7 +63,7 @@ impl<'a> Table<'a> {
         self.rows.push(row);
     }
 
-    /// Prints the kernels' mean, then the reason for each missing figure.
+    /// Prints the kernels' mean, then the notes and the reason for each missing figure.
     pub fn finish(&self) {
         let kernels: Vec<_> = self.rows.iter().filter(|row| row.job.name.starts_with(KERNEL_PREFIX)).collect();
         if kernels.len() > 1 && self.drivers.len() > 1 {
@@ -75,7 +77,7 @@ impl<'a> Table<'a> {
         println!();
         for row in &self.rows {
             for (driver, outcome) in self.drivers.iter().zip(&row.outcomes) {
-                if let Outcome::Refused(why) | Outcome::Failed(why) = outcome {
+                if let Outcome::Refused(why) | Outcome::Failed(why) | Outcome::Measured(_, Some(why)) = outcome {
                     println!("- {} on {}: {why}", row.job.name, driver.name);
                 }
             }

@@ -2,7 +2,7 @@
 //!
 //! It answers on standard output, a line at a time: `ready` once the job is set up, a figure for each line that it
 //! reads, and `done` once its input has ended and the result has been checked. `refused` or `failed`, with a reason,
-//! may take the place of any of these.
+//! may take the place of any of these, and a `note` may come before any.
 
 use std::fmt;
 use std::io::stdin;
@@ -73,6 +73,15 @@ impl Meter {
 
     /// Like [`Self::time`], for a step that does `count` things. The figure is the time for one.
     pub fn time_each(&self, count: usize, mut step: impl FnMut() -> Result<()>) -> Result<()> {
+        self.measure(count, || step().map(|()| None))
+    }
+
+    /// Like [`Self::time`], for a step that returns the time of the part of it that counts.
+    pub fn time_part(&self, mut step: impl FnMut() -> Result<Duration>) -> Result<()> {
+        self.measure(1, || step().map(Some))
+    }
+
+    fn measure(&self, count: usize, mut step: impl FnMut() -> Result<Option<Duration>>) -> Result<()> {
         // The first step builds pipelines and allocates.
         step()?;
         answer("ready");
@@ -80,14 +89,19 @@ impl Meter {
             request.context("no request")?;
             // The device has been idle, or at another driver's work.
             step()?;
-            let (start, mut steps) = (Instant::now(), 0);
+            let (start, mut steps, mut parts) = (Instant::now(), 0, None);
             while steps == 0 || start.elapsed() < self.round_time {
-                step()?;
+                parts = step()?.map(|part| part + parts.unwrap_or_default());
                 steps += 1;
             }
-            answer(start.elapsed().as_secs_f64() / (steps * count) as f64);
+            answer(parts.unwrap_or(start.elapsed()).as_secs_f64() / (steps * count) as f64);
         }
         Ok(())
+    }
+
+    /// Adds a line below the table, on how this driver ran the job.
+    pub fn note(&self, text: &str) {
+        answer(format!("note {text}"));
     }
 
     /// Reports the one figure of a job that gets a new process for each round.

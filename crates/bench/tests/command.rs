@@ -39,12 +39,13 @@ fn every_job_gets_the_right_result() {
     let is_right =
         |row: &Vec<&str>| if row[0].starts_with("clpeak") { row[1] == "refused" } else { figure(row[1]) > 0.0 };
     assert!(rows(&output.stdout).iter().all(is_right), "{output}");
+    assert!(output.stdout.contains("- command-buffer on Clutch: ran as "), "{output}");
 }
 
 #[test]
 fn two_drivers_get_ratios_and_a_chart_and_a_refusal_is_explained() {
     let folder = scratch_dir();
-    let output = run(bench(&folder, 2).args(["frame-glx-64", "write", "--chart", "chart.svg"])).success();
+    let output = run(bench(&folder, 2).args(["frame-glx-64", "write-pinned", "--chart", "chart.svg"])).success();
     let [frame, write] = &rows(&output.stdout)[..] else { panic!("{output}") };
     assert_eq!(frame[1..], ["refused", "refused", ""]);
     assert!(output.stdout.contains("frame-glx-64 on Clutch: no X display"), "{output}");

@@ -63,6 +63,13 @@ impl Cl {
         Ok(Self { queue, device: Device::new(context.default_device()), context })
     }
 
+    /// The same context, with another queue.
+    pub fn with_new_queue(&self) -> Result<Self> {
+        // SAFETY: the context is live, and the new owner releases this reference.
+        unsafe { cl3::context::retain_context(self.context.get()) }.map_err(ClError)?;
+        Self::new(Context::wrap_cl_context(self.context.get(), &self.device))
+    }
+
     /// Builds `source` and returns the kernels with these names.
     pub fn kernels<const N: usize>(&self, source: &str, names: [&str; N]) -> Result<[Kernel; N]> {
         let program = Program::create_and_build_from_source(&self.context, source, "").map_err(|log| anyhow!(log))?;

@@ -5,11 +5,14 @@ mod build;
 mod capture;
 mod clblast;
 mod clpeak;
+mod command_buffer;
 mod external;
 mod frames;
 mod kernels;
 mod launches;
 mod peaks;
+mod pinned;
+mod queues;
 mod transfers;
 
 use std::fmt::Debug;
@@ -23,6 +26,8 @@ pub const JOBS: &[&[Job]] = &[
     frames::JOBS,
     external::JOBS,
     launches::JOBS,
+    command_buffer::JOBS,
+    queues::JOBS,
     arithmetic::JOBS,
     clpeak::JOBS,
     peaks::JOBS,
