@@ -3,45 +3,22 @@
 // A primitive is known by its name alone, whether mangled or followed by a dot and any suffix. Its types are those of
 // the call, so more overloads may be declared anywhere. A `const` parameter must be a constant once the kernel is
 // inlined and folded. Code behind a condition that folds to false is removed, and may use what the device lacks.
+//
+// The constants that they take and give are macros, which come from crates/ir/src/primitives.rs.
 #ifndef CLUTCH_PRIMITIVES_H
 #define CLUTCH_PRIMITIVES_H
 
 #define CLUTCH_PURE __attribute__((overloadable, const))
 #define CLUTCH_EFFECT __attribute__((overloadable, convergent))
 
-// Facts about the device. Each folds to a constant: 0 or 1, but for the sub-group size, which is 0 without sub-groups.
-#define CLUTCH_FACT_FP16 0
-#define CLUTCH_FACT_FP64 1
-#define CLUTCH_FACT_FUSED_FMA 2
-#define CLUTCH_FACT_SOFTWARE 3
-#define CLUTCH_FACT_SUB_GROUP_SIZE 4
-#define CLUTCH_FACT_INT64_ATOMICS 5
-#define CLUTCH_FACT_FILTERS_FLOATS 6
-#define CLUTCH_FACT_MISROUNDS_DOUBLES 7
-// Add 0, 1 or 2 to these for half, float or double.
-#define CLUTCH_FACT_DENORMALS 8
-#define CLUTCH_FACT_SPECIAL_FLOATS 12
-#define CLUTCH_FACT_ROUNDS_TO_EVEN 16
+// A fact about the device, one of CLUTCH_FACT_*. It folds to a constant.
 CLUTCH_PURE uint __clutch_fact(const int fact);
 
 // The library's own float operators are single instructions with Vulkan's precision, never merged or reordered, except
 // that `a * b + c` under FP_CONTRACT ON may be fused.
 
-// The work-item functions. Any dimension is allowed, and past the last gives what OpenCL specifies. The queries from
-// CLUTCH_WORK_DIM on ignore it.
-#define CLUTCH_GLOBAL_ID 0
-#define CLUTCH_LOCAL_ID 1
-#define CLUTCH_GROUP_ID 2
-#define CLUTCH_GLOBAL_OFFSET 3
-#define CLUTCH_GLOBAL_SIZE 4
-#define CLUTCH_LOCAL_SIZE 5
-#define CLUTCH_ENQUEUED_LOCAL_SIZE 6
-#define CLUTCH_NUM_GROUPS 7
-#define CLUTCH_WORK_DIM 8
-#define CLUTCH_LOCAL_LINEAR_ID 9
-#define CLUTCH_SUB_GROUP_ID 10
-#define CLUTCH_SUB_GROUP_LOCAL_ID 11
-#define CLUTCH_NUM_SUB_GROUPS 12
+// The work-item functions, such as CLUTCH_GLOBAL_ID. Any dimension is allowed, and past the last gives what OpenCL
+// specifies.
 CLUTCH_PURE ulong __clutch_work_item(const int query, uint dimension);
 
 // __clutch_glsl is the GLSL.std.450 instruction with that number, and __clutch_spirv the core instruction with that
@@ -94,11 +71,7 @@ CLUTCH_EFFECT uint __clutch_atomic(volatile void *pointer, const int opcode, uin
 CLUTCH_EFFECT ulong __clutch_atomic(volatile void *pointer, const int opcode, ulong value, ulong comparator, int order,
                                     int scope);
 
-// Where a generic pointer points. Null and constant memory count as global. A cast between address spaces keeps the
-// pointer's bits.
-#define CLUTCH_SPACE_PRIVATE 0
-#define CLUTCH_SPACE_GLOBAL 1
-#define CLUTCH_SPACE_LOCAL 3
+// Where a generic pointer points, as one of CLUTCH_SPACE_*. A cast between address spaces keeps the pointer's bits.
 CLUTCH_PURE int __clutch_space(const void *pointer);
 
 // Local memory for work-group collectives: 8 bytes for each work-item. Every call gives the same memory.

@@ -39,7 +39,7 @@
 #define REAL_MIN from_bits(IMPLICIT_BIT)
 
 // OpenCL lets only float flush its subnormal numbers.
-#define KEEPS_SUBNORMALS (REAL_BITS != 32 || __clutch_fact(CLUTCH_FACT_DENORMALS + 1))
+#define KEEPS_SUBNORMALS (REAL_BITS != 32 || __clutch_fact(CLUTCH_FACT_KEEPS_SUBNORMAL_FLOATS))
 
 // The hardware's own exp2 and sqrt of this type are within 2 ULP, which is more than Vulkan promises. That holds for
 // the GPUs whose Fma is known to be fused, which are NVIDIA's.

@@ -35,9 +35,7 @@ NARROWING(narrow_to_half, double, ulong, 52, ushort, 10)
 NARROWING(narrow_to_float, double, ulong, 52, uint, 23)
 
 // The device's conversions between half and float are IEEE's.
-#define EXACT_HALF                                                            \
-    (__clutch_fact(CLUTCH_FACT_FP16) & __clutch_fact(CLUTCH_FACT_DENORMALS) & \
-     __clutch_fact(CLUTCH_FACT_SPECIAL_FLOATS) & __clutch_fact(CLUTCH_FACT_ROUNDS_TO_EVEN))
+#define EXACT_HALF __clutch_fact(CLUTCH_FACT_IEEE_HALVES)
 
 // These work on devices without half arithmetic too.
 HELPER ushort encode_half(float x, rounding mode) {

@@ -5,6 +5,7 @@
 //! end in a `Jump`. The [`Builder`](crate::build::Builder) establishes all of this.
 
 use clutch_ir::abi::Input;
+use clutch_ir::primitives::Query;
 use clutch_ir::{Body, Space, Type};
 use rspirv::spirv::BuiltIn;
 
@@ -85,6 +86,18 @@ pub enum Grouping {
     Unseen,
     WorkGroups,
     SubGroups,
+}
+
+impl Grouping {
+    /// What the answer to a work-item query shows.
+    pub fn of_query(query: Query) -> Grouping {
+        use Query::*;
+        match query {
+            GlobalId | GlobalOffset | GlobalSize | WorkDim => Grouping::Unseen,
+            LocalId | GroupId | LocalSize | EnqueuedLocalSize | GroupCount | LocalLinearId => Grouping::WorkGroups,
+            SubGroupId | SubGroupLocalId | SubGroupCount => Grouping::SubGroups,
+        }
+    }
 }
 
 /// What an instruction does besides giving its result.

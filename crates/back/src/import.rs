@@ -4,17 +4,15 @@
 
 use std::sync::Arc;
 
-use clutch_ir::{Cast, FuncId, Inst, Op, Space, Type, Value, Values};
+use clutch_ir::{Cast, FuncId, Inst, MAX_INSTRUCTIONS, Op, Space, Type, Value, Values};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Context, inline, replay};
 use crate::code::Code;
-use crate::link::{Builtin, Linked, Operator, Symbol, Unit};
+use crate::link::{Builtin, Linked, Operator, Symbol};
+use crate::variables::Unit;
 use crate::{Error, passes};
-
-/// The most instructions in one function, with its callees inlined.
-pub const MAX_INSTRUCTIONS: usize = 2_000_000;
 
 /// The callees that have been imported so far.
 #[derive(Default)]

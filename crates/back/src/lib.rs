@@ -6,12 +6,15 @@
 
 mod build;
 mod code;
+mod describe;
 mod import;
 mod link;
 mod lower;
 mod passes;
+mod preflight;
 mod spirv;
 mod structure;
+mod variables;
 
 use std::sync::Arc;
 
@@ -23,7 +26,8 @@ pub use link::Library;
 use build::{Builder, Context, Launch};
 use code::{Code, Grouping};
 use import::{Importer, Imports};
-use link::{Linked, Symbol, Variables};
+use link::{Linked, Symbol};
+use variables::Variables;
 
 /// Why a program cannot be compiled, with a line for each cause.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -46,7 +50,7 @@ impl Program {
     /// The module must be one that [`Module::verify`] accepts. No kernel is compiled yet.
     pub fn new(module: Arc<Module>, library: &'static Library, target: &Target) -> Result<Program, Error> {
         let (linked, variables) = Linked::new(module, library, target)?;
-        let kernels = link::describe_kernels(&linked, &variables)?;
+        let kernels = describe::describe_kernels(&linked, &variables)?;
         Ok(Program { linked, target: target.clone(), variables, kernels, imports: Imports::default() })
     }
 
@@ -59,8 +63,8 @@ impl Program {
     }
 
     /// The indices of the kernels for which [`Program::lower`] may fail. Nearly always there are none.
-    pub fn doubtful_kernels(&self) -> Result<Vec<usize>, Error> {
-        link::doubtful_kernels(&self.linked, &self.target)
+    pub fn preflight(&self) -> Result<Vec<usize>, Error> {
+        preflight::kernels_to_try(&self.linked, &self.target)
     }
 
     /// Compiles the kernel with this index in [`Program::kernels`].

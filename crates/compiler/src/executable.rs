@@ -30,7 +30,7 @@ impl Executable {
         let library = LIBRARY.as_ref().map_err(failure)?;
         let program = Program::new(Arc::clone(binary.module()), library, target).map_err(|error| failure(&error))?;
         let executable = Executable { program, binary: binary.clone(), target: target.clone(), key: OnceLock::new() };
-        for kernel in executable.program.doubtful_kernels().map_err(|error| failure(&error))? {
+        for kernel in executable.program.preflight().map_err(|error| failure(&error))? {
             executable.lower(kernel, &abi::Variant::typical(&executable.kernels()[kernel]))?;
         }
         Ok(executable)

@@ -1,9 +1,8 @@
 //! Checks that every call in a program can be inlined: there is no recursion, and the result has a sane size.
 
-use crate::Failure;
+use clutch_ir::MAX_INSTRUCTIONS;
 
-/// The most instructions that a function may have once all its calls are inlined.
-const MAX_INLINED_INSTRUCTIONS: u64 = 2_000_000;
+use crate::Failure;
 
 /// A function, as far as inlining cares.
 pub struct Caller {
@@ -28,9 +27,9 @@ pub fn check(functions: &[Caller]) -> Result<Vec<usize>, Failure> {
         // Each frame is a function, the calls that are already counted, and its size with them.
         let mut path = vec![(root, 0, functions[root].instructions)];
         while let Some((function, next, size)) = path.last_mut() {
-            if *size > MAX_INLINED_INSTRUCTIONS {
+            if *size > MAX_INSTRUCTIONS as u64 {
                 return Err(Failure::error(format_args!(
-                    "'{}' has more than {MAX_INLINED_INSTRUCTIONS} instructions once its calls are inlined",
+                    "'{}' has more than {MAX_INSTRUCTIONS} instructions once its calls are inlined",
                     functions[*function].name
                 )));
             }

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use clutch_ir::{Module, Target};
+use clutch_ir::{Module, Target, primitives};
 
 use crate::cache::{self, Key};
 use crate::capabilities::Dialect;
@@ -26,7 +26,8 @@ pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target:
 /// Compiles and links the files of the built-in library as OpenCL C 3.0, with every extension on and warnings as
 /// errors. All external definitions stay, and a `noinline` function is not copied into its callers.
 pub fn compile_library(files: &[impl AsRef<Path>], include_folders: &[impl AsRef<Path>]) -> Result<Module, Failure> {
-    let mut options = Options::parse(b"-cl-std=CL3.0 -Werror", Stage::Compile)?;
+    let macros: String = primitives::MACROS.iter().map(|(name, value)| format!(" -D{name}={value}")).collect();
+    let mut options = Options::parse(format!("-cl-std=CL3.0 -Werror{macros}").as_bytes(), Stage::Compile)?;
     for folder in include_folders {
         options.include(folder.as_ref());
     }

@@ -1,24 +1,10 @@
 //! The code of one function.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{FuncId, Op, Type};
-
-/// An instruction, and its result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Value(u32);
-entity_impl!(Value, "v");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Block(u32);
-entity_impl!(Block, "block");
-
-/// Private memory that lives as long as one call of the function.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot(u32);
-entity_impl!(Slot, "slot");
+use crate::{Block, FuncId, Op, Slot, Type, Value};
 
 pub type Values = SmallVec<[Value; 4]>;
 

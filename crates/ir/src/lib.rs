@@ -16,17 +16,23 @@ pub mod abi;
 mod archive;
 mod body;
 mod cfg;
+mod ids;
 mod module;
 mod op;
+pub mod primitives;
 mod print;
 mod types;
 mod verify;
 
 pub use archive::Archive;
-pub use body::{Block, BlockData, Body, Edge, Inst, Slot, SlotData, Terminator, Unroll, Value, Values};
+pub use body::{BlockData, Body, Edge, Inst, SlotData, Terminator, Unroll, Values};
 pub use cfg::{Cfg, DominatorTree};
 pub use clutch_target::{SubGroups, Target};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-pub use module::{FuncId, Function, Global, GlobalId, Initializer, KernelInfo, Linkage, Math, Module, Relocation};
+pub use ids::{Block, FuncId, GlobalId, Slot, Value};
+pub use module::{Function, Global, Initializer, KernelInfo, Linkage, Math, Module, Relocation};
 pub use op::{Cast, FloatOp, FloatTest, IntOp, IntTest, Memory, Op};
 pub use types::{Scalar, Space, Type};
+
+/// The most instructions that a function may have with its calls inlined.
+pub const MAX_INSTRUCTIONS: usize = 2_000_000;

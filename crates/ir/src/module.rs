@@ -1,17 +1,9 @@
 //! Functions and variables.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Body, Space, Type, abi};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct FuncId(u32);
-entity_impl!(FuncId, "fn");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct GlobalId(u32);
-entity_impl!(GlobalId, "global");
+use crate::{Body, FuncId, GlobalId, Space, Type, abi};
 
 /// A compiled or linked program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

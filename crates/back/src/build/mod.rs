@@ -18,11 +18,11 @@ use clutch_ir::{
 };
 use rustc_hash::FxHashMap;
 
-pub use primitives::{grouping_of_query, space_number};
+pub use primitives::space_number;
 pub use replay::{inline, rebuild, replay, rewrite};
 
 use crate::code::{Code, Effect, Inst, Op, Primitive, effect, generous_align};
-use crate::link::Variables;
+use crate::variables::Variables;
 
 /// What is known while code is built.
 #[derive(Clone, Copy)]

@@ -1,44 +1,15 @@
 //! Expands the primitives whose answers the target or the launch gives.
 
 use clutch_ir::abi::{ArgKind, ImageFormat, ImageShape, Input};
+use clutch_ir::primitives::{Fact, Pointee, Query};
 use clutch_ir::{Cast, IntOp, IntTest, Space, Type, Value};
 use rspirv::spirv::{self, BuiltIn};
 
 use super::{Builder, Launch};
-use crate::code::{Grouping, Primitive, memory_order, memory_scope};
+use crate::code::{Primitive, memory_order, memory_scope};
 
 /// No device has work-groups this large.
 const WORK_GROUP_LIMIT: u64 = 1 << 16;
-
-/// The work-item queries that take a dimension, in the order of their numbers in `primitives.h`.
-#[derive(Clone, Copy, PartialEq)]
-enum Query {
-    GlobalId,
-    LocalId,
-    GroupId,
-    GlobalOffset,
-    GlobalSize,
-    LocalSize,
-    EnqueuedLocalSize,
-    GroupCount,
-}
-
-const QUERIES: [Query; 8] = {
-    use Query::*;
-    [GlobalId, LocalId, GroupId, GlobalOffset, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount]
-};
-
-const WORK_DIM: u64 = 8;
-const LOCAL_LINEAR_ID: u64 = 9;
-
-/// What the answer to a work-item query shows.
-pub fn grouping_of_query(query: u64) -> Grouping {
-    match (QUERIES.get(query as usize), query) {
-        (Some(Query::GlobalId | Query::GlobalOffset | Query::GlobalSize), _) | (_, WORK_DIM) => Grouping::Unseen,
-        (_, ..=LOCAL_LINEAR_ID) => Grouping::WorkGroups,
-        _ => Grouping::SubGroups,
-    }
-}
 
 impl Launch<'_> {
     /// The format of the image that is the kernel's argument number `arg`.
@@ -56,9 +27,9 @@ impl Launch<'_> {
 /// The value of `__clutch_space`.
 pub fn space_number(space: Space) -> u64 {
     match space {
-        Space::Private => 0,
-        Space::Local => 3,
-        Space::Global | Space::Constant | Space::Generic => 1,
+        Space::Private => Pointee::Private as u64,
+        Space::Local => Pointee::Local as u64,
+        Space::Global | Space::Constant | Space::Generic => Pointee::Global as u64,
     }
 }
 
@@ -70,9 +41,11 @@ impl Builder<'_> {
             Primitive::Handle => return Some(args[0]),
             Primitive::PrintfBuffer => return Some(self.global_input(Input::PrintfBuffer, ty)),
             Primitive::ProgramData => return Some(self.global_input(Input::ProgramData, ty)),
-            Primitive::WorkItem => return self.work_item(self.context.launch?, first?, args[1]),
+            Primitive::WorkItem => {
+                return Some(self.work_item(self.context.launch?, Query::from_number(first?)?, args[1]));
+            }
             Primitive::ImageSize => return self.image_size(first?.try_into().ok()?),
-            Primitive::Fact => self.fact(first?)?,
+            Primitive::Fact => self.fact(Fact::from_number(first?)?),
             Primitive::Space => {
                 let space = self.ty(self.before_generic(args[0]).unwrap_or(args[0])).space();
                 space_number(space.filter(|&space| space != Space::Generic)?)
@@ -116,23 +89,20 @@ impl Builder<'_> {
         Some(self.vector(&lanes))
     }
 
-    fn fact(&self, fact: u64) -> Option<u64> {
+    fn fact(&self, fact: Fact) -> u64 {
         let target = self.context.target;
-        let holds = match fact as usize {
-            0 => target.fp16,
-            1 => target.fp64,
-            2 => target.fused_fma,
-            3 => target.exact_arithmetic,
-            4 => return Some(target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into())),
-            5 => target.int64_atomics,
-            6 => target.filters_floats,
-            7 => target.misrounds_doubles,
-            fact @ 8..=10 => target.preserves_denormals[fact - 8],
-            fact @ 12..=14 => target.preserves_special_floats[fact - 12],
-            fact @ 16..=18 => target.rounds_to_even[fact - 16],
-            _ => return None,
-        };
-        Some(holds.into())
+        u64::from(match fact {
+            Fact::FusedFma => target.fused_fma,
+            Fact::Software => target.exact_arithmetic,
+            Fact::SubGroupSize => return target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into()),
+            Fact::FiltersFloats => target.filters_floats,
+            Fact::MisroundsDoubles => target.misrounds_doubles,
+            Fact::KeepsSubnormalFloats => target.preserves_denormals[1],
+            Fact::IeeeHalves => {
+                let controls = [target.preserves_denormals, target.preserves_special_floats, target.rounds_to_even];
+                target.fp16 && controls.iter().all(|[half, ..]| *half)
+            }
+        })
     }
 
     /// No value of a built-in variable is above this.
@@ -147,18 +117,10 @@ impl Builder<'_> {
         }
     }
 
-    fn work_item(&mut self, launch: Launch<'_>, query: u64, dimension: Value) -> Option<Value> {
-        let Some(&query) = QUERIES.get(query as usize) else {
-            let primitive = match query {
-                WORK_DIM => Primitive::Input(Input::WorkDim, 0),
-                LOCAL_LINEAR_ID => Primitive::BuiltIn(BuiltIn::LocalInvocationIndex, 0),
-                10 => Primitive::BuiltIn(BuiltIn::SubgroupId, 0),
-                11 => Primitive::BuiltIn(BuiltIn::SubgroupLocalInvocationId, 0),
-                12 => Primitive::BuiltIn(BuiltIn::NumSubgroups, 0),
-                _ => return None,
-            };
-            return Some(self.widened(primitive));
-        };
+    fn work_item(&mut self, launch: Launch<'_>, query: Query, dimension: Value) -> Value {
+        if query as u64 >= Query::WorkDim as u64 {
+            return self.along(launch, query, 0);
+        }
         let is_size =
             matches!(query, Query::GlobalSize | Query::LocalSize | Query::EnqueuedLocalSize | Query::GroupCount);
         let mut result = self.constant(Type::I64, is_size.into());
@@ -169,7 +131,7 @@ impl Builder<'_> {
                 result = self.select(is_chosen, value, result);
             }
         }
-        Some(result)
+        result
     }
 
     /// Whether the work-item belongs to the range, and is not one that fills up a last work-group.
@@ -242,6 +204,11 @@ impl Builder<'_> {
             (Query::GroupCount, false) => input(self, Input::GroupCount),
             (Query::GlobalOffset, false) => input(self, Input::GlobalOffset),
             (Query::GlobalSize, false) => input(self, Input::GlobalSize),
+            (Query::WorkDim, _) => self.widened(Primitive::Input(Input::WorkDim, 0)),
+            (Query::LocalLinearId, _) => self.widened(built_in(BuiltIn::LocalInvocationIndex)),
+            (Query::SubGroupId, _) => self.widened(built_in(BuiltIn::SubgroupId)),
+            (Query::SubGroupLocalId, _) => self.widened(built_in(BuiltIn::SubgroupLocalInvocationId)),
+            (Query::SubGroupCount, _) => self.widened(built_in(BuiltIn::NumSubgroups)),
         }
     }
 }

@@ -1,31 +1,20 @@
 //! Joins a program to the built-in library: finds what each call calls, and reports what cannot be compiled.
 
-mod doubts;
 mod library;
 mod mangling;
-mod usage;
-mod variables;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use clutch_ir::primitives::Query;
 use clutch_ir::{Body, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use doubts::doubtful_kernels;
 pub use library::{Builtin, Library, Operator};
-pub use usage::describe_kernels;
-pub use variables::Variables;
 
 use crate::Error;
 use crate::code::{Grouping, Primitive};
-
-/// Which module an id belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Unit {
-    Program,
-    Library,
-}
+use crate::variables::{Unit, Variables};
 
 pub type Symbol = (Unit, FuncId);
 
@@ -38,10 +27,10 @@ pub struct Node {
     pub builtins: FxHashMap<FuncId, Builtin>,
     /// The library function that stands in for each operator.
     pub operators: FxHashMap<Operator, FuncId>,
-    callees: BTreeSet<Symbol>,
-    variables: BTreeSet<(Unit, GlobalId)>,
-    uses_scratch: bool,
-    grouping: Grouping,
+    pub callees: BTreeSet<Symbol>,
+    pub variables: BTreeSet<(Unit, GlobalId)>,
+    pub uses_scratch: bool,
+    pub grouping: Grouping,
 }
 
 pub struct Linked {
@@ -54,6 +43,24 @@ pub struct Linked {
 fn instructions(body: &Body) -> impl Iterator<Item = &Inst> {
     let placed = body.blocks.values().flat_map(|block| &block.insts).map(|&value| &body.values[value]);
     body.values.values().filter(|inst| inst.op.is_constant()).chain(placed)
+}
+
+/// How much a function's own primitives see of the grouping of work-items.
+fn grouping(node: &Node, body: &Body) -> Grouping {
+    use Primitive::*;
+    let of_call = |inst: &Inst| {
+        let Op::Call(callee) = inst.op else { return None };
+        let Builtin::Primitive(primitive) = node.builtins.get(&callee)? else { return None };
+        match primitive {
+            WorkItem => Some(
+                body.bits(inst.args[0]).and_then(Query::from_number).map_or(Grouping::SubGroups, Grouping::of_query),
+            ),
+            Barrier => Some(Grouping::WorkGroups),
+            SubGroupReduce | SubGroupShuffle | SubGroupBallot => Some(Grouping::SubGroups),
+            _ => None,
+        }
+    };
+    instructions(body).filter_map(of_call).max().unwrap_or_default()
 }
 
 impl Linked {
@@ -142,7 +149,7 @@ impl Linked {
                 errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
             }
         }
-        node.grouping = usage::grouping(&node, body);
+        node.grouping = grouping(&node, body);
         Ok(Node { decoded, ..node })
     }
 

@@ -9,7 +9,7 @@ use super::codes::{Opcode, Ordering, ValueKind};
 use super::function::Reader;
 use super::handles::{self, Value};
 use super::symbols::Step;
-use super::{Result, types, unsupported, wide};
+use super::{Result, types, unsupported};
 use crate::builder::Parts;
 use crate::mangle::Sign;
 
@@ -56,7 +56,7 @@ impl<'m> Reader<'_, 'm> {
         use Sign::{Signed, Unsigned};
         let ty = types::single(inst.ty())?;
         match inst.opcode() {
-            _ if wide::is_involved(inst) => self.wide_operation(inst),
+            _ if types::involves_wide(inst) => self.wide_operation(inst),
             Opcode::Add => self.int(inst, IntOp::Add, Unsigned),
             Opcode::Sub => self.int(inst, IntOp::Sub, Unsigned),
             Opcode::Mul => self.int(inst, IntOp::Mul, Unsigned),

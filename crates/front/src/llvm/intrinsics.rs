@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::codes::ValueKind;
 use super::function::Reader;
 use super::handles::Value;
-use super::{Result, types, unsupported, wide};
+use super::{Result, types, unsupported};
 use crate::builder::Parts;
 use crate::mangle::{self, Sign};
 
@@ -30,7 +30,7 @@ impl<'m> Reader<'_, 'm> {
         let value = match words[..] {
             ["experimental", "noalias", ..] => return Ok(Parts::new()),
             [family, ..] if HINTS.contains(&family) => return Ok(Parts::new()),
-            [family, ..] if wide::is_involved(inst) => self.wide_intrinsic(inst, family)?,
+            [family, ..] if types::involves_wide(inst) => self.wide_intrinsic(inst, family)?,
             [family, "with", "overflow", ..] => return self.with_overflow(inst, family),
             ["frexp", ..] => return self.split_exponent(inst),
             ["is", "fpclass", ..] => self.is_in_class(inst)?,

@@ -10,6 +10,7 @@ mod instruction;
 mod intrinsics;
 mod kernel;
 mod optimize;
+mod read;
 mod symbols;
 mod types;
 mod wide;
@@ -17,7 +18,7 @@ mod wide;
 pub use api::load;
 pub use handles::Module;
 pub use optimize::{Exports, optimize};
-pub use symbols::read;
+pub use read::read;
 
 /// The error says what is wrong, without saying where.
 type Result<T> = std::result::Result<T, String>;

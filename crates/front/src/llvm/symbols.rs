@@ -1,4 +1,4 @@
-//! Reads a module's functions and variables.
+//! Declares a module's functions and variables, and lays out the variables' initial values.
 
 use std::collections::HashMap;
 
@@ -6,60 +6,22 @@ use clutch_ir::{self as ir, FuncId, Global, GlobalId, Initializer, Space};
 
 use super::codes::{Linkage, Opcode, ValueKind};
 use super::handles::{Module, Shape, Value};
-use super::{Result, function, kernel, types, unsupported};
+use super::{Result, types, unsupported};
 use crate::binary::check_size;
 use crate::builder::{Scalar, Unit, initialize};
-use crate::{Failure, Options};
-
-pub fn read(module: &Module, options: &Options) -> std::result::Result<ir::Module, Failure> {
-    let mut unit = Unit::new(options);
-    let mut symbols = Symbols { module, functions: HashMap::new(), globals: HashMap::new() };
-    let within = |symbol: Value<'_>, cause| Failure::error(format_args!("in '{}': {cause}", symbol.name()));
-    let mut constructors = Vec::new();
-    for global in module.globals() {
-        match global.initializer() {
-            Some(list) if global.name() == "llvm.global_ctors" => constructors = list_constructors(list),
-            Some(value) if global.linkage() != Linkage::Appending => {
-                symbols.define_global(&mut unit, global, value).map_err(|cause| within(global, cause))?;
-            }
-            _ => {}
-        }
-    }
-    for function in module.functions().filter(|function| !function.is_declaration()) {
-        // Clang makes constructors kernels, but they are not the application's to launch.
-        let is_kernel = function.is_kernel() && !constructors.contains(&function);
-        let mut define = || {
-            let id = symbols.function(&mut unit, function)?;
-            let body = function::read(&mut symbols, &mut unit, function, id)?;
-            let defined = &mut unit.module.functions[id];
-            defined.kernel = is_kernel.then(|| kernel::describe(module, function, options)).transpose()?;
-            defined.body = Some(body);
-            Ok(())
-        };
-        define().map_err(|cause: String| within(function, cause))?;
-    }
-    unit.module.constructors =
-        constructors.iter().filter_map(|function| symbols.functions.get(function)).copied().collect();
-    Ok(unit.module)
-}
-
-/// The functions of a list of `{ priority, function, data }`, in the order in which they run.
-fn list_constructors(list: Value<'_>) -> Vec<Value<'_>> {
-    let entries = (0..).map_while(|index| list.constant_element(index));
-    let mut entries: Vec<_> =
-        entries.filter_map(|entry| Some((entry.constant_element(0)?.integer(), entry.constant_element(1)?))).collect();
-    entries.sort_by_key(|(priority, _)| *priority);
-    entries.into_iter().map(|(_, function)| function).collect()
-}
 
 /// The IR's ids for LLVM's functions and variables, which are declared on their first use.
 pub struct Symbols<'m> {
     pub module: &'m Module,
-    functions: HashMap<Value<'m>, FuncId>,
+    pub functions: HashMap<Value<'m>, FuncId>,
     globals: HashMap<Value<'m>, GlobalId>,
 }
 
 impl<'m> Symbols<'m> {
+    pub fn new(module: &'m Module) -> Self {
+        Symbols { module, functions: HashMap::new(), globals: HashMap::new() }
+    }
+
     pub fn function(&mut self, unit: &mut Unit, function: Value<'m>) -> Result<FuncId> {
         if let Some(&id) = self.functions.get(&function) {
             return Ok(id);
@@ -91,7 +53,7 @@ impl<'m> Symbols<'m> {
         Ok(id)
     }
 
-    fn define_global(&mut self, unit: &mut Unit, global: Value<'m>, value: Value<'m>) -> Result<()> {
+    pub fn define_global(&mut self, unit: &mut Unit, global: Value<'m>, value: Value<'m>) -> Result<()> {
         let id = self.global(unit, global)?;
         let mut initializer = Initializer::default();
         self.write(unit, value, 0, &mut initializer)?;

@@ -80,3 +80,8 @@ pub fn leaves<'m>(module: &Module, ty: handles::Type<'m>) -> Result<Vec<(u64, ha
     }
     Ok(leaves)
 }
+
+/// Whether an instruction takes or gives a 128-bit integer.
+pub fn involves_wide(inst: handles::Value<'_>) -> bool {
+    inst.operands().chain([inst]).any(|value| is_wide(value.ty()))
+}

@@ -13,11 +13,6 @@ use super::types::{self, WIDE};
 use super::{Result, unsupported};
 use crate::mangle::{self, Sign};
 
-/// Whether an instruction takes or gives a 128-bit integer.
-pub fn is_involved(inst: Value<'_>) -> bool {
-    inst.operands().chain([inst]).any(|value| types::is_wide(value.ty()))
-}
-
 impl<'m> Reader<'_, 'm> {
     pub fn wide_operation(&mut self, inst: Value<'m>) -> Result<ir::Value> {
         let ty = types::single(inst.ty())?;

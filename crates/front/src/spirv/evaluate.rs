@@ -6,8 +6,8 @@
 use clutch_ir::{Body, Cast, Initializer, IntOp, IntTest, Op, SecondaryMap, Type, Value};
 
 use super::Result;
+use super::declarations::{Constant, Declarations};
 use super::function::Reader;
-use super::module::{Constant, Declarations};
 use super::types::{Kind, Ty};
 use super::words::Id;
 use crate::builder::{Scalar, Unit, initialize};

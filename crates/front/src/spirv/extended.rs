@@ -6,8 +6,8 @@ use spirv::OpenclStd100Op as Std;
 
 use super::Result;
 use super::arithmetic::rounding_suffix;
+use super::declarations::Set;
 use super::function::{Expr, Reader};
-use super::module::Set;
 use super::words::{Id, take_rest};
 use crate::builder::Parts;
 use crate::mangle::{self, Sign};

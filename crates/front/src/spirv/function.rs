@@ -7,7 +7,7 @@ use clutch_ir::{self as ir, Block, Body, Edge, Memory, Terminator, Type, Unroll,
 use smallvec::smallvec;
 use spirv::{LoopControl, Op};
 
-use super::module::{Callee, Constant, Declarations};
+use super::declarations::{Callee, Constant, Declarations};
 use super::types::Ty;
 use super::words::{self, Id, Inst, take, take_rest};
 use super::{MAX_DEPTH, Result};

@@ -5,8 +5,8 @@ use smallvec::smallvec;
 use spirv::{BuiltIn, MemoryAccess, Op};
 
 use super::Result;
+use super::declarations::Constant;
 use super::function::{Expr, Operand, Reader};
-use super::module::Constant;
 use super::types::{Kind, Ty};
 use super::words::{Id, Inst, take, take_rest};
 use crate::builder::Parts;

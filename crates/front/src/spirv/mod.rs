@@ -6,6 +6,7 @@
 mod annotations;
 mod arithmetic;
 mod composite;
+mod declarations;
 mod evaluate;
 mod extended;
 mod function;

@@ -4,51 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use clutch_ir::abi::{Arg, ArgKind};
-use clutch_ir::{self as ir, FuncId, Global, GlobalId, KernelInfo, Linkage, Space, Target, Terminator, Type};
+use clutch_ir::{self as ir, Global, KernelInfo, Linkage, Space, Target, Terminator, Type};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, LinkageType, Op};
 
 use super::annotations::Annotations;
+use super::declarations::{Callee, Constant, Declarations, Set};
 use super::types::{self, Kind, Ty, Types};
 use super::words::{self, Id, Inst, take, take_rest};
 use super::{Result, evaluate, function};
 use crate::Options;
 use crate::binary::check_size;
 use crate::builder::{Builder, Unit};
-
-/// A value that is declared outside functions.
-pub enum Constant<'w> {
-    /// A scalar, with any specialization applied.
-    Bits(u64),
-    Null,
-    Undefined,
-    Composite(&'w [Id]),
-    /// An instruction and its operands.
-    Computed(Op, &'w [u32]),
-    Variable(GlobalId),
-    BuiltIn(BuiltIn),
-}
-
-/// An extended instruction set.
-pub enum Set {
-    OpenCl,
-    Debugging,
-}
-
-pub struct Callee {
-    pub id: FuncId,
-    pub result: Rc<Ty>,
-    pub params: Vec<Rc<Ty>>,
-}
-
-/// All that the instructions of a function may refer to.
-pub struct Declarations<'w> {
-    pub annotations: Annotations<'w>,
-    pub types: Types,
-    pub constants: HashMap<Id, (Rc<Ty>, Constant<'w>)>,
-    pub functions: HashMap<Id, Callee>,
-    pub sets: HashMap<Id, Set>,
-    pub has_packed_structs: bool,
-}
 
 pub fn read(
     insts: &[Inst<'_>],
@@ -204,11 +170,6 @@ impl<'w> Declarations<'w> {
             _ => Some(Default::default()),
         };
         Ok(())
-    }
-
-    /// The alignment of the variable `id`, which holds a `ty`.
-    pub fn alignment(&self, id: Id, ty: &Ty) -> u32 {
-        self.annotations.number(id, Decoration::Alignment).unwrap_or(1).max(ty.align)
     }
 
     fn add_function(&mut self, unit: &mut Unit, inst: Inst<'_>, kernel_names: &HashSet<&str>) -> Result<Id> {

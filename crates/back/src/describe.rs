@@ -1,15 +1,15 @@
 //! Works out what the API reports of each kernel, without compiling any.
 
 use clutch_ir::abi::{ArgKind, Kernel};
-use clutch_ir::{Body, Cast, Cfg, FuncId, Inst, Op, Space, Value};
+use clutch_ir::{Body, Cast, Cfg, FuncId, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Builtin, Linked, Node, Symbol, Unit, Variables, instructions};
 use crate::Error;
-use crate::build::grouping_of_query;
 use crate::code::{Grouping, Primitive};
+use crate::link::{Builtin, Linked, Symbol};
 use crate::lower::SCRATCH_BYTES_PER_ITEM;
 use crate::passes::Sources;
+use crate::variables::{Unit, Variables};
 
 /// The work-group size for which scratch memory is reported, unless the kernel requires another.
 const LARGEST_WORK_GROUP: u64 = 1024;
@@ -68,22 +68,6 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
         local_bytes,
         private_bytes: usage.private_bytes,
     })
-}
-
-/// How much a function's own primitives see of the grouping of work-items.
-pub fn grouping(node: &Node, body: &Body) -> Grouping {
-    use Primitive::*;
-    let of_call = |inst: &Inst| {
-        let Op::Call(callee) = inst.op else { return None };
-        let Builtin::Primitive(primitive) = node.builtins.get(&callee)? else { return None };
-        match primitive {
-            WorkItem => Some(body.bits(inst.args[0]).map_or(Grouping::SubGroups, grouping_of_query)),
-            Barrier => Some(Grouping::WorkGroups),
-            SubGroupReduce | SubGroupShuffle | SubGroupBallot => Some(Grouping::SubGroups),
-            _ => None,
-        }
-    };
-    instructions(body).filter_map(of_call).max().unwrap_or_default()
 }
 
 /// A pointer counts as written as soon as it goes anywhere that this cannot follow.

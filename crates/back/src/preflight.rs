@@ -4,16 +4,16 @@
 //! certain only after inlining and folding, so the few that come near one are compiled on trial during the build.
 
 use clutch_ir::abi::ArgKind;
-use clutch_ir::{Cfg, Op, Target, Type, Value};
+use clutch_ir::{Cfg, MAX_INSTRUCTIONS, Op, Target, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Builtin, Linked, Operator, Symbol, Unit};
 use crate::Error;
 use crate::code::{Grouping, Primitive};
-use crate::import::MAX_INSTRUCTIONS;
+use crate::link::{Builtin, Linked, Operator, Symbol};
 use crate::lower::{MAX_PRIVATE_BYTES, MAX_VALUE_BYTES};
 use crate::passes::loops::Loops;
 use crate::structure::MAX_LOOP_DEPTH;
+use crate::variables::Unit;
 
 /// A function with a copy of its callee at each call, and nothing folded.
 #[derive(Clone, Copy, Default)]
@@ -27,13 +27,13 @@ struct Estimate {
 }
 
 /// The indices of the kernels that may not compile.
-pub fn doubtful_kernels(linked: &Linked, target: &Target) -> Result<Vec<usize>, Error> {
+pub fn kernels_to_try(linked: &Linked, target: &Target) -> Result<Vec<usize>, Error> {
     let kernels: Vec<Symbol> = linked.kernels().collect();
     let mut estimates = FxHashMap::default();
     for symbol in linked.callees_first(&kernels, |_| false)? {
         estimates.insert(symbol, estimate(linked, target, symbol, &estimates));
     }
-    let is_doubtful = |&index: &usize| {
+    let may_fail = |&index: &usize| {
         let estimate = estimates[&kernels[index]];
         let mut args = linked.function(kernels[index]).kernel.iter().flat_map(|info| &info.args);
         estimate.is_suspect
@@ -42,7 +42,7 @@ pub fn doubtful_kernels(linked: &Linked, target: &Target) -> Result<Vec<usize>, 
             || estimate.loop_depth > MAX_LOOP_DEPTH / 2
             || args.any(|arg| matches!(arg.kind, ArgKind::Value { bytes } if bytes > MAX_VALUE_BYTES))
     };
-    Ok((0..kernels.len()).filter(is_doubtful).collect())
+    Ok((0..kernels.len()).filter(may_fail).collect())
 }
 
 fn estimate(linked: &Linked, target: &Target, symbol: Symbol, known: &FxHashMap<Symbol, Estimate>) -> Estimate {
