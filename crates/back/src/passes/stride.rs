@@ -62,9 +62,17 @@ fn hoist(code: &mut Code, candidate: &Loop<'_>, is_inside: &mut SecondaryMap<Val
         code.blocks[block].params.iter().for_each(|&param| is_inside[param] = true);
         for value in std::mem::take(&mut code.blocks[block].insts) {
             let inst = &code.values[value];
-            // The header runs at least once, so its loads are safe to do early.
-            let is_steady_load = matches!(inst.op, Op::Load(_)) && !writes && block == candidate.blocks[0];
-            let can_move = effect(inst.op) == Effect::None || is_steady_load;
+            // The header runs at least once, so it is safe to do its work early. A later block may be guarded by a test.
+            let is_header = block == candidate.blocks[0];
+            let can_move = match inst.op {
+                Op::Load(_) => is_header && !writes,
+                // Vulkan leaves the whole shader undefined after a division by zero, or of the least integer by -1.
+                Op::Int(IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem) => {
+                    is_header
+                        || code.bits(inst.args[1]).is_some_and(|divisor| divisor != 0 && divisor != inst.ty.mask())
+                }
+                op => effect(op) == Effect::None,
+            };
             is_inside[value] = !can_move || inst.args.iter().any(|&arg| is_inside[arg]);
             code.blocks[if is_inside[value] { block } else { candidate.preheader }].insts.push(value);
         }
