@@ -48,12 +48,27 @@ pub fn get_or_make<T, E>(key: Key, make: impl FnOnce() -> Result<T, E>) -> Resul
 where
     T: Serialize + DeserializeOwned,
 {
+    get_or_make_if(key, make, || true)
+}
+
+/// Like [`get_or_make`], but stores a new value only if `key` still describes its inputs, which `is_current` tells.
+pub(crate) fn get_or_make_if<T, E>(
+    key: Key,
+    make: impl FnOnce() -> Result<T, E>,
+    is_current: impl FnOnce() -> bool,
+) -> Result<T, E>
+where
+    T: Serialize + DeserializeOwned,
+{
     let Some((cache, build)) = shared() else { return make() };
     let key = Key::new("build", &(key, build));
     if let Some(value) = cache.load(key).and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
         return Ok(value);
     }
     let value = make()?;
+    if !is_current() {
+        return Ok(value);
+    }
     if let Err(error) = postcard::to_stdvec(&value).map_err(io::Error::other).and_then(|bytes| cache.store(key, &bytes))
     {
         tracing::info!("cannot write to the cache in {}: {error}", cache.folder.display());
@@ -69,7 +84,7 @@ pub(crate) fn is_enabled() -> bool {
 /// What changes when the file at `path` is replaced or edited.
 pub(crate) fn file_identity(path: &Path) -> Option<Key> {
     let file = fs::metadata(path).ok()?;
-    Some(Key::new("file", &(path, file.len(), file.mtime(), file.mtime_nsec())))
+    Some(Key::new("file", &(path, file.len(), file.ino(), file.ctime(), file.ctime_nsec())))
 }
 
 /// The user's cache, and the identity of this build of Clutch.

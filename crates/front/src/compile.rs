@@ -17,10 +17,7 @@ pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target:
         let (module, log) = compile_cached(source, headers, options, &Dialect::of(target))?;
         Ok(Built { binary: Binary::new(BinaryKind::Object, module)?, log: options.notes.clone() + &log })
     };
-    attempt(options).or_else(|failure: Failure| {
-        let second = options.with_other_quoting().and_then(|options| attempt(&options).ok());
-        second.ok_or_else(|| failure.after(&options.notes))
-    })
+    options.settle_quotes(attempt).map_err(|failure| failure.after(&options.notes))
 }
 
 /// Compiles and links the files of the built-in library as OpenCL C 3.0, with every extension on and warnings as
@@ -86,9 +83,14 @@ pub(crate) fn compile_cached(
     // Only the preprocessor knows which files a program includes, and a new file may hide one that it found before.
     let arguments = options.clang_arguments();
     let is_open = arguments.iter().map(|argument| argument.as_bytes()).chain([source]).any(reaches_outside);
-    let preprocessed = if is_open { Some(job.preprocess()?.finish()?) } else { None };
-    let inputs = (cache::file_identity(clang.path()), source, headers, options, dialect, preprocessed);
-    cache::get_or_make(Key::new("object", &inputs), make)
+    let before = is_open.then(|| job.observe_files()).flatten();
+    if is_open && before.is_none() {
+        return make();
+    }
+    let text = before.as_ref().map(|(text, _)| text);
+    let inputs = (cache::file_identity(clang.path()), source, headers, options, dialect, text);
+    // A header that is saved meanwhile gives code that does not belong to the key.
+    cache::get_or_make_if(Key::new("object", &inputs), make, || !is_open || job.observe_files() == before)
 }
 
 /// Whether `text` may depend on a file or on the clock.

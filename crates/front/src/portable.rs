@@ -12,9 +12,9 @@ use crate::{Clang, Failure, Header, Options};
 /// Where files are included, each `#if` is settled as on `target`. Source whose files cannot be found stays as it is.
 pub fn portable_source(source: &[u8], headers: &[Header<'_>], options: &Options, target: &Target) -> Vec<u8> {
     let (source, dialect) = (source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source), Dialect::of(target));
-    let builds = |options: &Options| compile_cached(source, headers, options, &dialect).is_ok();
-    let other = options.with_other_quoting().filter(|other| !builds(options) && builds(other));
-    let options = other.as_ref().unwrap_or(options);
+    let build = |options: &Options| compile_cached(source, headers, options, &dialect).map(|_| options.clone());
+    let settled = options.has_quotes().then(|| options.settle_quotes(build).ok()).flatten();
+    let options = settled.as_ref().unwrap_or(options);
 
     let inline = || -> Result<_, Failure> {
         Job::without_prelude(Clang::find()?, source, headers, options, &dialect)?.inline_includes()

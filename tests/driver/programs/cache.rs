@@ -1,6 +1,7 @@
 //! The disk cache, which only the time of a build may give away.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{evaluate, log};
@@ -83,4 +84,30 @@ fn builds_work_with_the_cache_off_or_unwritable() {
     Process::new().env("CLUTCH_CACHE_SIZE", "0").with_cl(|cl| assert_eq!(evaluate(cl, "", "5", ""), 5));
     Process::new().env("CLUTCH_CACHE_DIR", "/dev/null/cache").with_cl(|cl| assert_eq!(evaluate(cl, "", "5", ""), 5));
     with_cl(|_| assert_eq!(entries(), [] as [PathBuf; 0]));
+}
+
+#[test]
+fn a_header_that_is_saved_during_a_build_does_not_poison_the_cache() {
+    // This clang edits the header just before each compilation, and undoes that at once if there is a file `undo`.
+    let (clang, real) = (scratch().join("clang"), clutch_compiler::Clang::find().unwrap().path());
+    Process::new().run(|| {
+        let script = format!(
+            "#!/bin/sh\ncase \"$*\" in *-emit-llvm-bc*) test -e edit && echo '#define N 2' >n.h;; esac\n\
+             '{}' \"$@\"\nstatus=$?\ntest -e undo && grep -q 2 n.h && echo '#define N 1' >n.h\nexit $status\n",
+            real.display()
+        );
+        fs::write(&clang, script).unwrap();
+        fs::set_permissions(&clang, fs::Permissions::from_mode(0o755)).unwrap();
+    });
+    Process::new().env("CLUTCH_CLANG", &clang).with_cl(|cl| {
+        std::env::set_current_dir(scratch()).unwrap();
+        for (options, marks) in [("-DFIRST", &["edit"][..]), ("-DSECOND", &["edit", "undo"])] {
+            fs::write("n.h", "#define N 1\n").unwrap();
+            marks.iter().for_each(|mark| fs::write(mark, "").unwrap());
+            assert_eq!(evaluate(cl, "#include <n.h>", "N", options), 2);
+            marks.iter().for_each(|mark| fs::remove_file(mark).unwrap());
+            fs::write("n.h", "#define N 1\n").unwrap();
+            assert_eq!(evaluate(cl, "#include <n.h>", "N", options), 1);
+        }
+    });
 }

@@ -18,6 +18,15 @@ fn definitions_arrive_intact() {
             (r#"-DTEXT=\"ab\" "-DTYPE=unsigned char""#, "sizeof(TEXT) + (TYPE)-1", 258),
             (r#"-DN="4" -DTEXT="four""#, "N + sizeof(TEXT)", 9),
             (r#"-DTYPE="char""#, "(TYPE)257", 1),
+            (r#"-DON="false""#, "ON ? 1 : 2", 2),
+            (r#"-DSUM="M_PI_F+1""#, "SUM", 4),
+            (
+                r#"-DON="false" -DTEXT="four" -DTYPE="unsigned char""#,
+                "(ON ? 100 : 200) + sizeof(TEXT) + (TYPE)257",
+                206,
+            ),
+            (r#"-DON="false" -DEMPTY="""#, "(ON ? 100 : 200) + sizeof(EMPTY)", 201),
+            (r#"-DA=\"true\" -DB='"true"' -DC=""1 + 1"""#, "sizeof(A) * 100 + sizeof(B) * 10 + sizeof(C)", 556),
             ("-DA=1 -UA -DA=2", "A", 2),
             (r#"-D TYPE="unsigned short""#, "(TYPE)-1", 65535),
         ] {

@@ -13,6 +13,7 @@ pub use self::find::Clang;
 pub use self::headers::Header;
 use self::headers::Overlay;
 use self::process::Process;
+use crate::cache::{Key, file_identity};
 use crate::capabilities::Dialect;
 use crate::{Failure, MAX_VARIABLE_BYTES, Options};
 
@@ -114,6 +115,15 @@ impl<'a> Job<'a> {
 
     pub fn preprocess(&self) -> Result<Running, Failure> {
         self.start(&["-E"])
+    }
+
+    /// The hash of the preprocessed source, and that of the states of the files that it includes. The second changes
+    /// even if a file is edited and then restored. Returns nothing if the preprocessor fails.
+    pub fn observe_files(&self) -> Option<(Key, Key)> {
+        let output = self.start(&["-E", "--show-includes"]).and_then(Running::finish).ok()?;
+        let paths = output.log.lines().filter_map(|line| line.strip_prefix("Note: including file:"));
+        let states: Vec<_> = paths.map(|path| file_identity(path.trim_start().as_ref())).collect();
+        Some((Key::new("text", &output), Key::new("files", &states)))
     }
 
     /// The source with the text of each file that it includes, and its macros as they are.

@@ -1,6 +1,7 @@
 //! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
 mod portable;
+mod quotes;
 mod words;
 
 use std::ffi::OsString;
@@ -184,21 +185,6 @@ impl Options {
             Argument::Other(text) => text.clone(),
         };
         self.for_clang.iter().map(argument).map(OsString::from_vec).collect()
-    }
-
-    /// These options with each `-D NAME="value"` read the other way, if there is any.
-    pub(crate) fn with_other_quoting(&self) -> Option<Options> {
-        let mut other = self.clone();
-        for argument in &mut other.for_clang {
-            if let Argument::Define(definition) = argument
-                && let Some(text) = definition.alternative.take()
-            {
-                let [first, second] = [&definition.text, &text].map(|text| String::from_utf8_lossy(text));
-                other.notes += &format!("note: the program does not build with -D {first}, so it got -D {second}\n");
-                definition.text = text;
-            }
-        }
-        (other.notes != self.notes).then_some(other)
     }
 }
 

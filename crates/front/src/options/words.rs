@@ -10,10 +10,21 @@ fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
         return None;
     }
     let mut at = open + 1;
+    if let Some(inside) = doubly_quoted(&text[open..]) {
+        return Some(open + inside.len() + 3);
+    }
     while *text.get(at)? != quote {
         at += if text[at] == b'\\' { 2 } else { 1 };
     }
     Some(at)
+}
+
+/// What lies between the doubled quotes with which `text` starts, as in `""a b""`.
+fn doubly_quoted(text: &[u8]) -> Option<&[u8]> {
+    let rest =
+        text.strip_prefix(b"\"\"").filter(|rest| rest.first().is_some_and(|byte| !byte.is_ascii_whitespace()))?;
+    let (inside, after) = rest.split_at(rest.iter().position(|&byte| byte == b'"')?);
+    after.starts_with(b"\"\"").then_some(inside)
 }
 
 /// Whether `text[at]` is a backslash that takes the special meaning from the next character.
@@ -59,8 +70,8 @@ pub fn unquote(word: &[u8]) -> Vec<u8> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     pub text: Vec<u8>,
-    /// The less likely reading of `NAME="value"`, whose quotes may make a string literal or only group. Programs rely
-    /// on either one, since drivers differ.
+    /// The reading of `NAME="value"` as a string literal, which is tried if the program does not build without the
+    /// quotes. Most drivers drop them, but programs rely on either reading.
     pub alternative: Option<Vec<u8>>,
 }
 
@@ -72,15 +83,12 @@ impl Definition {
         let is_character = matches!(value, [b'\'', _, b'\''] | [b'\'', b'\\', .., b'\'']);
         let is_shell_quoted = name.iter().any(|byte| matches!(byte, b'"' | b'\''))
             || (!is_character && (0..value.len()).any(|at| escapes(value, at)))
+            || (is_wrapped && doubly_quoted(value).is_some())
             || (is_wrapped && value[0] == b'\'' && !is_character);
         let (literal, grouped) = (word.to_vec(), unquote(word));
         match value {
             _ if is_shell_quoted => Definition { text: grouped, alternative: None },
-            [b'"', first, ..] if is_wrapped => {
-                let looks_like_code = first.is_ascii_digit() || matches!(first, b'(' | b'-') || value.contains(&b' ');
-                let (text, other) = if looks_like_code { (grouped, literal) } else { (literal, grouped) };
-                Definition { text, alternative: Some(other) }
-            }
+            [b'"', ..] if is_wrapped => Definition { text: grouped, alternative: Some(literal) },
             _ => Definition { text: literal, alternative: None },
         }
     }
@@ -103,7 +111,9 @@ mod tests {
             ("C='a'", "C='a'", None),
             (r"C='\''", r"C='\''", None),
             (r#"P=printf("a b\n")"#, r#"P=printf("a b\n")"#, None),
-            (r#"S="ab""#, r#"S="ab""#, Some("S=ab")),
+            (r#"S="ab""#, "S=ab", Some(r#"S="ab""#)),
+            (r#"S=""a b"""#, r#"S="a b""#, None),
+            (r#"S="""#, "S=", Some(r#"S="""#)),
             (r#"S="a + b""#, "S=a + b", Some(r#"S="a + b""#)),
             (r#"N="4""#, "N=4", Some(r#"N="4""#)),
             (r#"S=\"a\""#, r#"S="a""#, None),
