@@ -158,3 +158,26 @@ fn counted_loops_stop_at_their_bound_whatever_the_step() {
     });
     with_cl(|cl| assert_eq!(run(cl, source, 64, &input, &[]), expected.collect::<Vec<_>>()));
 }
+
+#[test]
+fn work_items_that_leave_a_loop_early_keep_their_results() {
+    // Each work-item follows its own list, which ends at the index of its id, and then marks that end.
+    let source = "kernel void k(global int *lists) {
+        global int *next = lists + 8 * get_global_id(0);
+        int at = 0, link;
+        while (next[at] >= 0) at = next[at];
+        next[at] = -100;
+        at = 0;
+        do link = next[at++]; while (link >= 0);
+        next[7] = link - at;
+    }";
+    let list =
+        |end: i32, mark: i32| std::array::from_fn::<_, 8, _>(|at| if at as i32 == end { mark } else { at as i32 + 1 });
+    let lists: Vec<_> = (0..7).map(|end| list(end, -1)).collect();
+    let mut expected: Vec<_> = (0..7).map(|end| list(end, -100)).collect();
+    (1..).zip(&mut expected).for_each(|(length, list)| list[7] = -100 - length);
+    with_cl(|cl| {
+        assert_eq!(run(cl, source, 7, &lists, &[]), expected);
+        assert_eq!(run(cl, source, 1, &lists[3..4], &[]), expected[3..4]);
+    });
+}

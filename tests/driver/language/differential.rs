@@ -3,19 +3,12 @@
 //! `TEST_SEEDS=100..600` asks for a longer run, and `TEST_REFERENCE_ICD` for a driver other than PoCL.
 
 use std::env;
-use std::ops::Range;
 use std::time::Duration;
 
 use super::generator::{GROUP, WORDS, program};
 use crate::harness::{Cl, Local, Process};
 
 const ITEMS: usize = 3 * GROUP;
-
-fn seeds() -> Range<u64> {
-    let Ok(range) = env::var("TEST_SEEDS") else { return 0..3 };
-    let (first, end) = range.split_once("..").expect("TEST_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// Runs a seed's kernel in a driver, and returns each work-item's words as a line.
 fn results(driver: Process, options: &str, seed: u64) -> String {
@@ -32,11 +25,15 @@ fn results(driver: Process, options: &str, seed: u64) -> String {
 #[test]
 fn generated_kernels_agree_with_pocl() {
     let reference = env::var("TEST_REFERENCE_ICD").unwrap_or("/etc/OpenCL/vendors/pocl.icd".to_owned());
-    for seed in seeds() {
-        let expected = results(Process::new().env("OCL_ICD_VENDORS", &reference), "-w -DREFERENCE", seed);
+    let doubles = Process::new()
+        .with_cl(|cl| print!("{}", if cl.has_extension("cl_khr_fp64") { "" } else { "-DNO_DOUBLES" }))
+        .stdout;
+    for seed in super::seeds(3) {
+        let expected =
+            results(Process::new().env("OCL_ICD_VENDORS", &reference), &format!("-w -DREFERENCE {doubles}"), seed);
         assert_eq!(expected.lines().count(), ITEMS);
         assert!(
-            results(Process::new(), "-w -cl-std=CL3.0", seed) == expected,
+            results(Process::new(), &format!("-w -cl-std=CL3.0 {doubles}"), seed) == expected,
             "seed {seed} differs:\n{}",
             program(seed)
         );

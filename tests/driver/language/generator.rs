@@ -1,4 +1,5 @@
-//! Random kernels with defined results: any control flow, pointers into every address space, integers and vectors.
+//! Random kernels with defined results: any control flow, pointers into every address space, integers, vectors and
+//! conversions between integers and floats.
 
 use std::fmt::Write;
 
@@ -14,6 +15,13 @@ ALIAS(uchar) ALIAS(ushort) ALIAS(uint) ALIAS(ulong) ALIAS(uchar4) ALIAS(ushort2)
 typedef struct __attribute__((packed, may_alias)) { uchar c; uint u; ushort s; ulong w; } Packed;
 typedef struct { uint u; any_uint *p; uchar c[3]; ulong w; } Record;
 typedef union { uint u[4]; uchar c[16]; ushort s[8]; ulong w[2]; uint4 v; } Pun;
+#ifdef NO_DOUBLES
+typedef float real;
+#define low_bits(x) as_uint(x)
+#else
+typedef double real;
+#define low_bits(x) (uint)(as_ulong(x) >> 8)
+#endif
 constant uint table[8] = {3, 1, 4, 1, 5, 9, 2, 0xfffffff6};
 Record changed(Record r, uint x) { r.c[x % 3] ^= x; if (x & 4) return r; r.w += r.p[x & 7]; return r; }
 uint find(any_uint *p, uint x) { for (uint i = 0; i < 8; i++) if ((p[i] & 3) == (x & 3)) return i; return ~x; }
@@ -85,7 +93,10 @@ const EXPRESSIONS: &[&str] = &[
     "(long)(int)E < (long)E", "(ulong)(int)E < (ulong)(int)E", "(long)w >> (E & 63)", "(w * E + N) << 3", "table[E & 7]",
     "table[N]", "find(A, E)", "min(E, E)", "max((int)E, (int)E)", "rotate(E, E)", "mul_hi(E, E)", "clz(E)",
     "as_uchar4(E).z", "as_uint((ushort2)(E, E))", "as_uint2(w).y", "v[E & 3]", "p == q", "any(h < (short)E)",
-    "(p + (E & 7)) - p", "q + N < q + (E & 7)",
+    "(p + (E & 7)) - p", "q + N < q + (E & 7)", "(ulong)(float)E", "(long)(float)(int)E", "(int)(float)(E >> 2)",
+    "as_uint((float)w)", "as_uint((float)(long)w)", "(long)((float)(int)E * 0.75f)", "(uchar)((float)(E & 0xfff) * 0.0625f)",
+    "as_uint((float)(short)E * 0.f)", "convert_int_sat_rte((float)(int)E * 1.5f)", "as_uint(convert_float_rtz(E))",
+    "low_bits((real)(float)(real)w)", "as_uint((float)(real)w)", "(ulong)(real)(float)(real)(w >> 1) >> 20",
 ];
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
@@ -97,6 +108,9 @@ const STATEMENTS: &[&str] = &[
     "((any_uchar4 *)A)[E & 7] = b.s0369", "u2 += as_uint(((any_ushort2 *)A)[N].yx)", "*(Packed *)((char *)A + N) = k",
     "k = *(Packed *)((char *)A + (E & 15))", "__builtin_memmove((char *)A + N, (char *)A + N, E & 15)",
     "p = (any_uint *)((ulong)(any_uint *)A + 0)", "add_to_l(N, E)",
+    "{ any_uint *t = A; uint j = E & 7; while (j < 7 && t[j] & 8) j += 1 + t[j] % (7 - j); t[j] = E; }",
+    "{ any_uint *t = A, *end = t + 7; while (t < end && *t & 3) t += 1 + *t % (end - t); u1 += *t; *t ^= E; }",
+    "{ any_uint *t = A; uint j = 0, x; do x = t[j]; while (x & 1 && (j += 1 + (x >> 1 & 1)) < 8); u2 ^= x + j; }",
 ];
 const AREAS: [&str; 7] = ["a", "z", "g", "l", "d", "p", "q"];
 const LABELS: usize = 4;

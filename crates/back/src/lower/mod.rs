@@ -4,6 +4,8 @@ mod access;
 mod arguments;
 mod bulk;
 mod division;
+mod fences;
+mod float_zeros;
 mod loop_cap;
 mod memory;
 mod origins;
@@ -30,11 +32,19 @@ pub struct Lowered {
 pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     let looped = bulk::make_loops(context, code);
     let code = looped.as_ref().unwrap_or(code);
+    let ordered = context.target.waits_at_fences.then(|| fences::replace(context, code)).flatten();
+    let code = ordered.as_ref().unwrap_or(code);
     let divided = division::add_short_cuts(context, code);
     let mut lowered = memory::lower_memory(context, divided.as_ref().unwrap_or(code))?;
     passes::remove_dead_code(&mut lowered.code);
     passes::narrow(&mut lowered.code);
     lowered.code = rebuild(context, &lowered.code);
+    if context.target.folds_float_zeros {
+        lowered.code = float_zeros::hide(context, &lowered.code);
+    }
+    if let Some(code) = float_zeros::keep_signs(context, &lowered.code) {
+        lowered.code = code;
+    }
     if context.target.caps_loops {
         loop_cap::detect(context, &mut lowered.code);
     }

@@ -27,7 +27,9 @@ impl Emitter<'_> {
             Op::IntTest(test) => int_test_opcode(test),
             Op::FloatTest(test) => return self.float_test(test, &ids),
             Op::Cast(Cast::Bits) if self.out.ty(ty) == self.out.ty(self.code.ty(args[0])) => return ids[0],
-            Op::Cast(cast) => cast_opcode(cast),
+            Op::Cast(cast @ (Cast::Trunc | Cast::ZExt | Cast::SExt | Cast::Bits)) => cast_opcode(cast),
+            // Mesa drops a conversion that another undoes, as in `(double)(float)x`, unless they are exact.
+            Op::Cast(cast) => return self.exact(cast_opcode(cast), ty, &ids),
             Op::Select => Spv::Select,
             Op::Build => Spv::CompositeConstruct,
             _ => unreachable!("{op} does not survive lowering"),
@@ -37,18 +39,24 @@ impl Emitter<'_> {
 
     fn float(&mut self, op: FloatOp, relaxed: bool, ty: Type, ids: &[Id]) -> Id {
         let opcode = match op {
-            // Without NoContraction, the driver does whichever of the two forms is faster.
-            FloatOp::MulAdd => return self.extended(GlslStd450Op::Fma as u32, ty, ids),
+            FloatOp::MulAdd if relaxed => return self.extended(GlslStd450Op::Fma as u32, ty, ids),
+            // An exact `Fma` may still round once or twice. Any other may be regrouped: `a * b + a * c` as `a * (b + c)`.
+            FloatOp::MulAdd => {
+                return self.exact(Spv::ExtInst, ty, &[&[self.glsl, GlslStd450Op::Fma as u32], ids].concat());
+            }
             FloatOp::Neg => Spv::FNegate,
             FloatOp::Add => Spv::FAdd,
             FloatOp::Sub => Spv::FSub,
             FloatOp::Mul => Spv::FMul,
             FloatOp::Div => Spv::FDiv,
         };
-        let id = self.out.value(opcode, ty, ids);
-        if !relaxed {
-            self.out.decorate(id, Decoration::NoContraction, &[]);
-        }
+        if relaxed { self.out.value(opcode, ty, ids) } else { self.exact(opcode, ty, ids) }
+    }
+
+    /// An instruction that the driver may not merge with others, nor replace by one that only nearly agrees.
+    fn exact(&mut self, opcode: Spv, ty: Type, operands: &[Id]) -> Id {
+        let id = self.out.value(opcode, ty, operands);
+        self.out.decorate(id, Decoration::NoContraction, &[]);
         id
     }
 
@@ -79,11 +87,12 @@ impl Emitter<'_> {
         let ids = self.operands(&args[1..]);
         if primitive == Primitive::Glsl {
             let instruction = self.literal(args[0])?;
-            let id = self.extended(instruction, ty, &ids);
-            if instruction == GlslStd450Op::Fma as u32 {
-                self.out.decorate(id, Decoration::NoContraction, &[]);
-            }
-            return Ok(id);
+            let is_fma = instruction == GlslStd450Op::Fma as u32;
+            return Ok(if is_fma {
+                self.float(FloatOp::MulAdd, false, ty, &ids)
+            } else {
+                self.extended(instruction, ty, &ids)
+            });
         }
         Ok(match self.opcode(args[0], Spv::ConvertFToU..=Spv::BitCount)? {
             opcode @ (Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended) => {

@@ -2,8 +2,10 @@
 //!
 //! Block parameters, flags and values that outlive their scope are variables, which every driver turns back into SSA.
 
+use std::collections::BTreeSet;
+
 use clutch_ir::{Block, SecondaryMap, Type, Unroll, Value};
-use rspirv::spirv::{LoopControl, Op as Spv, StorageClass};
+use rspirv::spirv::{BuiltIn, LoopControl, Op as Spv, StorageClass};
 use smallvec::SmallVec;
 
 use super::Emitter;
@@ -91,9 +93,13 @@ impl Emitter<'_> {
     pub(super) fn function(&mut self, steps: &[Step]) -> Result<(), Error> {
         let outlives = outliving(self.code, steps);
         let mut open = Constructs::default();
-        for &step in steps {
+        for (index, &step) in steps.iter().enumerate() {
             self.scopes.step(self.code, step);
             match step {
+                Step::Loop(_) if self.target.clobbers_loop_results => {
+                    self.construct(&mut open, step);
+                    self.false_exit(&mut open, &steps[index..], &outlives);
+                }
                 Step::Run(block) => self.run(block, &outlives)?,
                 Step::Pass(block, index) => self.pass(block, index),
                 Step::SetFlag(block, is_set) => {
@@ -105,6 +111,50 @@ impl Emitter<'_> {
         }
         self.out.statement(Spv::Return, &[]);
         Ok(())
+    }
+
+    /// Starts the loop that `steps` begin with by an exit that no work-item takes, on which all its results are zero.
+    ///
+    /// Old lavapipe runs a loop for all lanes until the last has left it, and masks only its writes to phis. In
+    /// `while (next[p] >= 0) p = next[p];`, a lane that is done then loads 0 for `next[p]`, and the address that it
+    /// uses after the loop is lost. With a second exit, nothing inside the loop dominates what follows, so every result
+    /// must leave through a phi.
+    ///
+    /// The lanes that pad a row of the work-group to a whole vector do take it. They load zeros too, and would keep
+    /// such a loop going until the driver cuts it short.
+    fn false_exit(&mut self, open: &mut Constructs, steps: &[Step], outlives: &SecondaryMap<Value, bool>) {
+        let (code, mut depth) = (self.code, 0);
+        let mut results = BTreeSet::<Value>::new();
+        for &step in steps {
+            match step {
+                Step::Loop(_) => depth += 1,
+                Step::EndLoop if depth == 1 => break,
+                Step::EndLoop => depth -= 1,
+                Step::Pass(block, index) => {
+                    results.extend(&code.blocks[code.blocks[block].terminator.edges()[index].block].params)
+                }
+                Step::Run(block) => {
+                    let data = &code.blocks[block];
+                    data.params.iter().filter(|&&param| !outlives[param]).for_each(|param| _ = results.remove(param));
+                    results.extend(data.params.iter().chain(&data.insts).filter(|&&value| outlives[value]));
+                }
+                _ => {}
+            }
+        }
+        // In a row of one, the driver takes the local id for zero in every lane.
+        let is_past_row = [BuiltIn::LocalInvocationId, BuiltIn::SubgroupLocalInvocationId].map(|built_in| {
+            let operands = [self.inputs.built_in(&mut self.out, built_in, 0), self.inputs.row_length];
+            self.out.value(Spv::UGreaterThanEqual, Type::BOOL, &operands)
+        });
+        let is_padding = self.out.value(Spv::LogicalOr, Type::BOOL, &is_past_row);
+        open.ifs.push(self.start_if(is_padding, true));
+        for value in results {
+            let (variable, ty) = (self.variable(value), self.out.ty(code.ty(value)));
+            let zero = self.out.declare(Spv::ConstantNull, Some(ty), &[]);
+            self.out.statement(Spv::Store, &[variable, zero]);
+        }
+        self.construct(open, Step::Break);
+        self.construct(open, Step::EndIf);
     }
 
     pub(super) fn operand(&mut self, value: Value) -> Id {

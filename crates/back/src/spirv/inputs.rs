@@ -18,6 +18,8 @@ pub struct Inputs {
     pub layout: Vec<(u32, Input)>,
     pub bytes: u32,
     pub in_buffer: bool,
+    /// The first side of Vulkan's work-group.
+    pub row_length: Id,
     offsets: FxHashMap<Input, u32>,
     /// The index of the push constant at each offset.
     members: FxHashMap<u32, u32>,
@@ -73,7 +75,17 @@ impl Inputs {
         }
         let members = members.into_iter().map(|(_, offset)| offset).zip(0..).collect();
         let (built_ins, specialized) = Default::default();
-        let mut inputs = Inputs { layout, bytes, in_buffer, offsets, members, push_constants, built_ins, specialized };
+        let mut inputs = Inputs {
+            layout,
+            bytes,
+            in_buffer,
+            row_length: 0,
+            offsets,
+            members,
+            push_constants,
+            built_ins,
+            specialized,
+        };
         inputs.declare_work_group_size(out, launch);
         inputs
     }
@@ -85,6 +97,7 @@ impl Inputs {
             let area = out.constant_op(Spv::IMul, sides[0], sides[1]);
             sides = [out.constant_op(Spv::IMul, area, sides[2]), out.word(1), out.word(1)];
         }
+        self.row_length = sides[0];
         let ty = out.ty(UINT3);
         let size = out.declare_new(Spv::SpecConstantComposite, Some(ty), &sides);
         out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);

@@ -49,8 +49,8 @@ impl Order {
 }
 
 impl Emitter<'_> {
-    /// The drivers that cap loops also run every fence as a barrier of the whole work-group, and lose the work of items
-    /// that pass more fences than others. They need none: sub-groups run in lockstep, and every atomic is ordered.
+    /// A driver that runs a fence as a barrier loses the work of items that pass more fences than others. Its sub-groups
+    /// run in lockstep, and lowering has put atomics where more order is needed.
     fn avoids_fences(&self) -> bool {
         self.target.waits_at_fences
     }
