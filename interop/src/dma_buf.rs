@@ -3,7 +3,7 @@
 //! It has run to its end on no machine, so it is tried only on request.
 
 use clutch_settings as settings;
-use clutch_vulkan::{Image, Stream};
+use clutch_vulkan::{Gpu, Image};
 
 use crate::describe::Original;
 use crate::name::Name;
@@ -14,12 +14,12 @@ use crate::worker::Own;
 use crate::{Error, Result};
 
 /// A twin in the object's own memory, if the user asks for that and it can be had.
-pub fn try_twin(own: &Own<'_>, stream: &Stream, original: Option<&Original>, shape: &Shape) -> Option<Twin> {
+pub fn try_twin(own: &Own<'_>, gpu: &Gpu, original: Option<&Original>, shape: &Shape) -> Option<Twin> {
     let original = original.filter(|_| settings::GL_ROUTE.text() == Some("dma-buf"))?;
-    twin(own, stream, original, shape).inspect_err(|cause| tracing::info!("not by dma-buf: {cause}")).ok()
+    twin(own, gpu, original, shape).inspect_err(|cause| tracing::info!("not by dma-buf: {cause}")).ok()
 }
 
-fn twin(own: &Own<'_>, stream: &Stream, original: &Original, shape: &Shape) -> Result<Twin> {
+fn twin(own: &Own<'_>, gpu: &Gpu, original: &Original, shape: &Shape) -> Result<Twin> {
     let (surface, desc) = match (original, shape.resource()) {
         (Original::Image(image), ResourceDesc::Image(desc))
             if image.surface.target == glow::TEXTURE_2D && !image.surface.is_depth() =>
@@ -38,5 +38,5 @@ fn twin(own: &Own<'_>, stream: &Stream, original: &Original, shape: &Shape) -> R
         let code = fourcc.to_le_bytes().escape_ascii().to_string();
         return Err(Error::Gl(format!("GL stores the texture as {code}, and not as {:?}", desc.format.vulkan)));
     }
-    Ok(Twin::exported(texture, Image::import_dma_buf(stream.device(), desc, dma_buf)?))
+    Ok(Twin::exported(texture, Image::import_dma_buf(gpu.device(), desc, dma_buf)?))
 }

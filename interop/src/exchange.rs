@@ -6,7 +6,7 @@
 use std::cell::LazyCell;
 use std::sync::{Arc, OnceLock};
 
-use clutch_vulkan::Ticket;
+use clutch_vulkan::{DeviceQueue, Ticket};
 use parking_lot::Mutex;
 
 use crate::Result;
@@ -66,19 +66,20 @@ impl Exchange {
         copies.then(|| object.pair.twin.route())
     }
 
-    /// Records the Vulkan half in the group's stream. That of an acquire follows its GL half, and that of a release
+    /// Records the Vulkan half in a queue of the group's device. That of an acquire follows its GL half, and that of a release
     /// precedes it.
-    pub fn record(&self) -> Result<()> {
+    pub fn record(&self, queue: DeviceQueue<'_>) -> Result<()> {
         let Job { direction, state, pairs, semaphore, .. } = &*self.job;
         let (pairs, mut semaphore) = (pairs.lock(), semaphore.lock());
-        let ticket = state.stream.record(|recorder| {
-            pairs.iter().try_for_each(|(pair, copies)| pair.twin.record(recorder, *direction, *copies))?;
-            match (direction, &*semaphore) {
-                (CopyDirection::FromGl, Some(semaphore)) => recorder.wait(&semaphore.vulkan),
-                (CopyDirection::ToGl, Some(semaphore)) => recorder.signal(&semaphore.vulkan),
-                (_, None) => {}
+        if let (CopyDirection::FromGl, Some(semaphore)) = (direction, &*semaphore) {
+            queue.submit_wait(std::slice::from_ref(&semaphore.vulkan))?;
+        }
+        let ticket = queue.record(|encoder| {
+            pairs.iter().try_for_each(|(pair, copies)| pair.twin.record(encoder, *direction, *copies))?;
+            if let (CopyDirection::ToGl, Some(semaphore)) = (direction, &*semaphore) {
+                encoder.signal(&semaphore.vulkan);
             }
-            Ok(())
+            Result::Ok(())
         })?;
         if let Some(semaphore) = semaphore.take_if(|_| *direction == CopyDirection::FromGl) {
             state.pending.return_semaphore(semaphore);
@@ -96,7 +97,7 @@ impl Exchange {
         let state = &self.job.state;
         let gl_waits = state.verdict.semaphores && self.objects.iter().all(|object| stays_on_gpu(&object.pair));
         match self.recorded.get() {
-            Some(&ticket) if !gl_waits => Ok(state.stream.wait(ticket)?),
+            Some(&ticket) if !gl_waits => Ok(state.gpu.wait(ticket)?),
             _ => Ok(()),
         }
     }
@@ -155,8 +156,7 @@ impl ShareGroup {
     /// A semaphore that neither API is using.
     fn semaphore(&self) -> Result<Semaphore> {
         let state = self.state.clone();
-        let create =
-            || self.worker.call(move |own| Semaphore::new(own, state.stream.device()).inspect(|_| own.flush()));
+        let create = || self.worker.call(move |own| Semaphore::new(own, state.gpu.device()).inspect(|_| own.flush()));
         self.state.pending.take_semaphore().map_or_else(create, Ok)
     }
 }

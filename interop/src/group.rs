@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use clutch_settings as settings;
-use clutch_vulkan::{Format, Resource, Stream};
+use clutch_vulkan::{Format, Gpu, Resource};
 use parking_lot::Mutex;
 
 use crate::copy::{CopyDirection, Programs};
@@ -33,7 +33,7 @@ pub struct ShareGroup {
 
 /// The part that jobs use. They never hold the group, which would have its thread wait for itself to stop.
 pub(crate) struct State {
-    pub stream: Arc<Stream>,
+    pub gpu: Arc<Gpu>,
     pub verdict: Verdict,
     pub pending: PendingReleases,
     programs: Programs,
@@ -51,16 +51,16 @@ pub(crate) enum Caller<'a> {
 impl ShareGroup {
     /// Joins the group of the application's context. Given only an EGL display, starts a group there.
     ///
-    /// Of these streams, it uses that of the device which GL runs on, or else the first.
-    pub fn join(handles: Handles, streams: Arc<[Arc<Stream>]>) -> Result<Arc<Self>> {
+    /// Of these devices, it uses the one that GL runs on, or else the first.
+    pub fn join(handles: Handles, gpus: Arc<[Arc<Gpu>]>) -> Result<Arc<Self>> {
         let worker = Worker::start(handles)?;
         let state = worker.call(move |own| {
             let (identity, pending) = (Identity::query(own), PendingReleases::default());
-            let same_device = streams.iter().find(|stream| identity.runs_on(stream.device().capabilities()));
-            let stream = same_device.unwrap_or(&streams[0]).clone();
-            let mut verdict = identity.verdict(stream.device().capabilities());
+            let same_device = gpus.iter().find(|gpu| identity.runs_on(gpu.device().capabilities()));
+            let gpu = same_device.unwrap_or(&gpus[0]).clone();
+            let mut verdict = identity.verdict(gpu.device().capabilities());
             if verdict.semaphores {
-                match Semaphore::new(own, stream.device()) {
+                match Semaphore::new(own, gpu.device()) {
                     Ok(semaphore) => pending.return_semaphore(semaphore),
                     Err(error) => {
                         verdict.semaphores = false;
@@ -74,7 +74,7 @@ impl ShareGroup {
                 verdict.route,
                 verdict.reason
             );
-            Ok(Arc::new(State { stream, verdict, pending, programs: Programs::default() }))
+            Ok(Arc::new(State { gpu, verdict, pending, programs: Programs::default() }))
         })?;
         Ok(Arc::new(Self { handles, application: OnceLock::new(), state, watcher: Mutex::default(), worker }))
     }
@@ -83,9 +83,9 @@ impl ShareGroup {
         self.handles
     }
 
-    /// The stream whose device holds the shared objects.
-    pub fn stream(&self) -> &Arc<Stream> {
-        &self.state.stream
+    /// The device that holds the shared objects.
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.state.gpu
     }
 
     /// Shares an object of the application's.
@@ -120,7 +120,7 @@ impl ShareGroup {
             }
             let (original, shape, texture) = find(own)?;
             state.check_limits(&shape)?;
-            let pair = match dma_buf::try_twin(own, &state.stream, original.as_ref(), &shape) {
+            let pair = match dma_buf::try_twin(own, &state.gpu, original.as_ref(), &shape) {
                 Some(twin) => Pair::new(own, &state.programs, None, twin),
                 None => Pair::new(own, &state.programs, original, state.twin(own, &shape)?),
             }?;
@@ -197,23 +197,22 @@ impl State {
     /// A twin on the best route that works for this shape.
     fn twin(&self, own: &Own<'_>, shape: &Shape) -> Result<Twin> {
         if self.verdict.route == Route::Bridge {
-            match Twin::new(own, &self.stream, shape, true) {
+            match Twin::new(own, &self.gpu, shape, true) {
                 Ok(twin) => {
-                    let ticket = self.stream.record(|recorder| twin.record(recorder, CopyDirection::ToGl, false))?;
-                    self.stream.wait(ticket)?;
+                    self.gpu.release_new(&twin.resource)?;
                     return Ok(twin);
                 }
                 Err(error) => tracing::warn!("the bridge cannot take this object, so it goes by the host: {error}"),
             }
             own.get_error();
         }
-        Twin::new(own, &self.stream, shape, false)
+        Twin::new(own, &self.gpu, shape, false)
     }
 
     /// GL's limits are not Vulkan's.
     fn check_limits(&self, shape: &Shape) -> Result<()> {
         use clutch_vulkan::ImageKind::*;
-        let device = self.stream.device();
+        let device = self.gpu.device();
         let limits = &device.capabilities().limits;
         let (side, layers) = (limits.max_image_dimension2_d, limits.max_image_array_layers);
         let (format, kind, fits): (&Format, _, _) = match (shape.resource(), *shape) {

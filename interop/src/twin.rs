@@ -5,7 +5,7 @@ use std::fmt;
 use std::ptr;
 use std::sync::Arc;
 
-use clutch_vulkan::{Buffer, Image, ImageDesc, Layout, Place, Placement, Recorder, Resource, Stream};
+use clutch_vulkan::{Buffer, Encoder, Gpu, Image, ImageDesc, Layout, Place, Placement, Resource};
 
 use crate::copy::CopyDirection;
 use crate::gl::Current;
@@ -56,8 +56,8 @@ enum Link {
 
 impl Twin {
     /// A twin on the bridge, or else on the host route.
-    pub fn new(own: &Own<'_>, stream: &Stream, shape: &Shape, is_bridged: bool) -> Result<Self> {
-        let device = stream.device();
+    pub fn new(own: &Own<'_>, gpu: &Gpu, shape: &Shape, is_bridged: bool) -> Result<Self> {
+        let device = gpu.device();
         let (placement, slack) =
             if is_bridged { (Placement::Exportable, BUFFER_SLACK) } else { (Placement::Device, 0) };
         let resource = match shape.resource() {
@@ -97,20 +97,15 @@ impl Twin {
     }
 
     /// The Vulkan half of a transfer: takes the memory over or hands it back, or copies from or to host memory.
-    pub fn record(
-        &self,
-        recorder: &mut Recorder<'_>,
-        direction: CopyDirection,
-        copies: bool,
-    ) -> clutch_vulkan::Result<()> {
+    pub fn record(&self, encoder: &mut Encoder, direction: CopyDirection, copies: bool) -> clutch_vulkan::Result<()> {
         let resources = std::slice::from_ref(&self.resource);
         match (&self.link, direction) {
-            (Link::Imported(_) | Link::Exported, CopyDirection::FromGl) => recorder.acquire_external(resources),
-            (Link::Imported(_) | Link::Exported, CopyDirection::ToGl) => recorder.release_external(resources),
+            (Link::Imported(_) | Link::Exported, CopyDirection::FromGl) => encoder.acquire_external(resources),
+            (Link::Imported(_) | Link::Exported, CopyDirection::ToGl) => encoder.release_external(resources),
             (Link::Staged(staging), _) if copies => {
                 let (place, extent) = self.resource.whole();
                 let (from, to) = direction.order(Place::Buffer(staging.clone(), Layout::packed(0, extent)), place);
-                recorder.copy(&from, &to, extent)?;
+                encoder.copy(&from, &to, extent)?;
             }
             (Link::Staged(_), _) => {}
         }

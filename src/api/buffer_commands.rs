@@ -3,15 +3,15 @@
 use clutch_vulkan::{Extent, Layout};
 
 use super::buffer::check_is_buffer;
+use super::enqueue::mem_of;
 use super::memory::{check_host_access, check_map_flags};
 use super::prelude::*;
-use crate::runtime::memory::Region;
-use crate::runtime::memory::transfer::{self, HostRegion};
+use crate::runtime::storage::HostRegion;
+use crate::runtime::storage::Region;
 
-impl Enqueue {
-    pub fn buffer(&self, handle: Handle<Mem>) -> Result<Arc<Mem>> {
-        self.mem(handle).and_then(|mem| check_is_buffer(&mem).map(|()| mem))
-    }
+/// A buffer of this context.
+pub fn buffer_of(context: &Arc<Context>, handle: Handle<Mem>) -> Result<Arc<Mem>> {
+    mem_of(context, handle).and_then(|mem| check_is_buffer(&mem).map(|()| mem))
 }
 
 /// A box that must lie within `buffer`.
@@ -74,10 +74,10 @@ fn rect_layout(
     Ok(Layout { offset: offset().ok_or_else(overflow)?, row_pitch, slice_pitch })
 }
 
-/// The work of a copy whose two sides must have nothing in common.
-pub fn disjoint_copy(source: Region, target: Region, extent: Extent, texel_bytes: u64) -> Result<Work> {
+/// A copy whose two sides must have nothing in common.
+pub fn disjoint_copy(source: Region, target: Region, extent: Extent, texel_bytes: u64) -> Result<Command> {
     ensure!(!source.overlaps(&target, extent, texel_bytes), CL_MEM_COPY_OVERLAP, "source and destination overlap");
-    Ok(transfer::copy(source, target, extent))
+    Ok(Command::copy(source, target, extent))
 }
 
 /// A fill pattern, for `size` bytes at `offset`.
@@ -100,12 +100,12 @@ fn enqueue_read_buffer(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let buffer = enqueue.buffer(buffer)?;
+    let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_READ)?;
     let target = HostRegion::linear(ptr.memory(size)?);
-    let work = span(&buffer, offset, size)?
-        .map_or(Work::Marker, |source| transfer::read(source, target, Extent::linear(size)));
-    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, work, blocking)
+    let command = span(&buffer, offset, size)?
+        .map_or(Command::Marker, |source| Command::read(source, target, Extent::linear(size)));
+    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, command, blocking)
 }
 
 #[entry_point(clEnqueueWriteBuffer)]
@@ -120,13 +120,12 @@ fn enqueue_write_buffer(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let buffer = enqueue.buffer(buffer)?;
+    let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let source = HostRegion::linear(ptr.memory(size)?);
-    let work = span(&buffer, offset, size)?.map_or(Work::Marker, |target| {
-        transfer::write_from_pointer(&buffer.context, source, target, Extent::linear(size))
-    });
-    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, work, blocking)
+    let command = span(&buffer, offset, size)?
+        .map_or(Command::Marker, |target| Command::write(source, target, Extent::linear(size)));
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, command, blocking)
 }
 
 #[entry_point(clEnqueueReadBufferRect)]
@@ -146,11 +145,11 @@ fn enqueue_read_buffer_rect(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (buffer, extent) = (enqueue.buffer(buffer)?, rect_extent(region)?);
+    let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_READ)?;
     let source = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
     let target = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
-    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, transfer::read(source, target, extent), blocking)
+    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, Command::read(source, target, extent), blocking)
 }
 
 #[entry_point(clEnqueueWriteBufferRect)]
@@ -170,12 +169,25 @@ fn enqueue_write_buffer_rect(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (buffer, extent) = (enqueue.buffer(buffer)?, rect_extent(region)?);
+    let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let target = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
     let source = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
-    let work = transfer::write_from_pointer(&buffer.context, source, target, extent);
-    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, work, blocking)
+    let command = Command::write(source, target, extent);
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, command, blocking)
+}
+
+pub fn copy(
+    context: &Arc<Context>,
+    (source, source_offset): (Handle<Mem>, u64),
+    (target, target_offset): (Handle<Mem>, u64),
+    size: u64,
+) -> Result<Command> {
+    let (source, target) = (buffer_of(context, source)?, buffer_of(context, target)?);
+    Ok(match span(&source, source_offset, size)?.zip(span(&target, target_offset, size)?) {
+        Some((source, target)) => disjoint_copy(source, target, Extent::linear(size), 1)?,
+        None => Command::Marker,
+    })
 }
 
 #[entry_point(clEnqueueCopyBuffer)]
@@ -190,12 +202,25 @@ fn enqueue_copy_buffer(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (source, target) = (enqueue.buffer(source)?, enqueue.buffer(target)?);
-    let work = match span(&source, source_offset, size)?.zip(span(&target, target_offset, size)?) {
-        Some((source, target)) => disjoint_copy(source, target, Extent::linear(size), 1)?,
-        None => Work::Marker,
-    };
-    enqueue.submit(CL_COMMAND_COPY_BUFFER, work)
+    let command = copy(enqueue.context(), (source, source_offset), (target, target_offset), size)?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER, command)
+}
+
+/// A buffer, the origin of a rectangle in it, and its row and slice pitches.
+type Rect = (Handle<Mem>, In<[u64; 3]>, [u64; 2]);
+
+pub fn copy_rect(
+    context: &Arc<Context>,
+    (source, source_origin, [source_row_pitch, source_slice_pitch]): Rect,
+    (target, target_origin, [target_row_pitch, target_slice_pitch]): Rect,
+    region: In<[u64; 3]>,
+) -> Result<Command> {
+    let (source, target, extent) = (buffer_of(context, source)?, buffer_of(context, target)?, rect_extent(region)?);
+    let from = rect_layout(source_origin, source_row_pitch, source_slice_pitch, extent)?;
+    let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
+    let pitches_differ = from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch;
+    ensure!(!(Arc::ptr_eq(&source, &target) && pitches_differ), CL_INVALID_VALUE, "one buffer has two sets of pitches");
+    Ok(disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)?)
 }
 
 #[entry_point(clEnqueueCopyBufferRect)]
@@ -214,13 +239,24 @@ fn enqueue_copy_buffer_rect(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (source, target, extent) = (enqueue.buffer(source)?, enqueue.buffer(target)?, rect_extent(region)?);
-    let from = rect_layout(source_origin, source_row_pitch, source_slice_pitch, extent)?;
-    let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
-    let pitches_differ = from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch;
-    ensure!(!(Arc::ptr_eq(&source, &target) && pitches_differ), CL_INVALID_VALUE, "one buffer has two sets of pitches");
-    let work = disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)?;
-    enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, work)
+    let command = copy_rect(
+        enqueue.context(),
+        (source, source_origin, [source_row_pitch, source_slice_pitch]),
+        (target, target_origin, [target_row_pitch, target_slice_pitch]),
+        region,
+    )?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, command)
+}
+
+pub fn fill(
+    context: &Arc<Context>,
+    (buffer, offset): (Handle<Mem>, u64),
+    (pattern, pattern_size): (In<u8>, u64),
+    size: u64,
+) -> Result<Command> {
+    let (buffer, pattern) = (buffer_of(context, buffer)?, fill_pattern(&pattern, pattern_size, offset, size)?);
+    Ok(span(&buffer, offset, size)?
+        .map_or(Command::Marker, |target| Command::fill(target, Extent::linear(size), pattern)))
 }
 
 #[entry_point(clEnqueueFillBuffer)]
@@ -235,10 +271,8 @@ fn enqueue_fill_buffer(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (buffer, pattern) = (enqueue.buffer(buffer)?, fill_pattern(&pattern, pattern_size, offset, size)?);
-    let work = span(&buffer, offset, size)?
-        .map_or(Work::Marker, |target| transfer::fill(target, Extent::linear(size), pattern));
-    enqueue.submit(CL_COMMAND_FILL_BUFFER, work)
+    let command = fill(enqueue.context(), (buffer, offset), (pattern, pattern_size), size)?;
+    enqueue.submit(CL_COMMAND_FILL_BUFFER, command)
 }
 
 #[entry_point(clEnqueueMapBuffer)]
@@ -253,12 +287,11 @@ fn enqueue_map_buffer(
     event: EventOut,
 ) -> Result<*mut u8> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let buffer = enqueue.buffer(buffer)?;
+    let buffer = buffer_of(enqueue.context(), buffer)?;
     check_map_flags(flags)?;
     check_host_access(&buffer, flags)?;
     let region = span(&buffer, offset, size)?.ok_or_else(|| error!(CL_INVALID_VALUE, "the size is 0"))?;
-    let host = HostRegion::linear(buffer.host_view()?.slice(offset, size));
-    buffer.mappings.map(region, host, Extent::linear(size), flags, |work| {
-        enqueue.submit_and_wait(CL_COMMAND_MAP_BUFFER, work, blocking)
-    })
+    let extent = Extent::linear(size);
+    let mapping = buffer.mapping(enqueue.queue.slot, region, (Layout::packed(offset, extent), extent), flags)?;
+    enqueue.map(CL_COMMAND_MAP_BUFFER, (&buffer.mappings, Some(buffer.clone())), mapping, blocking)
 }

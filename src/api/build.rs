@@ -5,8 +5,8 @@ use clutch_compiler::{BinaryKind, Header, Options, Stage};
 use super::entry::WithStatus;
 use super::prelude::*;
 use super::program::slot_of;
-use crate::runtime::context::Slot;
 use crate::runtime::program::{Job, Origin, Program};
+use crate::runtime::storage::Slot;
 
 type BuildCallback = Option<extern "C" fn(Handle<Program>, UserData)>;
 

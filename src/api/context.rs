@@ -90,7 +90,7 @@ fn retain_context(context: Handle<Context>) -> Result<()> {
 
 #[entry_point(clReleaseContext)]
 fn release_context(context: Handle<Context>) -> Result<()> {
-    context.release()
+    crate::runtime::callbacks::releasing(|| context.release())
 }
 
 #[entry_point(clGetContextInfo)]

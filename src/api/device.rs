@@ -4,7 +4,7 @@ use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Buffer, DeviceKind, host_time};
 
 use super::prelude::*;
-use super::{external_memory, platform, semaphore};
+use super::{command_buffer, external_memory, mutable_dispatch, platform, semaphore};
 use crate::runtime::device::{IMAGE_ALIGNMENT_TEXELS, MAX_PARAMETER_BYTES, MAX_PIPE_PACKET_BYTES, PRINTF_BUFFER_BYTES};
 use crate::runtime::platform::Platform;
 
@@ -80,7 +80,7 @@ fn get_host_timer(device: Handle<Device>, host: Out<cl_ulong>) -> Result<()> {
 #[entry_point(clGetDeviceInfo)]
 fn get_device_info(device: Handle<Device>, name: cl_device_info, info: Info) -> Result<Answered> {
     let device = device.get()?;
-    let topics = [identity, execution, memory, images, arithmetic, language, sharing];
+    let topics = [identity, execution, memory, images, arithmetic, language, extensions_of_the_api];
     topics.iter().find_map(|topic| topic(&device, name, info)).unwrap_or_else(|| info.unknown(name))
 }
 
@@ -180,7 +180,7 @@ fn memory(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_LOCAL_MEM_TYPE => info.value(if vulkan.kind == DeviceKind::Software { CL_GLOBAL } else { CL_LOCAL }),
         CL_DEVICE_LOCAL_MEM_SIZE => info.value::<cl_ulong>(device.local_memory_bytes()),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => info.flag(false),
-        CL_DEVICE_HOST_UNIFIED_MEMORY => info.flag(vulkan.mapped_memory),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => info.flag(vulkan.unified_memory),
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             info.value(variable_bytes)
         }
@@ -280,12 +280,16 @@ pub fn semaphore_handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Cl
     semaphore::HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
 }
 
-fn sharing(device: &Device, name: cl_device_info, info: Info) -> Topical {
+fn extensions_of_the_api(device: &Device, name: cl_device_info, info: Info) -> Topical {
     Some(match name {
         CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR
         | CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => {
             info.list(&memory_handle_types([device].into_iter()))
         }
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info.value(command_buffer::CAPABILITIES),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => info.value(QUEUE_FLAGS),
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => info.value::<cl_command_queue_properties>(0),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info.value(mutable_dispatch::UPDATABLE_FIELDS),
         CL_DEVICE_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
             info.list(&semaphore_handle_types([device].into_iter()))

@@ -2,10 +2,17 @@
 
 use super::gl_commands::check_fence;
 use super::prelude::*;
-use crate::runtime::callbacks;
-use crate::runtime::event::Events;
+use crate::runtime::queue::event::Events;
+use crate::runtime::storage::mapping::{Mapping, Mappings};
 
 pub type EventOut = Out<Handle<Event>>;
+
+/// A memory object of this context.
+pub fn mem_of(context: &Arc<Context>, handle: Handle<Mem>) -> Result<Arc<Mem>> {
+    let mem = handle.get()?;
+    ensure!(Arc::ptr_eq(&mem.context, context), CL_INVALID_CONTEXT, "{handle:?} is of another context");
+    Ok(mem)
+}
 
 /// A command whose common arguments are checked.
 pub struct Enqueue {
@@ -40,11 +47,12 @@ impl Enqueue {
         Ok(Self { queue, wait_list, event })
     }
 
-    /// A memory object of the queue's context.
+    pub fn context(&self) -> &Arc<Context> {
+        &self.queue.context
+    }
+
     pub fn mem(&self, handle: Handle<Mem>) -> Result<Arc<Mem>> {
-        let mem = handle.get()?;
-        ensure!(Arc::ptr_eq(&mem.context, &self.queue.context), CL_INVALID_CONTEXT, "{handle:?} is of another context");
-        Ok(mem)
+        mem_of(self.context(), handle)
     }
 
     /// For the commands that must refuse a failed event even though they do not block.
@@ -54,21 +62,20 @@ impl Enqueue {
         Ok(())
     }
 
-    pub fn submit(self, command: cl_command_type, work: Work) -> Result<()> {
-        self.submit_and_wait(command, work, CL_FALSE)
+    pub fn submit(self, kind: cl_command_type, command: Command) -> Result<()> {
+        self.submit_and_wait(kind, command, CL_FALSE)
     }
 
     /// Enqueues the command, and waits for it if `blocking` is set.
-    pub fn submit_and_wait(self, command: cl_command_type, work: Work, blocking: cl_bool) -> Result<()> {
-        let event = self.queue.enqueue(command, work, &self.wait_list);
-        if blocking != CL_FALSE {
-            event.wait_until_ended();
-        } else if self.queue.stream().is_untidy() {
-            callbacks::unannounced(|| self.queue.stream().tidy());
+    pub fn submit_and_wait(self, kind: cl_command_type, command: Command, blocking: cl_bool) -> Result<()> {
+        let enqueue = if blocking == CL_FALSE { Queue::enqueue } else { Queue::enqueue_and_wait };
+        let event = enqueue(&self.queue, kind, command, &self.wait_list);
+        if self.queue.gpu().wants_retiring() {
+            self.queue.gpu().retire_completed();
         }
         // A command that fails by itself within the call fails the call.
         let (status, abandoned) = (event.status(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-        if blocking != CL_FALSE || (status < CL_COMPLETE && (status != abandoned || self.queue.stream().is_lost())) {
+        if blocking != CL_FALSE || (status < CL_COMPLETE && (status != abandoned || self.queue.gpu().is_lost())) {
             let listed = self.wait_list.iter().any(|event| event.poll() < CL_COMPLETE);
             ensure!(!listed, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
             self.queue.check_health()?;
@@ -76,6 +83,20 @@ impl Enqueue {
         }
         self.give_event(event);
         Ok(())
+    }
+
+    /// Starts `mapping` of one of `mappings`' regions, and returns its address. The command keeps `owner` alive.
+    pub fn map(
+        self,
+        kind: cl_command_type,
+        (mappings, owner): (&Mappings, Option<Arc<dyn Send + Sync>>),
+        mapping: Mapping,
+        blocking: cl_bool,
+    ) -> Result<*mut u8> {
+        let (address, mapping) = (mapping.host.as_ptr(), Arc::new(mapping));
+        self.submit_and_wait(kind, Command::map(mapping.clone(), owner), blocking)?;
+        mappings.add(mapping);
+        Ok(address)
     }
 
     pub fn wants_event(&self) -> bool {

@@ -11,16 +11,17 @@ use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int};
 use super::handle::Handle;
 use super::params::Out;
 use super::{log, observe};
+use crate::runtime::command_buffer::{CommandBuffer, MutableCommand};
 use crate::runtime::context::Context;
 use crate::runtime::device::Device;
 use crate::runtime::error::{Result, contain, error};
-use crate::runtime::event::Event;
 use crate::runtime::kernel::Kernel;
 use crate::runtime::memory::Mem;
 use crate::runtime::object::Object;
 use crate::runtime::platform::Platform;
 use crate::runtime::program::Program;
 use crate::runtime::queue::Queue;
+use crate::runtime::queue::event::Event;
 use crate::runtime::sampler::Sampler;
 
 /// What an entry point takes or returns.
@@ -155,5 +156,7 @@ subjects! {
     Sampler => |sampler| Some(sampler.context.clone()),
     Program => |program| Some(program.context.clone()),
     Kernel => |kernel| Some(kernel.program.context.clone()),
+    CommandBuffer => |buffer| Some(buffer.queue.context.clone()),
+    MutableCommand => |command| Some(command.kernel.program.context.clone()),
     Event => |event| Some(event.context.clone()),
 }

@@ -3,6 +3,7 @@
 use super::handle::reference_count;
 use super::params::require_callback;
 use super::prelude::*;
+use crate::runtime::callbacks;
 
 /// The events of a list that must have some, all of one context.
 pub fn events_of_one_context(events: List<Handle<Event>>) -> Result<Vec<Arc<Event>>> {
@@ -16,8 +17,16 @@ pub fn events_of_one_context(events: List<Handle<Event>>) -> Result<Vec<Arc<Even
 fn wait_for_events(events: List<Handle<Event>>) -> Result<()> {
     let events = events_of_one_context(events)?;
     events.iter().for_each(|event| event.wait_until_ended());
+    callbacks::await_destructors();
     let worst = events.iter().map(|event| event.poll()).fold(CL_COMPLETE, cl_int::min);
-    ensure!(worst == CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event has the status {worst}");
+    let cause =
+        || events.iter().find_map(|event| event.cause()).map_or(String::new(), |cause| format!(", after {cause}"));
+    ensure!(
+        worst == CL_COMPLETE,
+        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+        "an event has the status {worst}{}",
+        cause()
+    );
     Ok(())
 }
 
@@ -27,7 +36,7 @@ fn get_event_info(event: Handle<Event>, name: cl_event_info, info: Info) -> Resu
     match name {
         CL_EVENT_COMMAND_QUEUE => info.value(Handle::of_some(event.queue.as_ref())),
         CL_EVENT_CONTEXT => info.value(Handle::of(&event.context)),
-        CL_EVENT_COMMAND_TYPE => info.value::<cl_command_type>(event.command),
+        CL_EVENT_COMMAND_TYPE => info.value::<cl_command_type>(event.command_type),
         CL_EVENT_COMMAND_EXECUTION_STATUS => info.value::<cl_int>(event.poll()),
         CL_EVENT_REFERENCE_COUNT => info.value(reference_count(&event)),
         _ => info.unknown(name),
@@ -66,7 +75,7 @@ fn create_user_event(context: Handle<Context>) -> Result<Handle<Event>> {
 #[entry_point(clSetUserEventStatus)]
 fn set_user_event_status(event: Handle<Event>, status: cl_int) -> Result<()> {
     let event = event.get()?;
-    ensure!(event.command == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
+    ensure!(event.command_type == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
     ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "{status} is neither CL_COMPLETE nor negative");
     event.set_user_status(status)
 }

@@ -7,9 +7,10 @@ use clutch_vulkan::{HandleType, Import, Layout, Parameters, Tiling};
 use super::memory::HOST_MEMORY;
 use super::prelude::*;
 use super::properties::{Fd, PropertyList};
-use crate::runtime::context::Slot;
-use crate::runtime::memory::external::{self, Direction, External, Source};
+use crate::runtime::command::handover::{ExternalHandover, Turn};
+use crate::runtime::memory::external::Source;
 use crate::runtime::memory::image::Image;
+use crate::runtime::storage::{External, Slot};
 
 pub const HANDLE_TYPES: [(cl_external_memory_handle_type_khr, HandleType); 2] = [
     (CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR, HandleType::OpaqueFd),
@@ -217,12 +218,7 @@ fn export_mem_object(mem: Handle<Mem>, fd: Out<cl_int>) -> Result<()> {
     Ok(())
 }
 
-fn hand_over(
-    enqueue: Enqueue,
-    objects: List<Handle<Mem>>,
-    command: cl_command_type,
-    direction: Direction,
-) -> Result<()> {
+fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_type, turn: Turn) -> Result<()> {
     let with_home = |&handle: &Handle<Mem>| {
         let mem = handle.get()?;
         let Some(External::Acquired { home, slots }) = &mem.storage.external else {
@@ -234,8 +230,8 @@ fn hand_over(
     };
     let objects = objects.optional("mem_objects")?.iter().map(with_home).collect::<Result<_>>()?;
     enqueue.check_wait_list_has_not_failed()?;
-    let work = external::hand_over(&enqueue.queue, objects, direction);
-    enqueue.submit(command, work)
+    let handover = ExternalHandover::new(enqueue.queue.slot, turn, objects);
+    enqueue.submit(command, Command::External(handover))
 }
 
 #[entry_point(clEnqueueAcquireExternalMemObjectsKHR)]
@@ -246,7 +242,7 @@ fn enqueue_acquire_external_mem_objects(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    hand_over(enqueue, objects, CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR, Direction::Acquire)
+    hand_over(enqueue, objects, CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR, Turn::Acquire)
 }
 
 #[entry_point(clEnqueueReleaseExternalMemObjectsKHR)]
@@ -257,5 +253,5 @@ fn enqueue_release_external_mem_objects(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    hand_over(enqueue, objects, CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR, Direction::Release)
+    hand_over(enqueue, objects, CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR, Turn::Release)
 }

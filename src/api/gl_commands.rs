@@ -10,7 +10,7 @@ const FENCES: [cl_command_type; 2] = [CL_COMMAND_GL_FENCE_SYNC_OBJECT_KHR, CL_CO
 
 /// Checks that an event in a wait list is not that of a fence, other than of the kinds that the command allows.
 pub fn check_fence(event: &Event, allowed: &[cl_command_type]) -> Result<()> {
-    let valid = !FENCES.contains(&event.command) || allowed.contains(&event.command);
+    let valid = !FENCES.contains(&event.command_type) || allowed.contains(&event.command_type);
     ensure!(valid, CL_INVALID_EVENT, "this command may not wait for the event of a GL or EGL fence");
     Ok(())
 }
@@ -18,7 +18,7 @@ pub fn check_fence(event: &Event, allowed: &[cl_command_type]) -> Result<()> {
 impl Enqueue {
     pub fn acquire(self, command: cl_command_type, objects: &[Arc<Mem>]) -> Result<()> {
         if objects.is_empty() {
-            return self.submit(command, Work::Marker);
+            return self.submit(command, Command::Marker);
         }
         self.give_event(gl::acquire(&self.queue, command, objects, &self.wait_list)?);
         Ok(())
@@ -26,7 +26,7 @@ impl Enqueue {
 
     pub fn release(self, command: cl_command_type, objects: &[Arc<Mem>]) -> Result<()> {
         if objects.is_empty() {
-            return self.submit(command, Work::Marker);
+            return self.submit(command, Command::Marker);
         }
         self.give_event(gl::release(&self.queue, command, objects, &self.wait_list, self.wants_event())?);
         Ok(())

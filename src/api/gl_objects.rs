@@ -8,8 +8,8 @@ use super::buffer::fits;
 use super::image::{Desc, describe, find_format};
 use super::memory::KERNEL_ACCESS;
 use super::prelude::*;
+use crate::runtime::device::vulkan_kind;
 use crate::runtime::gl::Origin;
-use crate::runtime::memory::image::vulkan_kind;
 
 /// The context, once it and the flags are checked.
 fn sharing_context(context: Handle<Context>, flags: cl_mem_flags) -> Result<Arc<Context>> {

@@ -9,10 +9,10 @@ use super::buffer_commands::on_host;
 use super::external_memory::{Request, read_properties};
 use super::memory::{check_flags, check_host_ptr, inherit_flags, kernel_access};
 use super::prelude::*;
-use crate::runtime::context::Slot;
 use crate::runtime::error::Error;
 use crate::runtime::memory::Kind;
 use crate::runtime::memory::image::{Image, shape_of};
+use crate::runtime::storage::Slot;
 
 /// `cl_image_desc`.
 #[repr(C)]

@@ -4,12 +4,14 @@ use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::format::order;
 use clutch_vulkan::{Extent, Layout};
 
-use super::buffer_commands::{disjoint_copy, on_host, within};
+use super::buffer_commands::{buffer_of, disjoint_copy, on_host, within};
+use super::enqueue::mem_of;
 use super::image::{as_image, has_slices};
 use super::memory::{check_host_access, check_map_flags};
 use super::prelude::*;
-use crate::runtime::memory::transfer::{self, HostRegion};
-use crate::runtime::memory::{Region, pixel};
+use crate::runtime::memory::pixel;
+use crate::runtime::storage::HostRegion;
+use crate::runtime::storage::Region;
 
 /// A box of texels that lies within its image.
 struct Texels {
@@ -20,9 +22,9 @@ struct Texels {
     layout: Layout,
 }
 
-impl Enqueue {
-    fn texels(&self, image: Handle<Mem>, origin: In<[u64; 3]>, region: In<[u64; 3]>) -> Result<Texels> {
-        let mem = self.mem(image)?;
+impl Texels {
+    fn new(context: &Arc<Context>, image: Handle<Mem>, origin: In<[u64; 3]>, region: In<[u64; 3]>) -> Result<Texels> {
+        let mem = mem_of(context, image)?;
         let image = as_image(&mem)?;
         let is_plain = image.samples.is_none() && image.format.order != order::DEPTH_STENCIL;
         ensure!(is_plain, CL_INVALID_OPERATION, "only kernels can use a multisample or depth-stencil image");
@@ -36,9 +38,7 @@ impl Enqueue {
         let (origin, extent) = (origin.map(|at| at as u32), image.extent(size.map(|size| size as u32)));
         Ok(Texels { region: mem.texels_at(image, origin), extent, layout: image.layout_at(origin), mem })
     }
-}
 
-impl Texels {
     /// The same box in the application's memory, where a pitch of 0 means that there are no gaps.
     fn on_host(&self, ptr: HostPtr, row_pitch: u64, slice_pitch: u64) -> Result<HostRegion> {
         let Extent([width, height, _]) = self.extent;
@@ -76,10 +76,10 @@ fn enqueue_read_image(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let source = enqueue.texels(image, origin, region)?;
+    let source = Texels::new(enqueue.context(), image, origin, region)?;
     check_host_access(&source.mem, CL_MAP_READ)?;
     let target = source.on_host(ptr, row_pitch, slice_pitch)?;
-    enqueue.submit_and_wait(CL_COMMAND_READ_IMAGE, transfer::read(source.region, target, source.extent), blocking)
+    enqueue.submit_and_wait(CL_COMMAND_READ_IMAGE, Command::read(source.region, target, source.extent), blocking)
 }
 
 #[entry_point(clEnqueueWriteImage)]
@@ -96,11 +96,33 @@ fn enqueue_write_image(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let target = enqueue.texels(image, origin, region)?;
+    let target = Texels::new(enqueue.context(), image, origin, region)?;
     check_host_access(&target.mem, CL_MAP_WRITE)?;
     let source = target.on_host(ptr, row_pitch, slice_pitch)?;
-    let work = transfer::write_from_pointer(&target.mem.context, source, target.region, target.extent);
-    enqueue.submit_and_wait(CL_COMMAND_WRITE_IMAGE, work, blocking)
+    let command = Command::write(source, target.region, target.extent);
+    enqueue.submit_and_wait(CL_COMMAND_WRITE_IMAGE, command, blocking)
+}
+
+pub fn copy(
+    context: &Arc<Context>,
+    (source, source_origin): (Handle<Mem>, In<[u64; 3]>),
+    (target, target_origin): (Handle<Mem>, In<[u64; 3]>),
+    region: In<[u64; 3]>,
+) -> Result<Command> {
+    let format = as_image(&*mem_of(context, source)?)?.format;
+    ensure!(
+        format == as_image(&*mem_of(context, target)?)?.format,
+        CL_IMAGE_FORMAT_MISMATCH,
+        "the images' formats differ"
+    );
+    let (source, target) =
+        (Texels::new(context, source, source_origin, region)?, Texels::new(context, target, target_origin, region)?);
+    Ok(if source.extent == target.extent {
+        disjoint_copy(source.region, target.region, source.extent, format.texel_bytes.into())?
+    } else {
+        // The layers of a 1D array are the other image's rows.
+        Command::Copy { source: (source.region, source.extent), target: (target.region, target.extent) }
+    })
 }
 
 #[entry_point(clEnqueueCopyImage)]
@@ -115,17 +137,19 @@ fn enqueue_copy_image(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let format = as_image(&*enqueue.mem(source)?)?.format;
-    ensure!(format == as_image(&*enqueue.mem(target)?)?.format, CL_IMAGE_FORMAT_MISMATCH, "the images' formats differ");
-    let (source, target) =
-        (enqueue.texels(source, source_origin, region)?, enqueue.texels(target, target_origin, region)?);
-    let work = if source.extent == target.extent {
-        disjoint_copy(source.region, target.region, source.extent, format.texel_bytes.into())?
-    } else {
-        // The layers of a 1D array are the other image's rows.
-        transfer::copy_reshaped(source.region, source.extent, target.region, target.extent)
-    };
-    enqueue.submit(CL_COMMAND_COPY_IMAGE, work)
+    let command = copy(enqueue.context(), (source, source_origin), (target, target_origin), region)?;
+    enqueue.submit(CL_COMMAND_COPY_IMAGE, command)
+}
+
+pub fn copy_to_buffer(
+    context: &Arc<Context>,
+    (image, origin): (Handle<Mem>, In<[u64; 3]>),
+    (buffer, offset): (Handle<Mem>, u64),
+    region: In<[u64; 3]>,
+) -> Result<Command> {
+    let (buffer, source) = (buffer_of(context, buffer)?, Texels::new(context, image, origin, region)?);
+    let target = source.in_buffer(&buffer, offset)?;
+    Ok(Command::copy(source.region, target, source.extent))
 }
 
 #[entry_point(clEnqueueCopyImageToBuffer)]
@@ -140,9 +164,19 @@ fn enqueue_copy_image_to_buffer(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (buffer, source) = (enqueue.buffer(buffer)?, enqueue.texels(image, origin, region)?);
-    let target = source.in_buffer(&buffer, offset)?;
-    enqueue.submit(CL_COMMAND_COPY_IMAGE_TO_BUFFER, transfer::copy(source.region, target, source.extent))
+    let command = copy_to_buffer(enqueue.context(), (image, origin), (buffer, offset), region)?;
+    enqueue.submit(CL_COMMAND_COPY_IMAGE_TO_BUFFER, command)
+}
+
+pub fn copy_from_buffer(
+    context: &Arc<Context>,
+    (buffer, offset): (Handle<Mem>, u64),
+    (image, origin): (Handle<Mem>, In<[u64; 3]>),
+    region: In<[u64; 3]>,
+) -> Result<Command> {
+    let (buffer, target) = (buffer_of(context, buffer)?, Texels::new(context, image, origin, region)?);
+    let source = target.in_buffer(&buffer, offset)?;
+    Ok(Command::copy(source, target.region, target.extent))
 }
 
 #[entry_point(clEnqueueCopyBufferToImage)]
@@ -157,9 +191,23 @@ fn enqueue_copy_buffer_to_image(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (buffer, target) = (enqueue.buffer(buffer)?, enqueue.texels(image, origin, region)?);
-    let source = target.in_buffer(&buffer, offset)?;
-    enqueue.submit(CL_COMMAND_COPY_BUFFER_TO_IMAGE, transfer::copy(source, target.region, target.extent))
+    let command = copy_from_buffer(enqueue.context(), (buffer, offset), (image, origin), region)?;
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_TO_IMAGE, command)
+}
+
+pub fn fill(
+    context: &Arc<Context>,
+    (image, origin): (Handle<Mem>, In<[u64; 3]>),
+    color: In<[u32; 4]>,
+    region: In<[u64; 3]>,
+) -> Result<Command> {
+    let target = Texels::new(context, image, origin, region)?;
+    let format = as_image(&target.mem)?.format;
+    let color = match format.order {
+        order::DEPTH => [color.cast::<u32>().require("fill_color")?; 4],
+        _ => color.require("fill_color")?,
+    };
+    Ok(Command::fill(target.region, target.extent, &pixel::encode(format, color)))
 }
 
 #[entry_point(clEnqueueFillImage)]
@@ -173,13 +221,8 @@ fn enqueue_fill_image(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let target = enqueue.texels(image, origin, region)?;
-    let format = as_image(&target.mem)?.format;
-    let color = match format.order {
-        order::DEPTH => [color.cast::<u32>().require("fill_color")?; 4],
-        _ => color.require("fill_color")?,
-    };
-    enqueue.submit(CL_COMMAND_FILL_IMAGE, transfer::fill(target.region, target.extent, &pixel::encode(format, color)))
+    let command = fill(enqueue.context(), (image, origin), color, region)?;
+    enqueue.submit(CL_COMMAND_FILL_IMAGE, command)
 }
 
 #[entry_point(clEnqueueMapImage)]
@@ -196,7 +239,7 @@ fn enqueue_map_image(
     event: EventOut,
 ) -> Result<*mut u8> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let Texels { mem, region, extent, layout } = enqueue.texels(image, origin, region)?;
+    let Texels { mem, region, extent, layout } = Texels::new(enqueue.context(), image, origin, region)?;
     check_map_flags(flags)?;
     check_host_access(&mem, flags)?;
     let has_slices = has_slices(as_image(&mem)?.shape);
@@ -207,6 +250,6 @@ fn enqueue_map_image(
     );
     row_pitch.set(layout.row_pitch);
     slice_pitch.set(if has_slices { layout.slice_pitch } else { 0 });
-    let host = HostRegion { memory: mem.host_view()?, layout };
-    mem.mappings.map(region, host, extent, flags, |work| enqueue.submit_and_wait(CL_COMMAND_MAP_IMAGE, work, blocking))
+    let mapping = mem.mapping(enqueue.queue.slot, region, (layout, extent), flags)?;
+    enqueue.map(CL_COMMAND_MAP_IMAGE, (&mem.mappings, Some(mem.clone())), mapping, blocking)
 }

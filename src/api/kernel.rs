@@ -84,8 +84,11 @@ fn check_mem_arg(kind: ArgKind, mem: &Mem) -> Result<()> {
 
 #[entry_point(clSetKernelArg)]
 fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
-    let kernel = kernel.get()?;
-    let (kind, context) = (declared_arg(&kernel, index)?.kind, &kernel.program.context);
+    set_arg(&*kernel.get()?, index, size, value)
+}
+
+pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+    let (kind, context) = (declared_arg(kernel, index)?.kind, &kernel.program.context);
     let name = &kernel.info().name;
     let expected = match kind {
         ArgKind::Value { bytes } => bytes as usize,
@@ -126,8 +129,11 @@ fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In
 /// `cl_ext_buffer_device_address`.
 #[entry_point(clSetKernelArgDevicePointerEXT)]
 fn set_kernel_arg_device_pointer(kernel: Handle<Kernel>, index: cl_uint, address: u64) -> Result<()> {
-    let kernel = kernel.get()?;
-    let is_pointer = matches!(declared_arg(&kernel, index)?.kind, ArgKind::Global { .. } | ArgKind::Constant);
+    set_address_arg(&*kernel.get()?, index, address)
+}
+
+pub fn set_address_arg(kernel: &Kernel, index: cl_uint, address: u64) -> Result<()> {
+    let is_pointer = matches!(declared_arg(kernel, index)?.kind, ArgKind::Global { .. } | ArgKind::Constant);
     ensure!(is_pointer, CL_INVALID_ARG_INDEX, "argument {index} is not a pointer to global or constant memory");
     kernel.settings.lock().args[index as usize] = Some(Arg::Address(address));
     Ok(())
@@ -141,7 +147,10 @@ fn set_kernel_arg_svm_pointer(kernel: Handle<Kernel>, index: cl_uint, pointer: H
 
 #[entry_point(clSetKernelExecInfo)]
 fn set_kernel_exec_info(kernel: Handle<Kernel>, name: cl_kernel_exec_info, size: usize, value: In<u64>) -> Result<()> {
-    let kernel = kernel.get()?;
+    set_exec_info(&*kernel.get()?, name, size, value)
+}
+
+pub fn set_exec_info(kernel: &Kernel, name: cl_kernel_exec_info, size: usize, value: In<u64>) -> Result<()> {
     if name != CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT {
         super::svm::check_has_svm(&kernel.program.context)?;
     }

@@ -6,7 +6,8 @@ use super::handle::reference_count;
 use super::kernel::declared_arg;
 use super::prelude::*;
 use super::program::slot_of;
-use crate::runtime::kernel::{Entry, Kernel};
+use crate::runtime::device_program::Entry;
+use crate::runtime::kernel::Kernel;
 
 /// The kernel on the device that a query names. Null means the only one.
 fn on_device(kernel: &Kernel, device: Handle<Device>) -> Result<(&Device, &Entry)> {
@@ -100,9 +101,7 @@ fn get_kernel_work_group_info(
             info.list(&entry.info().required_work_group_size.unwrap_or_default().map(|side| side as usize))
         }
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(device.capabilities().sub_group_size as usize),
-        CL_KERNEL_LOCAL_MEM_SIZE => {
-            info.value::<cl_ulong>(entry.local_bytes(kernel.settings.lock().args.iter().flatten()))
-        }
+        CL_KERNEL_LOCAL_MEM_SIZE => info.value::<cl_ulong>(entry.local_bytes(kernel.settings.lock().local_sizes())),
         CL_KERNEL_PRIVATE_MEM_SIZE => info.value::<cl_ulong>(entry.info().private_bytes),
         _ => info.unknown(name),
     }

@@ -1,11 +1,13 @@
 //! Enqueueing kernels.
 
+use super::buffer_commands::buffer_of;
 use super::prelude::*;
+use crate::runtime::command::Launch;
+use crate::runtime::command::application::{Function, Native};
+use crate::runtime::device_program::range::{self, GroupLimits, Range};
 use crate::runtime::kernel::Kernel;
-use crate::runtime::launch::range::{self, GroupLimits, Range};
-use crate::runtime::launch::{launch, native_kernel};
 
-fn kernel_for(queue: &Queue, kernel: Handle<Kernel>) -> Result<Arc<Kernel>> {
+pub fn kernel_for(queue: &Queue, kernel: Handle<Kernel>) -> Result<Arc<Kernel>> {
     let kernel = kernel.get()?;
     ensure!(
         Arc::ptr_eq(&kernel.program.context, &queue.context),
@@ -21,27 +23,30 @@ fn group_limits(device: &Device) -> GroupLimits {
 }
 
 /// An array with an entry for each of the range's dimensions, filled up to three with `rest`.
-fn three(values: In<u64>, dimensions: cl_uint, rest: u64) -> Option<[u64; 3]> {
+pub fn three(values: In<u64>, dimensions: cl_uint, rest: u64) -> Option<[u64; 3]> {
     let values = values.slice(dimensions as usize)?;
     Some(std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(rest)))
 }
 
-/// A range whose work-group size is yet to be set. A missing global size is an empty one.
-fn global_range(dimensions: cl_uint, offset: In<u64>, global: In<u64>) -> Result<Range> {
+/// The offset and the global size. A missing global size is an empty one.
+pub fn offset_and_size(dimensions: cl_uint, offset: In<u64>, global: In<u64>) -> Result<([u64; 3], [u64; 3])> {
     ensure!((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION, "{dimensions} is not 1, 2 or 3");
-    let (offset, global) =
-        (three(offset, dimensions, 0).unwrap_or_default(), three(global, dimensions, 1).unwrap_or_default());
+    Ok((three(offset, dimensions, 0).unwrap_or_default(), three(global, dimensions, 1).unwrap_or_default()))
+}
+
+/// A range whose work-group size is yet to be set.
+pub fn global_range(dimensions: cl_uint, offset: [u64; 3], global: [u64; 3]) -> Result<Range> {
     let fits = (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
     ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "{global:?} items from {offset:?} overflow size_t");
     Ok(Range { dimensions, offset, global, ..Range::SINGLE })
 }
 
-/// Launches a kernel in work-groups of the size `local`, or of Clutch's choice.
-fn run(enqueue: Enqueue, kernel: &Kernel, mut range: Range, local: Option<[u64; 3]>) -> Result<()> {
+/// The range in work-groups of the size `local`, or of Clutch's choice. An empty range is none.
+pub fn range(queue: &Queue, kernel: &Kernel, mut range: Range, local: Option<[u64; 3]>) -> Result<Option<Range>> {
     if range.global.contains(&0) {
-        return enqueue.submit(CL_COMMAND_NDRANGE_KERNEL, Work::Marker);
+        return Ok(None);
     }
-    let (info, limits) = (kernel.on(enqueue.queue.slot)?.info(), group_limits(enqueue.queue.device()));
+    let (info, limits) = (kernel.on(queue.slot)?.info(), group_limits(queue.device()));
     let required = info.required_work_group_size.map(|size| size.map(u64::from));
     range.local = match local.or(required) {
         None => range::choose_local_size(info, range.global, limits),
@@ -68,8 +73,16 @@ fn run(enqueue: Enqueue, kernel: &Kernel, mut range: Range, local: Option<[u64; 
             local.map(|side| side as u32)
         }
     };
-    let work = launch(&enqueue.queue, kernel, range)?;
-    enqueue.submit(CL_COMMAND_NDRANGE_KERNEL, work)
+    Ok(Some(range))
+}
+
+pub fn command(queue: &Queue, kernel: &Kernel, range: Option<Range>) -> Result<Command> {
+    range.map_or(Ok(Command::Marker), |range| Launch::new(kernel, queue.slot, range).map(Command::Launch))
+}
+
+fn run(enqueue: Enqueue, kernel: &Kernel, global: Range, local: Option<[u64; 3]>) -> Result<()> {
+    let command = command(&enqueue.queue, kernel, range(&enqueue.queue, kernel, global, local)?)?;
+    enqueue.submit(CL_COMMAND_NDRANGE_KERNEL, command)
 }
 
 #[entry_point(clEnqueueNDRangeKernel)]
@@ -84,8 +97,9 @@ fn enqueue_nd_range_kernel(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (kernel, range) = (kernel_for(&enqueue.queue, kernel)?, global_range(dimensions, offset, global)?);
-    run(enqueue, &kernel, range, three(local, dimensions, 1))
+    let (kernel, (offset, global)) =
+        (kernel_for(&enqueue.queue, kernel)?, offset_and_size(dimensions, offset, global)?);
+    run(enqueue, &kernel, global_range(dimensions, offset, global)?, three(local, dimensions, 1))
 }
 
 #[entry_point(clEnqueueTask)]
@@ -111,7 +125,8 @@ fn get_kernel_suggested_local_work_size(
     suggested: Out<u64>,
 ) -> Result<()> {
     let queue = queue.get()?;
-    let (kernel, range) = (kernel_for(&queue, kernel)?, global_range(dimensions, offset, global)?);
+    let (kernel, (offset, global)) = (kernel_for(&queue, kernel)?, offset_and_size(dimensions, offset, global)?);
+    let range = global_range(dimensions, offset, global)?;
     ensure!(kernel.settings.lock().args.iter().all(Option::is_some), CL_INVALID_KERNEL_ARGS, "an argument is not set");
     ensure!(!range.global.contains(&0), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is missing or empty");
     ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
@@ -136,8 +151,11 @@ fn enqueue_native_kernel(
     ensure!(args.is_null() == (args_size == 0), CL_INVALID_VALUE, "args does not match its size");
     let handles = mem_list.optional("mem_list")?;
     ensure!(handles.is_empty() == mem_locations.is_null(), CL_INVALID_VALUE, "args_mem_loc does not match mem_list");
-    let buffers =
-        handles.iter().filter(|mem| !mem.is_null()).map(|&mem| enqueue.buffer(mem)).collect::<Result<Vec<_>>>()?;
+    let buffers = handles
+        .iter()
+        .filter(|mem| !mem.is_null())
+        .map(|&mem| buffer_of(enqueue.context(), mem))
+        .collect::<Result<Vec<_>>>()?;
     let offsets = mem_locations.slice(handles.len()).unwrap_or_default().iter().map(|location| {
         let offset =
             location.address().checked_sub(args.address()).filter(|offset| offset.saturating_add(8) <= args_size);
@@ -148,8 +166,8 @@ fn enqueue_native_kernel(
     let copy = args.memory(args_size).ok().map(|args| args.duplicate()).transpose()?;
     let (null, offsets): (Vec<_>, Vec<_>) =
         offsets.into_iter().zip(handles.iter().map(|mem| mem.is_null())).partition(|(_, null)| *null);
-    let work = native_kernel(enqueue.queue.clone(), buffers, move |addresses| {
-        let Some(copy) = copy else { return function(std::ptr::null_mut()) };
+    let function = Function::new(move |addresses: &mut [*mut u8]| {
+        let Some(copy) = &copy else { return function(std::ptr::null_mut()) };
         null.iter().for_each(|&(offset, _)| copy.write(offset, &0usize.to_ne_bytes()));
         offsets
             .iter()
@@ -157,5 +175,5 @@ fn enqueue_native_kernel(
             .for_each(|(&(offset, _), address)| copy.write(offset, &address.addr().to_ne_bytes()));
         function(copy.as_ptr());
     });
-    enqueue.submit(CL_COMMAND_NATIVE_KERNEL, work)
+    enqueue.submit(CL_COMMAND_NATIVE_KERNEL, Command::Native(Native { buffers, function }))
 }

@@ -6,6 +6,7 @@ use super::external_memory::{VULKAN_PARAMETERS, export_parameter};
 use super::handle::reference_count;
 use super::params::require_callback;
 use super::prelude::*;
+use crate::runtime::callbacks;
 use crate::runtime::memory::Kind;
 use crate::runtime::memory::image::object_type;
 
@@ -95,7 +96,12 @@ fn retain_mem_object(mem: Handle<Mem>) -> Result<()> {
 
 #[entry_point(clReleaseMemObject)]
 fn release_mem_object(mem: Handle<Mem>) -> Result<()> {
-    mem.release()
+    let object = mem.get()?;
+    if reference_count(&object) == 1 {
+        object.note_released();
+    }
+    drop(object);
+    callbacks::releasing(|| mem.release())
 }
 
 #[entry_point(clSetMemObjectDestructorCallback)]
@@ -146,7 +152,7 @@ fn enqueue_unmap_mem_object(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let mem = enqueue.mem(mem)?;
     ensure!(!matches!(mem.kind, Kind::Pipe { .. }), CL_INVALID_MEM_OBJECT, "a pipe cannot be mapped");
-    enqueue.submit(CL_COMMAND_UNMAP_MEM_OBJECT, mem.mappings.unmap(mapped_ptr, Some(mem.clone()))?)
+    enqueue.submit(CL_COMMAND_UNMAP_MEM_OBJECT, Command::unmap(mem.mappings.remove(mapped_ptr)?, Some(mem.clone())))
 }
 
 #[entry_point(clEnqueueMigrateMemObjects)]
@@ -162,11 +168,6 @@ fn enqueue_migrate_mem_objects(
         mem_objects.required("mem_objects")?.iter().map(|&mem| enqueue.mem(mem)).collect::<Result<Vec<_>>>()?;
     check_migration_flags(flags)?;
     // Memory lives on devices, so moving it to the host would gain nothing.
-    let work = match flags & CL_MIGRATE_MEM_OBJECT_HOST {
-        0 => Work::device(move |queue| {
-            objects.iter().try_for_each(|mem| mem.storage.use_on(queue.slot, false).map(drop))
-        }),
-        _ => Work::Marker,
-    };
-    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, work)
+    let command = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { Command::Migrate(objects) } else { Command::Marker };
+    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, command)
 }

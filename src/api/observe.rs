@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use clutch_settings::{CAPTURE, TRACE};
-use opencl_sys::{CL_FALSE, CL_MAP_READ, cl_bool, cl_map_flags};
 
 use super::entry::{Argument, Arguments};
 use super::handle::Handle;
@@ -13,7 +12,7 @@ use crate::recorder::{self, Returned};
 use crate::runtime::call::Call;
 use crate::runtime::error::Result;
 use crate::runtime::memory::Mem;
-use crate::runtime::timeline;
+use crate::runtime::trace;
 
 /// A build log or a long list is cut after this many characters.
 const MAX_TEXT: usize = 16 << 10;
@@ -22,7 +21,7 @@ const MAX_TEXT: usize = 16 << 10;
 pub fn is_on() -> bool {
     static IS_ON: LazyLock<bool> = LazyLock::new(|| {
         let captures = CAPTURE.raw().map(Path::new).map(recorder::start);
-        TRACE.raw().map(Path::new).map(timeline::start).or(captures).is_some()
+        TRACE.raw().map(Path::new).map(trace::start).or(captures).is_some()
     });
     *IS_ON
 }
@@ -38,7 +37,7 @@ pub fn call<T: Argument>(
         Ok(value) => log::success(arguments, value).to_string(),
         Err(error) => format!("{:.MAX_TEXT$}", error.to_string()),
     };
-    let (call, result) = timeline::show(
+    let (call, result) = trace::show(
         "call",
         || Call::make(function, body),
         |(call, result)| {
@@ -49,17 +48,6 @@ pub fn call<T: Argument>(
         },
     );
     let made = result.as_ref().ok().and_then(|value| <dyn Argument>::as_a::<Handle<Mem>>(value)?.get().ok());
-    let has_waited = result.is_ok() && waits_for_results(function, arguments);
-    recorder::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref(), has_waited });
+    recorder::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref() });
     result
-}
-
-/// Whether this is `clFinish` or a blocking read, be that by a map.
-fn waits_for_results(function: &str, arguments: Arguments<'_>) -> bool {
-    let find = |wanted: &str| arguments.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-    let is_blocking =
-        find("blocking").and_then(<dyn Argument>::as_a::<cl_bool>).is_some_and(|blocking| blocking != CL_FALSE);
-    let maps_to_read =
-        find("flags").and_then(<dyn Argument>::as_a::<cl_map_flags>).is_some_and(|flags| flags & CL_MAP_READ != 0);
-    function == "clFinish" || is_blocking && (maps_to_read || function.starts_with("clEnqueueRead"))
 }

@@ -41,6 +41,10 @@ impl<T: Copy> In<T> {
         self.0.is_null()
     }
 
+    pub fn address(self) -> u64 {
+        self.0 as u64
+    }
+
     pub fn get(self) -> Option<T> {
         // SAFETY: see the module's description.
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
@@ -126,12 +130,10 @@ impl<T> List<T> {
     }
 }
 
-/// Every list that an entry point takes holds handles or pointers.
-impl<T> fmt::Debug for List<T> {
+impl<T: fmt::Debug> fmt::Debug for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const { assert!(size_of::<T>() == size_of::<*const c_void>()) };
-        match (List { count: self.count, items: self.items.cast::<*const c_void>() }).consistent() {
-            Some(addresses) => addresses.fmt(f),
+        match self.consistent() {
+            Some(items) => items.fmt(f),
             None => write!(f, "{} at {:p}", self.count, self.items),
         }
     }

@@ -4,9 +4,9 @@ use clutch_compiler::{Binary, BinaryKind, Il};
 
 use super::handle::reference_count;
 use super::prelude::*;
-use crate::runtime::context::Slot;
-use crate::runtime::loaded::Loaded;
+use crate::runtime::device_program::DeviceProgram;
 use crate::runtime::program::{Origin, Program};
+use crate::runtime::storage::Slot;
 
 fn on_all_devices(context: Arc<Context>, origin: Origin) -> Handle<Program> {
     let slots = (0..context.devices.len()).collect();
@@ -103,8 +103,8 @@ fn release_program(program: Handle<Program>) -> Result<()> {
 
 /// The names of the kernels that a built program has.
 pub fn kernel_names(program: &Program) -> Result<Vec<String>> {
-    let first: Option<Arc<Loaded>> = program.executables()?.into_iter().flatten().next();
-    Ok(first.iter().flat_map(|loaded| loaded.executable.kernels()).map(|kernel| kernel.name.clone()).collect())
+    let first: Option<Arc<DeviceProgram>> = program.executables()?.into_iter().flatten().next();
+    Ok(first.iter().flat_map(|program| program.executable.kernels()).map(|kernel| kernel.name.clone()).collect())
 }
 
 #[entry_point(clGetProgramInfo)]
@@ -155,7 +155,7 @@ fn get_program_build_info(
             Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
         }),
         CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
-            info.value(build.loaded.as_ref().map_or(0, |loaded| loaded.executable.data().global_bytes as usize))
+            info.value(build.on_device.as_ref().map_or(0, |program| program.executable.data().global_bytes as usize))
         }
         _ => info.unknown(name),
     }

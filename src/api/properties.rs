@@ -3,7 +3,7 @@
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use super::prelude::*;
-use crate::runtime::context::Slot;
+use crate::runtime::storage::Slot;
 
 /// A checked list: each name is known, and occurs once.
 #[derive(Default)]

@@ -1,5 +1,7 @@
 //! Creating, querying and draining command queues.
 
+use clutch_vulkan::Priority;
+
 use super::device::QUEUE_FLAGS;
 use super::handle::reference_count;
 use super::params::distinct_pairs;
@@ -25,7 +27,7 @@ fn create_command_queue(
     let context = context.get()?;
     let slot = context.slot(&device.get()?)?;
     check_flags(flags)?;
-    Ok(Handle::give(Queue::new(context, slot, flags, Vec::new())))
+    Ok(Handle::give(Queue::new(context, slot, flags, Priority::default(), Vec::new())))
 }
 
 #[entry_point(clCreateCommandQueueWithProperties)]
@@ -37,17 +39,25 @@ fn create_command_queue_with_properties(
     let context = context.get()?;
     let slot = context.slot(&device.get()?)?;
     let properties = properties.to_vec();
-    let (mut flags, mut sized) = (0, false);
+    let (mut flags, mut sized, mut priority) = (0, false, Priority::default());
     for &[name, value] in distinct_pairs(&properties, CL_INVALID_VALUE)? {
         match name.try_into() {
             Ok(CL_QUEUE_PROPERTIES) => flags = value,
             Ok(CL_QUEUE_SIZE) => sized = true,
+            _ if name == CL_QUEUE_PRIORITY_KHR => {
+                priority = match value.try_into() {
+                    Ok(CL_QUEUE_PRIORITY_HIGH_KHR) => Priority::High,
+                    Ok(CL_QUEUE_PRIORITY_MED_KHR) => Priority::Medium,
+                    Ok(CL_QUEUE_PRIORITY_LOW_KHR) => Priority::Low,
+                    _ => bail!(CL_INVALID_VALUE, "{value:#x} is not a queue priority"),
+                }
+            }
             _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
         }
     }
     check_flags(flags)?;
     ensure!(!sized, CL_INVALID_VALUE, "only a device queue has a size");
-    Ok(Handle::give(Queue::new(context, slot, flags, properties)))
+    Ok(Handle::give(Queue::new(context, slot, flags, priority, properties)))
 }
 
 #[entry_point(clRetainCommandQueue)]
@@ -97,7 +107,7 @@ fn set_command_queue_property(
 
 #[entry_point(clFlush)]
 fn flush(queue: Handle<Queue>) -> Result<()> {
-    queue.get()?.flush();
+    queue.get()?.gpu().flush();
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use super::entry::Subject;
 use super::handle::reference_count;
 use super::prelude::*;
 use super::properties::{Fd, PropertyList};
-use crate::runtime::semaphore::{self, Semaphore, Sharing};
+use crate::runtime::semaphore::{self, Reach, Semaphore};
 
 pub const HANDLE_TYPES: [(cl_external_semaphore_handle_type_khr, SemaphoreHandle); 2] = [
     (CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR, SemaphoreHandle::OpaqueFd),
@@ -26,7 +26,7 @@ impl Subject for Semaphore {
 
 /// The handle type as which a semaphore can be exported.
 fn export_type(semaphore: &Semaphore) -> Option<cl_external_semaphore_handle_type_khr> {
-    HANDLE_TYPES.iter().find(|&&(_, kind)| semaphore.sharing == Sharing::Exportable(kind)).map(|&(name, _)| name)
+    HANDLE_TYPES.iter().find(|&&(_, kind)| semaphore.reach == Reach::Exportable(kind)).map(|&(name, _)| name)
 }
 
 #[entry_point(clCreateSemaphoreWithPropertiesKHR)]
@@ -53,17 +53,17 @@ fn create_semaphore_with_properties(
     };
 
     let import = properties.handle(&HANDLE_TYPES)?;
-    let sharing = match (&import, properties.list(CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR)) {
+    let reach = match (&import, properties.list(CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR)) {
         (Some(_), Some(_)) => bail!(CL_INVALID_OPERATION, "an imported semaphore cannot be exported"),
-        (Some((kind, _)), None) => Sharing::Imported(*kind),
-        (None, None | Some([])) => Sharing::Private,
+        (Some((kind, _)), None) => Reach::Imported(*kind),
+        (None, None | Some([])) => Reach::Private,
         (None, Some(&[name])) => match handle_type(name) {
-            Some(&(_, kind)) => Sharing::Exportable(kind),
+            Some(&(_, kind)) => Reach::Exportable(kind),
             None => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a semaphore handle type"),
         },
         (None, Some(_)) => bail!(CL_INVALID_VALUE, "a semaphore can be exported as only one handle type"),
     };
-    if let Sharing::Imported(kind) | Sharing::Exportable(kind) = sharing {
+    if let Reach::Imported(kind) | Reach::Exportable(kind) = reach {
         context.devices[slot].check_shares_semaphores(kind)?;
     }
     let fd = match &import {
@@ -71,7 +71,7 @@ fn create_semaphore_with_properties(
         Some((SemaphoreHandle::SyncFd, fd)) => fd.borrow_sync_file()?,
         None => None,
     };
-    let semaphore = Semaphore::new(context, slot, properties.words, sharing, fd)?;
+    let semaphore = Semaphore::new(context, slot, properties.words, reach, fd)?;
     if let Some((_, fd)) = import {
         fd.close();
     }
@@ -85,7 +85,7 @@ fn reimport_semaphore_sync_fd(
     fd: cl_int,
 ) -> Result<()> {
     let (semaphore, fd) = (semaphore.get()?, Fd(fd));
-    let was_imported = semaphore.sharing == Sharing::Imported(SemaphoreHandle::SyncFd);
+    let was_imported = semaphore.reach == Reach::Imported(SemaphoreHandle::SyncFd);
     ensure!(was_imported, CL_INVALID_SEMAPHORE_KHR, "the semaphore was not made from a sync file");
     PropertyList::read(properties, |_| false, &[])?;
     semaphore.import_sync_file(fd.borrow_sync_file()?)?;

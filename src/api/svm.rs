@@ -7,9 +7,10 @@ use super::buffer_commands::fill_pattern;
 use super::entry::Unchecked;
 use super::memory::{KERNEL_ACCESS, check_map_flags, check_migration_flags};
 use super::prelude::*;
-use crate::runtime::callbacks;
-use crate::runtime::memory::svm::SvmBlock;
-use crate::runtime::memory::transfer::{self, HostRegion};
+use crate::runtime::command::application::{FreeSvm, Function};
+use crate::runtime::storage::HostRegion;
+use crate::runtime::storage::mapping::Mapping;
+use crate::runtime::storage::svm::SvmBlock;
 
 pub fn check_has_svm(context: &Context) -> Result<()> {
     ensure!(
@@ -26,20 +27,20 @@ impl Enqueue {
         check_has_svm(&enqueue.queue.context)?;
         Ok(enqueue)
     }
+}
 
-    /// The allocation that `size` bytes at `pointer` lie in, and their offset. Ordinary host memory has none.
-    fn svm_or_host(&self, pointer: HostPtr, size: u64) -> Result<Option<(Arc<SvmBlock>, u64)>> {
-        ensure!(!pointer.is_null(), CL_INVALID_VALUE, "the pointer is null");
-        let blocks = &self.queue.context.svm;
-        let found = blocks.find(pointer.address(), size);
-        let overruns = found.is_none() && blocks.find(pointer.address(), 1).is_some();
-        ensure!(!overruns, CL_INVALID_VALUE, "{size} bytes at {pointer:?} run past their allocation");
-        Ok(found)
-    }
+/// The allocation that `size` bytes at `pointer` lie in, and their offset. Ordinary host memory has none.
+fn allocation_or_host(context: &Context, pointer: HostPtr, size: u64) -> Result<Option<(Arc<SvmBlock>, u64)>> {
+    ensure!(!pointer.is_null(), CL_INVALID_VALUE, "the pointer is null");
+    let found = context.svm.find(pointer.address(), size);
+    let overruns = found.is_none() && context.svm.find(pointer.address(), 1).is_some();
+    ensure!(!overruns, CL_INVALID_VALUE, "{size} bytes at {pointer:?} run past their allocation");
+    Ok(found)
+}
 
-    fn svm(&self, pointer: HostPtr, size: u64) -> Result<(Arc<SvmBlock>, u64)> {
-        self.svm_or_host(pointer, size)?.ok_or_else(|| error!(CL_INVALID_VALUE, "{pointer:?} is not from clSVMAlloc"))
-    }
+pub fn allocation(context: &Context, pointer: HostPtr, size: u64) -> Result<(Arc<SvmBlock>, u64)> {
+    allocation_or_host(context, pointer, size)?
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "{pointer:?} is not from clSVMAlloc"))
 }
 
 #[entry_point(clSVMAlloc)]
@@ -61,14 +62,14 @@ fn svm_alloc(
     ensure!(size > 0 && fits(&context, size), CL_INVALID_VALUE, "{size} is 0 or over CL_DEVICE_MAX_MEM_ALLOC_SIZE");
     let valid = alignment == 0 || HostAllocation::page_bytes().is_multiple_of(alignment.into());
     ensure!(valid, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to the page size");
-    context.allocate_svm(size).map(Unchecked)
+    context.svm.allocate(&context.gpus, &context.addresses, size).map(Unchecked)
 }
 
 #[entry_point(clSVMFree)]
 fn svm_free(context: Handle<Context>, pointer: HostPtr) -> Result<Unchecked<()>> {
     let context = context.get()?;
     if !pointer.is_null() && !clutch_process::is_exiting() {
-        context.free_svm(pointer.address())?;
+        context.svm.free(pointer.address())?;
     }
     Ok(Unchecked(()))
 }
@@ -83,19 +84,28 @@ fn enqueue_svm_free(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let mut addresses: Vec<_> = pointers.optional("svm_pointers")?.iter().map(|pointer| pointer.address()).collect();
-    let work = match callback {
-        None => Work::host(move |queue| {
-            addresses.iter().filter(|&&address| address != 0).try_for_each(|&address| queue.context.free_svm(address))
-        }),
-        Some(callback) => Work::Detached(Box::new(move |event| {
-            callbacks::post(Box::new(move || {
-                callback(queue, addresses.len() as cl_uint, addresses.as_mut_ptr(), user_data);
-                event.complete(Ok(()));
-            }));
-        })),
+    let addresses = pointers.optional("svm_pointers")?.iter().map(|pointer| pointer.address()).collect();
+    let callback = callback.map(|callback| {
+        Function::new(move |addresses| callback(queue, addresses.len() as cl_uint, addresses.as_mut_ptr(), user_data))
+    });
+    let command = Command::FreeSvm(FreeSvm { addresses, callback });
+    enqueue.submit(CL_COMMAND_SVM_FREE, command)
+}
+
+pub fn copy(context: &Context, source: HostPtr, target: HostPtr, size: u64) -> Result<Command> {
+    let region = |pointer| {
+        Result::Ok(allocation_or_host(context, pointer, size)?.map(|(block, offset)| block.region(offset, size)))
     };
-    enqueue.submit(CL_COMMAND_SVM_FREE, work)
+    let (from, to, extent) = (region(source)?, region(target)?, Extent::linear(size));
+    ensure!(source.address().abs_diff(target.address()) >= size, CL_MEM_COPY_OVERLAP, "source and destination overlap");
+    let (source, target) = (HostRegion::linear(source.memory(size)?), HostRegion::linear(target.memory(size)?));
+    Ok(match (from, to) {
+        _ if size == 0 => Command::Marker,
+        (Some(from), Some(to)) => Command::copy(from, to, extent),
+        (Some(from), None) => Command::read(from, target, extent),
+        (None, Some(to)) => Command::write(source, to, extent),
+        (None, None) => Command::HostCopy { source, target, extent },
+    })
 }
 
 #[entry_point(clEnqueueSVMMemcpy)]
@@ -109,22 +119,18 @@ fn enqueue_svm_memcpy(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let region = |pointer| {
-        Ok::<_, crate::runtime::error::Error>(
-            enqueue.svm_or_host(pointer, size)?.map(|(block, offset)| block.region(offset, size)),
-        )
-    };
-    let (from, to, extent) = (region(source)?, region(target)?, Extent::linear(size));
-    ensure!(source.address().abs_diff(target.address()) >= size, CL_MEM_COPY_OVERLAP, "source and destination overlap");
-    let (source, target) = (HostRegion::linear(source.memory(size)?), HostRegion::linear(target.memory(size)?));
-    let work = match (from, to) {
-        _ if size == 0 => Work::Marker,
-        (Some(from), Some(to)) => transfer::copy(from, to, extent),
-        (Some(from), None) => transfer::read(from, target, extent),
-        (None, Some(to)) => transfer::write(source, to, extent),
-        (None, None) => transfer::copy_on_host(source, target, extent),
-    };
-    enqueue.submit_and_wait(CL_COMMAND_SVM_MEMCPY, work, blocking)
+    let command = copy(enqueue.context(), source, target, size)?;
+    enqueue.submit_and_wait(CL_COMMAND_SVM_MEMCPY, command, blocking)
+}
+
+pub fn fill(context: &Context, pointer: HostPtr, (pattern, pattern_size): (In<u8>, u64), size: u64) -> Result<Command> {
+    let pattern = fill_pattern(&pattern, pattern_size, pointer.address(), size)?;
+    let (block, offset) = allocation(context, pointer, size)?;
+    Ok(if size == 0 {
+        Command::Marker
+    } else {
+        Command::fill(block.region(offset, size), Extent::linear(size), pattern)
+    })
 }
 
 #[entry_point(clEnqueueSVMMemFill)]
@@ -138,14 +144,8 @@ fn enqueue_svm_mem_fill(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let pattern = fill_pattern(&pattern, pattern_size, pointer.address(), size)?;
-    let (block, offset) = enqueue.svm(pointer, size)?;
-    let work = if size == 0 {
-        Work::Marker
-    } else {
-        transfer::fill(block.region(offset, size), Extent::linear(size), pattern)
-    };
-    enqueue.submit(CL_COMMAND_SVM_MEMFILL, work)
+    let command = fill(enqueue.context(), pointer, (pattern, pattern_size), size)?;
+    enqueue.submit(CL_COMMAND_SVM_MEMFILL, command)
 }
 
 #[entry_point(clEnqueueSVMMap)]
@@ -161,10 +161,10 @@ fn enqueue_svm_map(
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
     check_map_flags(flags)?;
     ensure!(size > 0, CL_INVALID_VALUE, "the size is 0");
-    let (block, offset) = enqueue.svm(pointer, size)?;
+    let (block, offset) = allocation(enqueue.context(), pointer, size)?;
     let (region, host) = (block.region(offset, size), HostRegion::linear(block.host.slice(offset, size)));
-    let submit = |work| enqueue.submit_and_wait(CL_COMMAND_SVM_MAP, work, blocking);
-    block.mappings.map(region, host, Extent::linear(size), flags, submit).map(drop)
+    let mapping = Mapping::new(region, host, Extent::linear(size), flags, false);
+    enqueue.map(CL_COMMAND_SVM_MAP, (&block.mappings, None), mapping, blocking).map(drop)
 }
 
 #[entry_point(clEnqueueSVMUnmap)]
@@ -175,8 +175,8 @@ fn enqueue_svm_unmap(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let (block, _) = enqueue.svm(pointer, 1)?;
-    enqueue.submit(CL_COMMAND_SVM_UNMAP, block.mappings.unmap(pointer.address() as *const u8, None)?)
+    let (block, _) = allocation(enqueue.context(), pointer, 1)?;
+    enqueue.submit(CL_COMMAND_SVM_UNMAP, Command::unmap(block.mappings.remove(pointer.address() as *const u8)?, None))
 }
 
 /// An allocation lives on the context's one device, so there is nowhere to move it.
@@ -192,8 +192,8 @@ fn enqueue_svm_migrate_mem(
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
     let pointers = pointers.required("svm_pointers")?;
     for (index, &pointer) in pointers.iter().enumerate() {
-        enqueue.svm(pointer, sizes.slice(pointers.len()).map_or(0, |sizes| sizes[index]))?;
+        allocation(enqueue.context(), pointer, sizes.slice(pointers.len()).map_or(0, |sizes| sizes[index]))?;
     }
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, Work::Marker)
+    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, Command::Marker)
 }

@@ -1,4 +1,4 @@
-//! A command's effect as the file's actions.
+//! A command as the file's actions.
 //!
 //! What OpenCL has no single call for, such as a copy out of an image that lies in a buffer, is captured as a write of
 //! its result.
@@ -13,29 +13,31 @@ use clutch_vulkan::Extent;
 
 use super::describe;
 use super::objects::{Objects, Sharing};
+use crate::runtime::command::handover::Turn;
+use crate::runtime::command::{Command, Execution, Launch, Transfer};
 use crate::runtime::kernel::Arg;
-use crate::runtime::memory::{Corner, Mem, Region, Storage};
-use crate::runtime::queue::Queue;
-use crate::runtime::witness::Effect;
+use crate::runtime::memory::Mem;
+use crate::runtime::storage::{Corner, Region, Storage};
 
 /// Whether the command changes what the host cannot set: a pipe, or a program's own variables. Such a command goes
 /// into the set-up even if its frame is not wanted.
-pub fn has_hidden_state(effect: &Effect) -> bool {
-    let Effect::Launch { entry, .. } = effect else { return false };
+pub fn has_hidden_state(command: &Command) -> bool {
+    let Command::Launch(launch) = command else { return false };
+    let entry = &launch.plan.entry;
     let has_pipes = entry.info().args.iter().any(|arg| matches!(arg.kind, ArgKind::Pipe { .. }));
-    has_pipes || entry.loaded.executable.data().global_bytes > 0
+    has_pipes || entry.program.executable.data().global_bytes > 0
 }
 
 /// Brings in the objects that a command needs, and returns the actions that are known before it runs.
-pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Result<Vec<Action>> {
-    let action = match effect {
-        Effect::Read(source, extent) => Some(read(objects, source, *extent)?),
-        Effect::Write(source, target, extent) => {
+pub fn before(objects: &mut Objects, command: &Command, on: &Execution<'_>) -> io::Result<Vec<Action>> {
+    let action = match command {
+        Command::Read(Transfer { region: source, extent, .. }) => Some(read(objects, source, *extent)?),
+        Command::Write(Transfer { host: source, region: target, extent, .. }) => {
             let is_whole = extent.bytes() == objects.whole(&target.storage).1.bytes();
             let span = if is_whole { objects.span_to_set(target, *extent) } else { objects.span(target, *extent) };
             Some(Action::Write(span?, objects.store.host(source, *extent)?))
         }
-        Effect::Copy((source, source_extent), (target, target_extent)) => {
+        Command::Copy { source: (source, source_extent), target: (target, target_extent) } => {
             let spans = (objects.span(source, *source_extent)?, objects.span(target, *target_extent)?);
             let element = element(objects, source, *source_extent);
             if target.storage.is_buffer() {
@@ -43,16 +45,17 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
             }
             copy(spans)
         }
-        Effect::Fill(target, extent, pattern) => {
+        Command::Fill { target, extent, pattern } => {
             let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = objects.span(target, *extent)?;
-            (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.clone() })
+            (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.to_vec() })
         }
-        Effect::Launch { entry, recipe, args, indirect, range } => {
-            let kernel = entry.info();
+        Command::Launch(Launch { plan, recipe, args, indirect, .. }) => {
+            let (kernel, range) = (plan.entry.info(), &plan.grid.range);
+            let recipe = recipe.as_ref().ok_or_else(|| io::Error::other("a kernel's program was not kept"))?;
             indirect.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
             let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
-                let stored = argument(objects, arg, queue)?;
-                if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, queue), declared.kind) {
+                let stored = argument(objects, arg, on)?;
+                if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, on), declared.kind) {
                     let reach = match (arg, &stored) {
                         (Arg::Mem(mem), _) => mem.offset..mem.offset + mem.bytes,
                         (_, file::Arg::Pointer { offset, .. }) => *offset..u64::MAX,
@@ -72,8 +75,8 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
                 local: describe::local_size(kernel, range),
             }))
         }
-        Effect::Acquire(_) => None,
-        Effect::Release(released) => {
+        _ => {
+            let released = handed_over(command, Turn::Release);
             return released.iter().map(Mem::whole).map(|(region, extent)| read(objects, &region, extent)).collect();
         }
     };
@@ -81,17 +84,22 @@ pub fn before(objects: &mut Objects, effect: &Effect, queue: &Queue) -> io::Resu
 }
 
 /// The actions that show only once the command has run. `is_described` says whether [`before`] gave any.
-pub fn after(objects: &mut Objects, effect: &Effect, is_described: bool) -> io::Result<Vec<Action>> {
+pub fn after(objects: &mut Objects, command: &Command, is_described: bool) -> io::Result<Vec<Action>> {
     let mut actions = Vec::new();
-    let written: Vec<&Arc<Storage>> = match effect {
-        Effect::Copy(_, (target, extent)) | Effect::Fill(target, extent, _) | Effect::Write(_, target, extent) => {
+    let written: Vec<&Arc<Storage>> = match command {
+        Command::Copy { target: (target, extent), .. }
+        | Command::Fill { target, extent, .. }
+        | Command::Write(Transfer { region: target, extent, .. }) => {
             if !is_described {
                 actions.push(result(objects, target, *extent)?);
             }
             vec![&target.storage]
         }
-        Effect::Acquire(acquired) => {
-            for (region, extent) in acquired.iter().map(Mem::whole) {
+        Command::Launch(Launch { args, .. }) => {
+            args.iter().filter_map(|arg| if let Arg::Mem(mem) = arg { Some(&mem.storage) } else { None }).collect()
+        }
+        _ => {
+            for (region, extent) in handed_over(command, Turn::Acquire).iter().map(Mem::whole) {
                 if extent != objects.whole(&region.storage).1 {
                     objects.storage(&region.storage)?;
                 }
@@ -99,10 +107,6 @@ pub fn after(objects: &mut Objects, effect: &Effect, is_described: bool) -> io::
             }
             Vec::new()
         }
-        Effect::Launch { args, .. } => {
-            args.iter().filter_map(|arg| if let Arg::Mem(mem) = arg { Some(&mem.storage) } else { None }).collect()
-        }
-        Effect::Read(..) | Effect::Release(_) => Vec::new(),
     };
     // No call tells when the program looks at such memory, so whatever a command leaves there counts as read.
     for storage in written {
@@ -114,6 +118,10 @@ pub fn after(objects: &mut Objects, effect: &Effect, is_described: bool) -> io::
         }
     }
     Ok(actions)
+}
+
+fn handed_over(command: &Command, wanted: Turn) -> Vec<Arc<Mem>> {
+    command.handed_over().filter(|(turn, _)| *turn == wanted).map_or(Vec::new(), |(_, objects)| objects)
 }
 
 fn read(objects: &mut Objects, source: &Region, extent: Extent) -> io::Result<Action> {
@@ -150,20 +158,20 @@ fn copy((source, target): (Span, Span)) -> Option<Action> {
     has_call.then_some(Action::Copy { source, target })
 }
 
-fn storage_of(arg: &Arg<Arc<Mem>>, queue: &Queue) -> Option<Arc<Storage>> {
+fn storage_of(arg: &Arg<Arc<Mem>>, on: &Execution<'_>) -> Option<Arc<Storage>> {
     match arg {
         Arg::Mem(mem) => Some(mem.storage.clone()),
-        Arg::Address(address) => queue.context.addresses.find(queue.slot, *address),
+        Arg::Address(address) => on.context.addresses.find(on.slot, *address),
         _ => None,
     }
 }
 
-fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, queue: &Queue) -> io::Result<file::Arg> {
-    Ok(match (arg, storage_of(arg, queue)) {
+fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, on: &Execution<'_>) -> io::Result<file::Arg> {
+    Ok(match (arg, storage_of(arg, on)) {
         (Arg::Value(bytes), _) => file::Arg::Value(bytes.to_vec()),
         (Arg::Mem(mem), _) => file::Arg::Memory(objects.mem(mem)?),
         (Arg::Address(address), Some(storage)) => {
-            let start = queue.context.addresses.publish(&storage, queue.slot);
+            let start = on.context.addresses.publish(&storage, on.slot);
             let offset = address - start.map_err(|error| io::Error::other(error.message))?;
             file::Arg::Pointer { buffer: objects.storage(&storage)?, offset }
         }

@@ -7,11 +7,12 @@ use clutch_vulkan::{Extent, ImageKind, Resource};
 use opencl_sys::*;
 
 use super::objects::Sharing;
-use crate::runtime::launch::range::Range;
-use crate::runtime::memory::external::External;
+use crate::runtime::device_program::range::Range;
 use crate::runtime::memory::image::{Image, object_type};
-use crate::runtime::memory::{Corner, Kind, Mem, Region};
+use crate::runtime::memory::{Kind, Mem};
 use crate::runtime::sampler::addressing_mode;
+use crate::runtime::storage::External;
+use crate::runtime::storage::{Corner, Region};
 
 pub fn sharing(mem: &Mem) -> Sharing {
     match mem.storage.external {

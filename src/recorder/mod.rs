@@ -24,10 +24,11 @@ use parking_lot::ReentrantMutex;
 
 use self::session::Session;
 use crate::runtime::call::Call;
+use crate::runtime::command::observer::{COMMAND_OBSERVER, CommandObserver};
+use crate::runtime::command::{Command, Execution};
 use crate::runtime::error::{Result, contain};
 use crate::runtime::memory::Mem;
-use crate::runtime::queue::Queue;
-use crate::runtime::witness::{self, Effect, Recipe, Witness};
+use crate::runtime::program::recipe::{BUILD_OBSERVER, BuildObserver, Recipe};
 
 /// How long an exit waits for a command that another thread is capturing.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -47,8 +48,6 @@ pub struct Returned<'a> {
     /// Gives its arguments and its outcome.
     pub text: &'a dyn Fn() -> (String, String),
     pub made: Option<&'a Arc<Mem>>,
-    /// It is one of the calls that end a frame in a program that shares nothing.
-    pub has_waited: bool,
 }
 
 pub fn start(path: &Path) {
@@ -57,7 +56,9 @@ pub fn start(path: &Path) {
     match frames.and_then(|frames| Session::new(path, frames)) {
         Ok(session) => {
             let capture = Capture { process: Process::current(), session: RefCell::new(Some(session)).into() };
-            witness::appoint(CAPTURE.get_or_init(|| capture));
+            let capture = CAPTURE.get_or_init(|| capture);
+            COMMAND_OBSERVER.install(capture);
+            BUILD_OBSERVER.install(capture);
             clutch_process::at_exit(Stage::Files, finish);
         }
         Err(error) => complain(path, &error),
@@ -80,24 +81,32 @@ fn finish() {
 
 impl Capture {
     fn is_running(&self) -> bool {
-        witness::get().is_some() && self.process == Process::current()
+        COMMAND_OBSERVER.get().is_some() && self.process == Process::current()
     }
 }
 
-impl Witness for Capture {
-    fn command(&self, call: Call, effect: &Effect, queue: &Queue, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+impl CommandObserver for Capture {
+    fn command(&self, command: &Command, on: &Execution<'_>, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         if !self.is_running() {
             return run();
         }
         let session = self.session.lock();
-        let plan = attempt(&session, |session| session.before(effect, queue));
+        let known = attempt(&session, |session| session.before(command, on));
         run()?;
-        if let Some(plan) = plan {
-            attempt(&session, |session| session.after(call, effect, queue, plan));
+        if let Some(known) = known {
+            attempt(&session, |session| session.after(command, on, known));
         }
         Ok(())
     }
 
+    fn has_waited(&self, call: Call) {
+        if self.is_running() {
+            attempt(&self.session.lock(), |session| Ok(session.has_waited(call)));
+        }
+    }
+}
+
+impl BuildObserver for Capture {
     fn build(&self, recipe: &Arc<Recipe>) {
         if self.is_running() {
             attempt(&self.session.lock(), |session| session.build(recipe));
@@ -116,7 +125,8 @@ fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) ->
     }
     if session.has_ended() {
         *slot = None;
-        witness::dismiss();
+        COMMAND_OBSERVER.remove();
+        BUILD_OBSERVER.remove();
     }
     result.ok()
 }

@@ -15,10 +15,10 @@ use clutch_vulkan::{Extent, Layout};
 use super::describe;
 use super::elements::Elements;
 use super::store::Store;
-use crate::runtime::context::Slot;
-use crate::runtime::memory::{Corner, Kind, Mem, Region, Storage};
-use crate::runtime::queue::Queue;
-use crate::runtime::witness::{Input, Recipe};
+use crate::runtime::command::Execution;
+use crate::runtime::memory::{Kind, Mem};
+use crate::runtime::program::recipe::{Input, Recipe};
+use crate::runtime::storage::{Corner, Region, Slot, Storage};
 
 /// Released objects are looked for once this much memory has been created since the last time, and a page more for
 /// each object that must be looked at.
@@ -295,10 +295,10 @@ impl Objects {
 
     /// Brings in the storages whose addresses the program knows. Any data may point into them, and any kernel may
     /// follow such a pointer.
-    pub fn bring_addressed(&mut self, queue: &Queue) -> io::Result<()> {
+    pub fn bring_addressed(&mut self, on: &Execution<'_>) -> io::Result<()> {
         // A new context at an old one's address has only later serials, so it can take the cursor over.
-        let cursor = self.address_cursors.entry((key(&queue.context), queue.slot)).or_default();
-        let published = queue.context.addresses.published_since(queue.slot, cursor);
+        let cursor = self.address_cursors.entry((key(on.context), on.slot)).or_default();
+        let published = on.context.addresses.published_since(on.slot, cursor);
         for (start, storage) in &published {
             let stored = self.stored(storage);
             if let Ok(Object::Buffer { address: address @ None, .. }) = &mut stored.object {

@@ -9,8 +9,9 @@ use clutch_capture_format::{Action, Frames, Step};
 use super::objects::Objects;
 use super::{Returned, actions};
 use crate::runtime::call::{Call, thread_id};
-use crate::runtime::queue::Queue;
-use crate::runtime::witness::{Effect, Recipe};
+use crate::runtime::command::handover::Turn;
+use crate::runtime::command::{Command, Execution};
+use crate::runtime::program::recipe::Recipe;
 
 pub struct Session {
     objects: Objects,
@@ -18,8 +19,9 @@ pub struct Session {
     frame: u64,
     /// A frame with no command does not count.
     frame_has_commands: bool,
-    /// The call that has released shared objects. The frame ends when it returns.
-    releasing: Option<u64>,
+    /// The calls at whose return the frame ends: they have released shared objects, or have waited for results in a
+    /// program that shares nothing.
+    ending: Vec<u64>,
     /// The program has made an object that it shares with another API.
     shares: bool,
     /// The program has built or run something. Others, such as `clinfo` in a script, leave the file alone.
@@ -28,7 +30,7 @@ pub struct Session {
 }
 
 /// The actions that were known before a command ran, or none if the command is not captured.
-pub type Plan = Option<Vec<Action>>;
+pub type Known = Option<Vec<Action>>;
 
 impl Session {
     pub fn new(path: &Path, wanted: Frames) -> io::Result<Self> {
@@ -37,7 +39,7 @@ impl Session {
             wanted,
             frame: 1,
             frame_has_commands: false,
-            releasing: None,
+            ending: Vec::new(),
             shares: false,
             has_worked: false,
             has_ended: false,
@@ -68,8 +70,12 @@ impl Session {
             let (arguments, outcome) = (returned.text)();
             self.write(Step::Call { call: stored(returned.call), thread: thread_id(), arguments, outcome })?;
         }
-        let has_released = self.releasing.take_if(|call| *call == returned.call.number).is_some();
-        if has_released || (returned.has_waited && !self.shares) { self.end_frame() } else { Ok(()) }
+        let ends_frame = self.ending.extract_if(.., |call| *call == returned.call.number).count() > 0;
+        if ends_frame { self.end_frame() } else { Ok(()) }
+    }
+
+    pub fn has_waited(&mut self, call: Call) {
+        self.ending.extend((!self.shares).then_some(call.number));
     }
 
     pub fn build(&mut self, recipe: &Arc<Recipe>) -> io::Result<()> {
@@ -83,38 +89,39 @@ impl Session {
         self.objects.store.writer.flush()
     }
 
-    pub fn before(&mut self, effect: &Effect, queue: &Queue) -> io::Result<Plan> {
+    pub fn before(&mut self, command: &Command, on: &Execution<'_>) -> io::Result<Known> {
         self.has_worked = true;
         let is_first_of_frame = !std::mem::replace(&mut self.frame_has_commands, true);
         self.objects.sweep()?;
-        if !self.is_wanted() && !actions::has_hidden_state(effect) {
+        if !self.is_wanted() && !actions::has_hidden_state(command) {
             self.objects.outdate_contents();
             return Ok(None);
         }
-        self.objects.bring_addressed(queue)?;
+        self.objects.bring_addressed(on)?;
         if is_first_of_frame && self.frame == self.wanted.first {
             self.objects.bring_all()?;
             self.write(Step::SetUpEnd { first_frame: self.frame })?;
         }
-        actions::before(&mut self.objects, effect, queue).map(Some)
+        actions::before(&mut self.objects, command, on).map(Some)
     }
 
-    pub fn after(&mut self, call: Call, effect: &Effect, queue: &Queue, plan: Plan) -> io::Result<()> {
-        if let Some(known) = plan {
+    pub fn after(&mut self, command: &Command, on: &Execution<'_>, known: Known) -> io::Result<()> {
+        let call = on.call;
+        if let Some(known) = known {
             let is_described = !known.is_empty();
             self.write_actions(call, known)?;
-            if matches!(effect, Effect::Launch { .. }) {
+            if matches!(command, Command::Launch(_)) {
                 // So that the file has the launch if that hangs, or brings the process down.
                 self.objects.store.writer.flush()?;
             }
             // The next command may be the host's, or another device's.
-            queue.stream().finish().map_err(io::Error::other)?;
-            let results = actions::after(&mut self.objects, effect, is_described)?;
+            on.queue.gpu().finish().map_err(io::Error::other)?;
+            let results = actions::after(&mut self.objects, command, is_described)?;
             self.write_actions(call, results)?;
         }
-        match effect {
-            Effect::Release(_) if Call::current().number == call.number => self.releasing = Some(call.number),
-            Effect::Release(_) => self.end_frame()?,
+        match command.handed_over() {
+            Some((Turn::Release, _)) if Call::current().number == call.number => self.ending.push(call.number),
+            Some((Turn::Release, _)) => self.end_frame()?,
             _ => {}
         }
         Ok(())

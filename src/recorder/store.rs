@@ -6,8 +6,8 @@ use std::path::Path;
 use clutch_capture_format::{BLOCK_BYTES, Data, Writer};
 use clutch_vulkan::{Extent, HostAllocation, HostMemory, Layout};
 
-use crate::runtime::memory::Region;
-use crate::runtime::memory::transfer::HostRegion;
+use crate::runtime::storage::HostRegion;
+use crate::runtime::storage::Region;
 
 pub struct Store {
     pub writer: Writer,
@@ -22,9 +22,9 @@ impl Store {
 
     /// What a box holds after the commands that have started.
     pub fn device(&mut self, region: &Region, extent: Extent) -> io::Result<Data> {
-        let (stream, place) = region.current();
         self.store(extent, |origin, piece, scratch| {
-            stream.download(&place.at(origin), scratch, Layout::packed(0, piece), piece).map_err(io::Error::other)
+            let target = HostRegion::packed(scratch.clone(), piece);
+            region.at(origin).read_back(&target, piece).map_err(|error| io::Error::other(error.message))
         })
     }
 

@@ -1,23 +1,21 @@
 //! Contexts: a set of open devices, and what their objects share.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
-use clutch_vulkan::Stream;
+use clutch_vulkan::Gpu;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::callbacks::{self, Destructors};
 use super::device::Device;
+use super::device_program::RecentShaders;
 use super::error::{Error, Result, error};
-use super::event::Event;
 use super::gl::ShareGroups;
-use super::loaded::RecentShaders;
-use super::memory::addresses::Addresses;
-use super::memory::svm::SvmBlocks;
 use super::object::{Header, object};
-
-/// The position of a device in its context's list.
-pub type Slot = usize;
+use super::storage::addresses::Addresses;
+use super::storage::svm::SvmBlocks;
+use super::storage::{Gpus, Slot};
 
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -25,8 +23,7 @@ pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 pub struct Context {
     header: Header,
     pub devices: Vec<Arc<Device>>,
-    /// The stream of each device.
-    pub streams: Arc<[Arc<Stream>]>,
+    pub gpus: Arc<Gpus>,
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmBlocks,
@@ -34,8 +31,7 @@ pub struct Context {
     pub(super) gl: ShareGroups,
     /// For each device.
     pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
-    /// The user events whose status is not set yet, and the placeholders that stand for no command yet.
-    pub(super) unset_user_events: Mutex<Vec<Weak<Event>>>,
+    pub(super) host_writes: HostWrites,
     migration: Mutex<()>,
     notify: Option<Notify>,
     pub destructors: Destructors,
@@ -43,23 +39,31 @@ pub struct Context {
 
 object!(Context, CL_INVALID_CONTEXT);
 
+/// Counts the recorded commands that have yet to write to memory that the application can point to.
+#[derive(Default)]
+pub struct HostWrites {
+    pub by_device: AtomicUsize,
+    /// Staged reads, which the host completes.
+    pub by_host: AtomicUsize,
+}
+
 impl Context {
     pub fn new(
         devices: Vec<Arc<Device>>,
         properties: Vec<cl_context_properties>,
         notify: Option<Notify>,
     ) -> Result<Self> {
-        let streams = devices.iter().map(|device| Ok(device.adapter.open()?)).collect::<Result<_>>()?;
+        let gpus = Gpus::new(devices.iter().map(|device| Ok(Gpu::open(device.adapter)?)).collect::<Result<_>>()?);
         Ok(Self {
             header: Header::default(),
             recent_shaders: devices.iter().map(|_| Arc::default()).collect(),
             devices,
-            streams,
+            gpus,
             properties,
             svm: SvmBlocks::default(),
             addresses: Addresses::default(),
             gl: ShareGroups::default(),
-            unset_user_events: Mutex::default(),
+            host_writes: HostWrites::default(),
             migration: Mutex::default(),
             notify,
             destructors: Destructors::default(),
@@ -72,9 +76,9 @@ impl Context {
     }
 
     /// Held while a command brings memory to its device and records its work, so that no other device takes the memory
-    /// in between.
-    pub fn lock_migration(&self) -> Option<MutexGuard<'_, ()>> {
-        (self.devices.len() > 1).then(|| self.migration.lock())
+    /// in between. A command that `has_twins` holds it in any context, as it moves memory between resources.
+    pub fn lock_migration(&self, has_twins: bool) -> Option<MutexGuard<'_, ()>> {
+        (has_twins || self.devices.len() > 1).then(|| self.migration.lock())
     }
 
     /// Tells the application's callback why a call of its own fails.

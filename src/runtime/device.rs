@@ -6,12 +6,12 @@ use clutch_compiler::Target;
 use clutch_compiler::abi::{Access, ImageShape};
 use clutch_settings::UNPROVEN;
 use clutch_vulkan::format::order;
-use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format, HandleType, SemaphoreHandle};
+use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format, Gpu, HandleType, ImageKind, SemaphoreHandle};
 use opencl_sys::*;
 
 use super::error::{Result, ensure};
-use super::memory::{image, svm};
 use super::object::{Header, object};
+use super::storage::svm;
 
 /// The most bytes that a kernel's arguments may take.
 pub const MAX_PARAMETER_BYTES: usize = 4096;
@@ -55,6 +55,9 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_egl_event"),
     Extension::new("cl_clutch_gl_allocation"),
     Extension::new("cl_khr_semaphore"),
+    Extension::new("cl_khr_priority_hints"),
+    Extension::of_version("cl_khr_command_buffer", [0, 9, 8]),
+    Extension::of_version("cl_khr_command_buffer_mutable_dispatch", [0, 9, 5]),
     Extension::of_version("cl_ext_buffer_device_address", [1, 0, 2]),
 ];
 
@@ -129,7 +132,7 @@ impl Device {
 
     /// How the host can use the device's addresses. Only trying tells.
     pub fn svm_capabilities(&self) -> cl_device_svm_capabilities {
-        *self.svm.get_or_init(|| self.adapter.open().map_or(0, svm::capabilities))
+        *self.svm.get_or_init(|| Gpu::open(self.adapter).map_or(0, svm::capabilities))
     }
 
     /// The largest memory object. One half of the memory at most leaves room for a copy of it.
@@ -188,7 +191,7 @@ impl Device {
 
     /// Whether kernels can access images of this format and shape in this way.
     pub fn supports_image(&self, format: &Format, shape: ImageShape, access: Access) -> bool {
-        let kind = image::vulkan_kind(shape);
+        let kind = vulkan_kind(shape);
         let flat = matches!(shape, ImageShape::D2 | ImageShape::D2Array);
         let in_language = match access {
             Access::Read => true,
@@ -209,6 +212,18 @@ impl Device {
             } else {
                 self.adapter.can_write(format, kind)
             }
+    }
+}
+
+/// The kind of Vulkan image for a shape, or none for a texel buffer.
+pub fn vulkan_kind(shape: ImageShape) -> Option<ImageKind> {
+    match shape {
+        ImageShape::D1 => Some(ImageKind::D1),
+        ImageShape::D1Buffer => None,
+        ImageShape::D1Array => Some(ImageKind::D1Array),
+        ImageShape::D2 => Some(ImageKind::D2),
+        ImageShape::D2Array => Some(ImageKind::D2Array),
+        ImageShape::D3 => Some(ImageKind::D3),
     }
 }
 

@@ -8,13 +8,12 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::context::Slot;
+use super::device_program::{DeviceProgram, Entry, Fact, Plan};
 use super::error::{Result, ensure, error};
-use super::launch::Plan;
-use super::loaded::Loaded;
 use super::memory::Mem;
 use super::object::{Header, object};
 use super::program::Program;
+use super::storage::Slot;
 
 #[repr(C)]
 pub struct Kernel {
@@ -23,28 +22,11 @@ pub struct Kernel {
     /// For each device of the context. There is at least one.
     entries: Vec<Option<Entry>>,
     pub settings: Mutex<Settings>,
+    /// That of the last launch, for the next one if it suits.
+    pub(super) last_plan: Mutex<Option<Arc<Plan>>>,
 }
 
 object!(Kernel, CL_INVALID_KERNEL);
-
-/// The kernel on one device.
-#[derive(Clone)]
-pub struct Entry {
-    pub loaded: Arc<Loaded>,
-    pub index: usize,
-}
-
-impl Entry {
-    pub fn info(&self) -> &abi::Kernel {
-        &self.loaded.executable.kernels()[self.index]
-    }
-
-    /// The local memory that a launch with these arguments takes.
-    pub fn local_bytes<'a, M: 'a>(&self, args: impl IntoIterator<Item = &'a Arg<M>>) -> u64 {
-        let sizes = args.into_iter().filter_map(|arg| if let Arg::Local { bytes } = arg { Some(*bytes) } else { None });
-        sizes.fold(self.info().local_bytes, u64::saturating_add)
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -53,8 +35,13 @@ pub struct Settings {
     /// Addresses in memory that the kernel reaches other than through its arguments, as `clSetKernelExecInfo` gave
     /// them: those of shared virtual memory, and those of buffers.
     pub indirect: [Vec<u64>; 2],
-    /// That of the last launch, for the next one if it suits.
-    pub last_plan: Option<Arc<Plan>>,
+}
+
+impl Settings {
+    /// The sizes of the `local` arguments that are set.
+    pub fn local_sizes(&self) -> impl Iterator<Item = u64> {
+        self.args.iter().filter_map(|arg| if let Some(Arg::Local { bytes }) = arg { Some(*bytes) } else { None })
+    }
 }
 
 #[derive(Clone)]
@@ -82,14 +69,27 @@ impl Arg<Weak<Mem>> {
     }
 }
 
+impl Arg<Arc<Mem>> {
+    pub fn fact(&self) -> Fact {
+        match *self {
+            Self::Local { bytes } => Fact::Local { bytes },
+            Self::Sampler(state) => Fact::Sampler(state),
+            Self::Mem(ref mem) => {
+                mem.image().map_or(Fact::None, |image| Fact::Image { format: image.format, samples: image.samples })
+            }
+            Self::Value(_) | Self::Address(_) => Fact::None,
+        }
+    }
+}
+
 impl Kernel {
     pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
         let executables = program.executables()?;
-        let find = |loaded: &Arc<Loaded>| {
-            let index = loaded.executable.kernels().iter().position(|kernel| kernel.name.as_bytes() == name)?;
-            Some(Entry { loaded: loaded.clone(), index })
+        let find = |program: &Arc<DeviceProgram>| {
+            let index = program.executable.kernels().iter().position(|kernel| kernel.name.as_bytes() == name)?;
+            Some(Entry { program: program.clone(), index })
         };
-        let entries: Vec<_> = executables.iter().map(|loaded| loaded.as_ref().and_then(find)).collect();
+        let entries: Vec<_> = executables.iter().map(|program| program.as_ref().and_then(find)).collect();
         let name = String::from_utf8_lossy(name);
         let first = entries.iter().flatten().next();
         let args =
@@ -104,12 +104,15 @@ impl Kernel {
 
     /// Another object for the same kernel, with the same arguments.
     pub fn duplicate(&self) -> Arc<Self> {
-        Self::attach(&self.program, self.entries.clone(), self.settings.lock().clone())
+        let copy = Self::attach(&self.program, self.entries.clone(), self.settings.lock().clone());
+        *copy.last_plan.lock() = self.last_plan.lock().clone();
+        copy
     }
 
     fn attach(program: &Arc<Program>, entries: Vec<Option<Entry>>, settings: Settings) -> Arc<Self> {
         program.kernels.fetch_add(1, Ordering::AcqRel);
-        Arc::new(Self { header: Header::default(), program: program.clone(), entries, settings: Mutex::new(settings) })
+        let (header, last_plan) = Default::default();
+        Arc::new(Self { header, program: program.clone(), entries, settings: Mutex::new(settings), last_plan })
     }
 
     /// The description that holds for all devices.

@@ -1,21 +1,35 @@
-//! OpenCL's objects and what they do, in safe Rust. `api` has checked the arguments that arrive here.
+//! OpenCL's objects and what they do. `api` has checked the arguments that arrive here.
+//!
+//! Each module imports only those in the groups above its own, and those before it in its group.
 
+// What all else needs.
 pub mod call;
 pub mod callbacks;
-pub mod context;
-pub mod device;
 pub mod error;
-pub mod event;
-pub mod gl;
-pub mod kernel;
-pub mod launch;
-pub mod loaded;
-pub mod memory;
+pub mod host_executor;
 pub mod object;
+pub mod trace;
+
+// A device, and what lives on it.
+pub mod storage;
+
+pub mod device;
+pub mod device_program;
 pub mod platform;
+
+// The objects of a context.
+pub mod context;
+pub mod memory;
 pub mod program;
-pub mod queue;
 pub mod sampler;
+
+pub mod kernel;
+
+// What is done to them, and when.
+pub mod command;
+pub mod queue;
+
+// Objects that enqueue commands.
+pub mod command_buffer;
+pub mod gl;
 pub mod semaphore;
-pub mod timeline;
-pub mod witness;

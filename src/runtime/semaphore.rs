@@ -11,11 +11,13 @@ use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, is_signalled}
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use super::context::{Context, Slot};
+use super::command::Command;
+use super::context::Context;
 use super::error::{Result, bail, error};
-use super::event::{Event, Events, Work};
 use super::object::{Header, object};
 use super::queue::Queue;
+use super::queue::event::{Event, Events};
+use super::storage::Slot;
 
 #[repr(C)]
 pub struct Semaphore {
@@ -24,7 +26,7 @@ pub struct Semaphore {
     pub slot: Slot,
     /// As the application gave them.
     pub properties: Vec<cl_semaphore_properties_khr>,
-    pub sharing: Sharing,
+    pub reach: Reach,
     /// Set for an opaque descriptor: the semaphore itself, which both sides signal and wait for.
     opaque: Option<Arc<VulkanSemaphore>>,
     state: Mutex<State>,
@@ -33,7 +35,7 @@ pub struct Semaphore {
 object!(Semaphore, CL_INVALID_SEMAPHORE_KHR);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sharing {
+pub enum Reach {
     Private,
     Imported(SemaphoreHandle),
     Exportable(SemaphoreHandle),
@@ -64,22 +66,22 @@ impl Semaphore {
         context: Arc<Context>,
         slot: Slot,
         properties: Vec<cl_semaphore_properties_khr>,
-        sharing: Sharing,
+        reach: Reach,
         fd: Option<BorrowedFd<'_>>,
     ) -> Result<Self> {
-        let device = context.streams[slot].device();
-        let opaque = match (sharing, fd) {
-            (Sharing::Exportable(kind @ SemaphoreHandle::OpaqueFd), _) => {
+        let device = context.gpus[slot].device();
+        let opaque = match (reach, fd) {
+            (Reach::Exportable(kind @ SemaphoreHandle::OpaqueFd), _) => {
                 Some(VulkanSemaphore::exportable(device, kind)?)
             }
-            (Sharing::Imported(kind @ SemaphoreHandle::OpaqueFd), Some(fd)) => {
+            (Reach::Imported(kind @ SemaphoreHandle::OpaqueFd), Some(fd)) => {
                 Some(VulkanSemaphore::import(device, kind, fd)?)
             }
             _ => None,
         };
         let (header, state) = (Header::default(), Mutex::default());
-        let semaphore = Self { header, context, slot, properties, sharing, opaque, state };
-        if sharing == Sharing::Imported(SemaphoreHandle::SyncFd) {
+        let semaphore = Self { header, context, slot, properties, reach, opaque, state };
+        if reach == Reach::Imported(SemaphoreHandle::SyncFd) {
             semaphore.import_sync_file(fd)?;
         }
         Ok(semaphore)
@@ -90,8 +92,7 @@ impl Semaphore {
         let signal = match fd {
             None => Signal::Past,
             Some(fd) => {
-                let copy =
-                    VulkanSemaphore::import(self.context.streams[self.slot].device(), SemaphoreHandle::SyncFd, fd)?;
+                let copy = VulkanSemaphore::import(self.context.gpus[self.slot].device(), SemaphoreHandle::SyncFd, fd)?;
                 Signal::File(fd.try_clone_to_owned().map_err(|cause| error!(CL_OUT_OF_RESOURCES, "{cause}"))?, copy)
             }
         };
@@ -151,31 +152,26 @@ pub fn wait(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<
             (None, _) => after.push(state.early_waits.push_back_mut(Event::placeholder(queue)).clone()),
         }
     }
-    let work = device_work(on_device, |queue, semaphores| Ok(queue.stream().submit_wait(semaphores)?));
-    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, work, &after);
+    let command = if on_device.is_empty() { Command::Marker } else { Command::WaitSemaphores(on_device) };
+    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, command, &after);
     submit_if_shared(semaphores, &event);
     event
 }
 
 /// Enqueues a command that signals each semaphore.
 pub fn signal(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<Event>]) -> Result<Arc<Event>> {
-    let on_device = semaphores.iter().map(|semaphore| match semaphore.sharing {
-        Sharing::Exportable(kind @ SemaphoreHandle::SyncFd) => {
-            Ok(Some(VulkanSemaphore::exportable(queue.stream().device(), kind)?))
+    let on_device = semaphores.iter().map(|semaphore| match semaphore.reach {
+        Reach::Exportable(kind @ SemaphoreHandle::SyncFd) => {
+            Ok(Some(VulkanSemaphore::exportable(queue.gpu().device(), kind)?))
         }
         _ => Ok(semaphore.opaque.clone()),
     });
     let on_device = on_device.collect::<Result<Vec<_>>>()?;
-    let work = device_work(on_device.iter().flatten().cloned().collect(), |queue, semaphores| {
-        queue.stream().record(|recorder| {
-            semaphores.iter().for_each(|semaphore| recorder.signal(semaphore));
-            Ok(())
-        })?;
-        Ok(())
-    });
+    let signals: Vec<_> = on_device.iter().flatten().cloned().collect();
+    let command = if signals.is_empty() { Command::Marker } else { Command::SignalSemaphores(signals) };
     let earlier = semaphores.iter().filter_map(|semaphore| semaphore.unfinished());
     let after: Events = wait_list.iter().cloned().chain(earlier).collect();
-    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, work, &after);
+    let event = queue.enqueue(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, command, &after);
 
     for (semaphore, on_device) in semaphores.iter().zip(on_device) {
         let mut state = semaphore.state.lock();
@@ -192,14 +188,6 @@ pub fn signal(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Ar
     }
     submit_if_shared(semaphores, &event);
     Ok(event)
-}
-
-/// Work that records something for Vulkan semaphores, if there are any.
-fn device_work(
-    semaphores: Vec<Arc<VulkanSemaphore>>,
-    record: impl Fn(&Queue, &[Arc<VulkanSemaphore>]) -> Result<()> + Send + 'static,
-) -> Work {
-    if semaphores.is_empty() { Work::Marker } else { Work::device(move |queue| record(queue, &semaphores)) }
 }
 
 /// Once the call returns, the other side of an opaque semaphore may submit its next step, and Vulkan requires this

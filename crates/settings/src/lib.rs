@@ -105,9 +105,12 @@ settings! {
     /// The file to which a timeline for Perfetto is written.
     TRACE;
 
-    /// For tests: capabilities to go without, of `mapped-memory`, `local-layout`, `sub-groups`, `fp16`, `fp64` and
-    /// `cpu-arithmetic`.
+    /// For tests: capabilities to go without, of `mapped-memory`, `cached-device-memory`, `local-layout`,
+    /// `sub-groups`, `fp16`, `fp64` and `cpu-arithmetic`.
     DISABLE;
+
+    /// For tests: how many compute queues and transfer queues to run, such as `5,2`, whatever the device has.
+    QUEUES;
 
     /// For tests: `1` lowers every device to Vulkan's minimum limits, with no optional features.
     MINIMAL;

@@ -1,39 +1,26 @@
 //! A physical device, which can be described without being opened.
 
-use std::sync::Arc;
-
 use ash::vk;
-use parking_lot::Mutex;
 
 use crate::capabilities::{Features, format_properties};
 use crate::format::FLOATS;
-use crate::{Capabilities, Device, Format, ImageKind, Result, Stream};
+use crate::{Capabilities, Format, ImageKind, Result};
 
 pub struct Adapter {
     pub(crate) instance: &'static ash::Instance,
     pub(crate) physical: vk::PhysicalDevice,
     pub(crate) features: Features,
     capabilities: Capabilities,
-    stream: Mutex<Option<Arc<Stream>>>,
 }
 
 impl Adapter {
     pub(crate) fn new(instance: &'static ash::Instance, physical: vk::PhysicalDevice) -> Result<Self> {
         let (capabilities, features) = Capabilities::query(instance, physical)?;
-        Ok(Self { instance, physical, features, capabilities, stream: Mutex::new(None) })
+        Ok(Self { instance, physical, features, capabilities })
     }
 
     pub fn capabilities(&self) -> &Capabilities {
         &self.capabilities
-    }
-
-    /// The device's stream. Opening a device is slow, so all callers share one, until it is lost.
-    pub fn open(&'static self) -> Result<Arc<Stream>> {
-        let mut slot = self.stream.lock();
-        match &*slot {
-            Some(stream) if !stream.is_lost() => Ok(stream.clone()),
-            _ => Ok(slot.insert(Stream::start(Device::new(self)?)?).clone()),
-        }
     }
 
     /// Whether shaders can read images of this format and kind, with either filter where one applies.

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::device::Owned;
-use crate::hazard::Tracking;
 use crate::memory::Memory;
-use crate::{Device, Format, HostMemory, Placement, Result};
+use crate::{Device, Error, Format, HostMemory, Placement, Result};
 
 pub(crate) const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
     vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw()
@@ -23,7 +22,6 @@ pub struct Buffer {
     pub(crate) memory: Memory,
     bytes: u64,
     address: u64,
-    pub(crate) tracking: Tracking,
     /// Between batches, the memory belongs to its exporter.
     pub(crate) is_borrowed: bool,
 }
@@ -36,8 +34,11 @@ pub(crate) fn create(
 ) -> Result<Owned<vk::Buffer>> {
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
     let mut info = vk::BufferCreateInfo::default().size(bytes.max(1)).usage(USAGE);
+    let families = device.capabilities().families.both();
     if !handle_types.is_empty() {
         info = info.push_next(&mut external);
+    } else if let Some(families) = &families {
+        info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
     }
     // SAFETY: `info` is complete, and its size is not zero.
     Ok(device.own(unsafe { device.raw.create_buffer(&info, None) }?))
@@ -70,7 +71,11 @@ impl Buffer {
             device.raw.bind_buffer_memory(handle.raw, raw_memory, offset)?;
             device.raw.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(handle.raw))
         };
-        Ok(Self { handle, memory, bytes, address, tracking: Tracking::default(), is_borrowed: false })
+        Ok(Self { handle, memory, bytes, address, is_borrowed: false })
+    }
+
+    pub fn device(&self) -> &Arc<Device> {
+        &self.handle.device
     }
 
     pub fn bytes(&self) -> u64 {
@@ -82,8 +87,9 @@ impl Buffer {
         self.address
     }
 
-    pub(crate) fn is_mapped(&self) -> bool {
-        self.memory.mapped().is_some()
+    /// Whether the transfer queues can reach it. A buffer that is shared with others belongs to the compute queues.
+    pub fn is_concurrent(&self) -> bool {
+        !matches!(self.memory, Memory::Exportable { .. } | Memory::Imported { .. } | Memory::Host { .. })
     }
 
     /// The buffer's bytes, if the host can reach them. The caller orders its accesses with the device's.
@@ -102,13 +108,21 @@ pub struct TexelView {
 
 impl TexelView {
     pub fn new(buffer: &Arc<Buffer>, format: &Format, offset: u64, texels: u64) -> Result<Arc<Self>> {
-        let device = &buffer.handle.device;
+        let (device, range) = (&buffer.handle.device, texels * u64::from(format.texel_bytes));
+        let limits = &device.capabilities().limits;
+        let is_valid = offset.is_multiple_of(limits.min_texel_buffer_offset_alignment)
+            && offset + range <= buffer.bytes
+            && texels <= limits.max_texel_buffer_elements.into()
+            && device.adapter.can_read(format, None);
+        if !is_valid {
+            return Err(Error::Unsupported(format!("views of {texels} texels of {:?} at {offset}", format.vulkan)));
+        }
         let info = vk::BufferViewCreateInfo::default()
             .buffer(buffer.handle.raw)
             .format(format.vulkan)
             .offset(offset)
-            .range(texels * u64::from(format.texel_bytes));
-        // SAFETY: the buffer has texel usage and memory, and the caller has checked format and range.
+            .range(range);
+        // SAFETY: the buffer has texel usage and memory, and format and range are checked.
         let handle = device.own(unsafe { device.raw.create_buffer_view(&info, None) }?);
         Ok(Arc::new(Self { handle, _buffer: buffer.clone() }))
     }

@@ -6,6 +6,7 @@ use ash::{ext, khr, vk};
 use clutch_settings as settings;
 use clutch_target::Target;
 
+use crate::families::Families;
 use crate::sub_group::SizeControl;
 use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal};
 
@@ -39,7 +40,9 @@ pub struct Capabilities {
     /// The size of the largest device-local heap.
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
-    /// All device memory is cached host memory, so the host reads and writes buffers in place.
+    /// The device has no memory of its own, so kernels can work in place on the host's.
+    pub unified_memory: bool,
+    /// Its fastest memory is also cached for the host, so the host reads and writes every buffer in place.
     pub mapped_memory: bool,
     /// What shaders can do, and what the driver's compiler gets wrong.
     pub target: Target,
@@ -59,8 +62,7 @@ pub struct Capabilities {
     pub(crate) remembers_refusals: bool,
     pub(crate) sub_group_control: SizeControl,
     pub(crate) calibrated_timestamps: bool,
-    pub(crate) queue_family: u32,
-    pub(crate) timestamp_bits: u32,
+    pub(crate) families: Families,
 }
 
 /// The features and extensions with which the device is opened.
@@ -172,14 +174,7 @@ impl Capabilities {
             !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
         };
         let features = Features::query(instance, physical, has)?;
-        // A queue with no graphics answers sooner: by a microsecond or two on NVIDIA.
-        let (queue_family, family) = (0..)
-            .zip(&families)
-            .filter(|(_, family)| {
-                family.queue_flags.contains(vk::QueueFlags::COMPUTE) && family.timestamp_valid_bits > 0
-            })
-            .min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS))
-            .ok_or_else(|| Error::Unsupported("a compute queue with timestamps".into()))?;
+        let families = Families::choose(&families)?;
 
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
@@ -221,6 +216,12 @@ impl Capabilities {
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
             .fold(0, |largest, heap| heap.size.max(largest));
         let host_cached = vk::MemoryPropertyFlags::HOST_COHERENT | vk::MemoryPropertyFlags::HOST_CACHED;
+        let has_memory =
+            |flags| memory.memory_types_as_slice().iter().any(|memory| memory.property_flags.contains(flags));
+        let unified_memory = matches!(kind, DeviceKind::Integrated | DeviceKind::Software)
+            && has_memory(host_cached)
+            && allowed("mapped-memory")
+            && !minimal::is_on();
         let sub_group_control =
             SizeControl::new(v11.subgroup_size, &sizes, features.size_control.subgroup_size_control == vk::TRUE);
         let filters_floats = format::FLOATS.into_iter().all(|format| {
@@ -250,9 +251,10 @@ impl Capabilities {
             },
             memory_bytes,
             max_allocation_bytes: v11.max_memory_allocation_size.min(memory_bytes),
-            mapped_memory: allowed("mapped-memory")
-                && !minimal::is_on()
-                && memory.memory_types_as_slice().iter().all(|memory| memory.property_flags.contains(host_cached)),
+            unified_memory,
+            mapped_memory: unified_memory
+                && allowed("cached-device-memory")
+                && has_memory(host_cached | vk::MemoryPropertyFlags::DEVICE_LOCAL),
             target: target::describe(&features, &core, &v11, &v12, sub_group_control, filters_floats),
             sub_group_size: v11.subgroup_size,
             exports_memory: has(khr::external_memory_fd::NAME),
@@ -264,8 +266,7 @@ impl Capabilities {
             remembers_refusals: nvidia_driver,
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
-            queue_family,
-            timestamp_bits: family.timestamp_valid_bits,
+            families,
         };
         Ok((capabilities, features))
     }

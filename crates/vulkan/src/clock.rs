@@ -1,11 +1,12 @@
 //! Time: the host's monotonic clock, and device timestamps expressed on it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk;
 
 use crate::device::Owned;
-use crate::{Device, Recorder, Result, Stream};
+use crate::{Capabilities, Device, Result};
 
 const QUERIES_PER_POOL: u32 = 256;
 /// The two clocks drift apart, so they are compared again after this many nanoseconds.
@@ -19,24 +20,39 @@ pub fn host_time() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// One moment on both clocks.
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    ticks: u64,
+    host: u64,
+}
+
 pub(crate) struct Clock {
+    capabilities: &'static Capabilities,
     calibration: Option<ash::ext::calibrated_timestamps::Device>,
-    /// One moment, in device ticks and host time.
-    anchor: (u64, u64),
-    /// The latest time given out. A new calibration must not make time run backwards.
-    latest: u64,
+    anchor: Moment,
+    /// The latest time given out, and that from before the anchor was set. A new anchor must not turn time back.
+    latest: Moment,
+    floor: Moment,
     /// The pool that queries are taken from, and its next free one.
     pool: Option<(Arc<Owned<vk::QueryPool>>, u32)>,
+}
+
+/// Two timestamp queries in a row.
+pub(crate) struct Queries {
+    pub pool: Arc<Owned<vk::QueryPool>>,
+    pub first: u32,
 }
 
 impl Clock {
     pub fn new(device: &Device) -> Self {
         let calibration = (device.capabilities().calibrated_timestamps)
             .then(|| ash::ext::calibrated_timestamps::Device::new(device.adapter.instance, &device.raw));
-        Self { calibration, anchor: (0, 0), latest: 0, pool: None }
+        let (anchor, latest, floor) = Default::default();
+        Self { capabilities: device.capabilities(), calibration, anchor, latest, floor, pool: None }
     }
 
-    fn take_two_queries(&mut self, device: &Arc<Device>) -> Result<Stopwatch> {
+    pub fn take_queries(&mut self, device: &Arc<Device>) -> Result<Queries> {
         let (pool, first) = match self.pool.take().filter(|(_, next)| *next < QUERIES_PER_POOL) {
             Some(current) => current,
             None => {
@@ -51,72 +67,54 @@ impl Clock {
             }
         };
         self.pool = Some((pool.clone(), first + 2));
-        Ok(Stopwatch { pool, first })
+        Ok(Queries { pool, first })
+    }
+
+    /// The start and the end of a command that has just completed, as [`host_time`].
+    pub fn host_times(&mut self, ticks: [u64; 2]) -> [u64; 2] {
+        self.calibrate(ticks[1]);
+        let now = host_time();
+        ticks.map(|ticks| {
+            let since = |moment: Moment| nanoseconds(self.capabilities, moment.ticks, ticks);
+            let floor = if since(self.floor) >= 0 { self.floor.host } else { 0 };
+            let host = self.anchor.host.saturating_add_signed(since(self.anchor)).clamp(floor, now);
+            if host > self.latest.host {
+                self.latest = Moment { ticks, host };
+            }
+            host
+        })
     }
 
     /// Renews the anchor if it is old. `recent` is a timestamp from just now, for a device that cannot read its clock.
     fn calibrate(&mut self, recent: u64) {
-        if host_time() - self.anchor.1 < CALIBRATION_LIFETIME {
+        if host_time() - self.anchor.host < CALIBRATION_LIFETIME {
             return;
         }
         let domain = [vk::CalibratedTimestampInfoEXT::default().time_domain(vk::TimeDomainEXT::DEVICE)];
         // SAFETY: the extension is enabled, and every device with timestamps has the device domain.
         let read = self.calibration.as_ref().and_then(|clock| unsafe { clock.get_calibrated_timestamps(&domain) }.ok());
-        self.anchor = (read.map_or(recent, |(ticks, _)| ticks[0]), host_time());
+        self.anchor = Moment { ticks: read.map_or(recent, |(ticks, _)| ticks[0]), host: host_time() };
+        self.floor = self.latest;
     }
 }
 
-/// Two timestamps around some commands.
-pub struct Stopwatch {
-    pool: Arc<Owned<vk::QueryPool>>,
-    first: u32,
-}
-
-impl Stopwatch {
-    /// Records the first timestamp, after all earlier commands and before all later ones.
-    pub fn start(stream: &Stream) -> Result<Self> {
-        let stopwatch = stream.clock.lock().take_two_queries(stream.device())?;
-        stream.record(|recorder| {
-            stopwatch.stamp(recorder, 0);
-            recorder.barrier();
-            Ok(())
-        })?;
-        Ok(stopwatch)
-    }
-
-    /// Records the second timestamp.
-    pub fn stop(&self, stream: &Stream) -> Result<()> {
-        let stamp = |recorder: &mut Recorder<'_>| {
-            self.stamp(recorder, 1);
-            Ok(())
-        };
-        stream.record(stamp).map(drop)
-    }
-
-    fn stamp(&self, recorder: &mut Recorder<'_>, index: u32) {
-        recorder.batch.other_objects.push(self.pool.clone());
-        let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
-        // SAFETY: the batch is recording and holds the pool, and the query is reset and used once.
-        unsafe { recorder.device.cmd_write_timestamp(recorder.batch.buffer, stage, self.pool.raw, self.first + index) }
-    }
-
-    /// Both timestamps as [`host_time`]. The stream must have reached the second.
-    pub fn read(&self, stream: &Stream) -> Result<[u64; 2]> {
-        let (device, mut ticks) = (stream.device(), [0u64; 2]);
+impl Queries {
+    pub fn read(&self) -> Result<[u64; 2]> {
+        let (device, mut ticks) = (&self.pool.device.raw, [0u64; 2]);
         // SAFETY: both queries are in the pool, and `ticks` has room for their 64-bit results.
-        unsafe {
-            device.raw.get_query_pool_results(self.pool.raw, self.first, &mut ticks, vk::QueryResultFlags::TYPE_64)
-        }?;
-        let capabilities = device.capabilities();
-        let unused_bits = 64 - capabilities.timestamp_bits;
-        let mut clock = stream.clock.lock();
-        clock.calibrate(ticks[1]);
-        let now = host_time();
-        Ok(ticks.map(|tick| {
-            let ticks_since = (tick.wrapping_sub(clock.anchor.0) << unused_bits) as i64 >> unused_bits;
-            let since = ticks_since as f64 * f64::from(capabilities.limits.timestamp_period);
-            clock.latest = clock.anchor.1.saturating_add_signed(since as i64).clamp(clock.latest, now);
-            clock.latest
-        }))
+        unsafe { device.get_query_pool_results(self.pool.raw, self.first, &mut ticks, vk::QueryResultFlags::TYPE_64) }?;
+        Ok(ticks)
     }
+
+    pub fn elapsed(&self) -> Result<Duration> {
+        let [start, end] = self.read()?;
+        Ok(Duration::from_nanos(nanoseconds(self.pool.device.capabilities(), start, end).max(0) as u64))
+    }
+}
+
+/// The time from one timestamp to another, on a counter that wraps around.
+fn nanoseconds(capabilities: &Capabilities, from: u64, to: u64) -> i64 {
+    let unused_bits = 64 - capabilities.families.timestamp_bits;
+    let ticks = (to.wrapping_sub(from) << unused_bits) as i64 >> unused_bits;
+    (ticks as f64 * f64::from(capabilities.limits.timestamp_period)) as i64
 }

@@ -10,7 +10,6 @@ use clutch_process::Visit;
 use parking_lot::Mutex;
 
 use crate::capabilities::Features;
-use crate::hazard::Epochs;
 use crate::import::Decoys;
 use crate::pool::Pool;
 use crate::{Adapter, Capabilities, Result, SamplerDesc};
@@ -20,8 +19,6 @@ pub struct Device {
     pub(crate) raw: ash::Device,
     pub(crate) pool: ManuallyDrop<Mutex<Pool>>,
     pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
-    /// Any two imports may be the same memory, so all count as one resource.
-    pub(crate) imported: Epochs,
     pub(crate) decoys: Decoys,
 }
 
@@ -30,9 +27,12 @@ impl Device {
         let features = &adapter.features;
         let Features { mut v11, mut v12, mut local_layout, mut size_control, .. } = *features;
         let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
-        let queues = [vk::DeviceQueueCreateInfo::default()
-            .queue_family_index(adapter.capabilities().queue_family)
-            .queue_priorities(&[1.0])];
+        let priorities = adapter.capabilities().families.priorities();
+        let queues: Vec<_> = (priorities.iter())
+            .map(|(family, each)| {
+                vk::DeviceQueueCreateInfo::default().queue_family_index(*family).queue_priorities(each)
+            })
+            .collect();
         let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
@@ -51,8 +51,8 @@ impl Device {
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
 
         let pool = ManuallyDrop::new(Mutex::new(Pool::new(adapter, &raw)));
-        let (samplers, imported, decoys) = Default::default();
-        Ok(Arc::new(Self { adapter, raw, pool, samplers, imported, decoys }))
+        let (samplers, decoys) = Default::default();
+        Ok(Arc::new(Self { adapter, raw, pool, samplers, decoys }))
     }
 
     pub fn adapter(&self) -> &'static Adapter {

@@ -14,7 +14,10 @@ pub enum Error {
     OutOfDeviceMemory,
     #[error("the host is out of memory")]
     OutOfHostMemory,
-    #[error("the Vulkan device was lost")]
+    #[error(
+        "the Vulkan device was lost. A kernel may have used a bad address, or one of its work-groups may have run for \
+         seconds, until the GPU's watchdog reset it (the system log tells which)"
+    )]
     DeviceLost,
     #[error("the Vulkan device lacks {0}")]
     Unsupported(String),

@@ -12,7 +12,8 @@ use crate::{Error, Extent, Layout, Result};
 pub struct HostMemory {
     start: *mut u8,
     len: usize,
-    owner: Option<Arc<dyn Send + Sync>>,
+    _owner: Option<Arc<dyn Send + Sync>>,
+    may_be_read_only: bool,
 }
 
 // SAFETY: whoever makes the range promises that accesses from any thread are ordered.
@@ -25,11 +26,16 @@ impl HostMemory {
     /// The range must be valid for each access that is made through the result or its clones, and no access may race
     /// with a write.
     pub unsafe fn new(start: *mut u8, len: usize) -> Self {
-        Self { start, len, owner: None }
+        Self { start, len, _owner: None, may_be_read_only: false }
     }
 
     pub(crate) fn owned_by(self, owner: Arc<dyn Send + Sync>) -> Self {
-        Self { owner: Some(owner), ..self }
+        Self { _owner: Some(owner), ..self }
+    }
+
+    /// The same memory, which copies write to only where they change it. Its pages may then be read-only.
+    pub fn maybe_read_only(self) -> Self {
+        Self { may_be_read_only: true, ..self }
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -41,7 +47,7 @@ impl HostMemory {
     }
 
     pub fn slice(&self, offset: u64, len: u64) -> Self {
-        Self { start: self.checked(offset, len), len: len as usize, owner: self.owner.clone() }
+        Self { start: self.checked(offset, len), len: len as usize, ..self.clone() }
     }
 
     /// The whole units of `unit` bytes that hold the range, if the process has mapped them all. `unit` is a multiple
@@ -52,7 +58,7 @@ impl HostMemory {
         let start = self.start.wrapping_sub(lead);
         // SAFETY: with `MS_ASYNC`, Linux does nothing but look the range up.
         let is_mapped = unsafe { libc::msync(start.cast(), len, libc::MS_ASYNC) } == 0;
-        is_mapped.then(|| Self { start, len, owner: self.owner.clone() })
+        is_mapped.then(|| Self { start, len, ..self.clone() })
     }
 
     fn checked(&self, offset: u64, len: u64) -> *mut u8 {
@@ -91,8 +97,13 @@ impl HostMemory {
     /// Copies a box from this memory to `target`.
     pub fn copy(&self, from: Layout, target: &Self, to: Layout, extent: Extent) {
         for (source_offset, target_offset, len) in from.runs(to, extent) {
+            let (from, to) = (self.checked(source_offset, len), target.checked(target_offset, len));
             // SAFETY: both ranges are checked, and valid by the contract of `new`. They may overlap.
-            unsafe { self.checked(source_offset, len).copy_to(target.checked(target_offset, len), len as usize) }
+            unsafe {
+                if !target.may_be_read_only || libc::memcmp(from.cast(), to.cast(), len as usize) != 0 {
+                    from.copy_to(to, len as usize);
+                }
+            }
         }
     }
 }

@@ -1,12 +1,11 @@
 //! Images: one level of colour texels, optimally tiled unless they are imported.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk;
 
 use crate::device::Owned;
-use crate::hazard::Tracking;
 use crate::memory::Memory;
 use crate::{Device, Error, Extent, Format, Placement, Result, conv};
 
@@ -69,7 +68,6 @@ pub struct Image {
     desc: ImageDesc,
     pub(crate) usage: vk::ImageUsageFlags,
     pub(crate) flags: vk::ImageCreateFlags,
-    pub(crate) tracking: Tracking,
     /// The image has yet to leave the `UNDEFINED` layout, which it does at its first use.
     pub(crate) undefined: AtomicBool,
 }
@@ -122,7 +120,12 @@ impl Image {
             device.raw.create_image_view(&view_info, None)?
         });
         let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. }));
-        Ok(Arc::new(Self { view, handle, memory, desc, usage, flags, tracking: Tracking::default(), undefined }))
+        Ok(Arc::new(Self { view, handle, memory, desc, usage, flags, undefined }))
+    }
+
+    /// Whether no command has used it yet, so that the first must give it a layout.
+    pub fn is_unused(&self) -> bool {
+        self.undefined.load(Ordering::Relaxed)
     }
 
     /// Whether shaders can write it. An exporter may have made it for less than its format allows.

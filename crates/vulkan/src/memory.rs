@@ -20,6 +20,8 @@ pub enum Placement {
     Device,
     /// Host memory that the device can reach: coherent, and cached if possible.
     Host,
+    /// On a device with unified memory: as `Host`, for a buffer that kernels and the host both work on.
+    Unified,
     /// Device-local memory, in an allocation dedicated to the object, which another API can import.
     Exportable,
 }
@@ -172,9 +174,11 @@ impl Placement {
     /// The best memory type of a set. Of two that have the wanted properties, Vulkan lists the faster first.
     fn memory_type(self, device: &Device, set: u32) -> Result<u32> {
         use vk::MemoryPropertyFlags as Flags;
+        let cached = Flags::HOST_COHERENT | Flags::HOST_CACHED;
         let choices: &[_] = match self {
             Self::Device | Self::Exportable => &[Flags::DEVICE_LOCAL],
-            Self::Host => &[Flags::HOST_COHERENT | Flags::HOST_CACHED, Flags::HOST_COHERENT],
+            Self::Host => &[cached, Flags::HOST_COHERENT],
+            Self::Unified => &[cached | Flags::DEVICE_LOCAL, cached],
         };
         let types = types(device, set);
         let best = choices.iter().find_map(|&wanted| types.iter().find(|(_, flags)| flags.contains(wanted)));
@@ -186,7 +190,7 @@ impl Placement {
         match self {
             Self::Exportable if device.capabilities().exports_memory => Ok(OPAQUE_FD),
             Self::Exportable => Err(Error::Unsupported("VK_KHR_external_memory_fd".into())),
-            Self::Device | Self::Host => Ok(vk::ExternalMemoryHandleTypeFlags::empty()),
+            Self::Device | Self::Host | Self::Unified => Ok(vk::ExternalMemoryHandleTypeFlags::empty()),
         }
     }
 }

@@ -85,7 +85,9 @@ impl Pipeline {
         if sub_group_control.pins(spirv, constants[..3].iter().product()) {
             shader = shader.push_next(&mut pinned);
         }
-        let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
+        // A long launch is cut into dispatches that start at other work-groups than the first.
+        let flags = vk::PipelineCreateFlags::DISPATCH_BASE;
+        let infos = [vk::ComputePipelineCreateInfo::default().flags(flags).stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
         let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &infos, None) };
         clutch_process::driver_has_compiled();

@@ -8,12 +8,15 @@ use std::sync::Arc;
 use clutch_interop::{CopyDirection, Exchange, ShareGroup, Shared};
 use opencl_sys::cl_command_type;
 
+use crate::runtime::command::handover::{GlHandover, Turn};
+use crate::runtime::command::{Command, Execution};
+use crate::runtime::context::Context;
 use crate::runtime::error::Result;
-use crate::runtime::event::{Event, Work};
 use crate::runtime::memory::Mem;
 use crate::runtime::queue::Queue;
-use crate::runtime::timeline;
-use crate::runtime::witness::{Effect, describe};
+use crate::runtime::queue::event::Event;
+use crate::runtime::storage::Slot;
+use crate::runtime::trace;
 
 /// The objects of one call.
 struct Handover {
@@ -57,30 +60,12 @@ impl Handover {
         }
     }
 
-    fn vulkan_half(self: &Arc<Self>) -> Work {
-        let handover = self.clone();
-        let effect = describe(|| {
-            let objects: Vec<_> = self.parts.iter().flat_map(|(_, objects)| objects).cloned().collect();
-            let effect = if self.direction == CopyDirection::FromGl { Effect::Acquire } else { Effect::Release };
-            (!objects.is_empty()).then(|| effect(objects))
-        });
-        effect.of(Work::device(move |queue| {
-            let is_acquire = handover.direction == CopyDirection::FromGl;
-            if !is_acquire {
-                handover.choose_copies();
-            }
-            for (exchange, objects) in &handover.parts {
-                for storage in objects.iter().map(|mem| &mem.storage) {
-                    let gl_lacks_writes = is_acquire && storage.is_written();
-                    storage.use_on(queue.context.home(exchange.group()), is_acquire)?;
-                    if !gl_lacks_writes {
-                        storage.forget_writes();
-                    }
-                }
-                exchange.record()?;
-            }
-            Ok(())
-        }))
+    fn is_local(&self, context: &Context, slot: Slot) -> bool {
+        self.exchanges().all(|exchange| context.home(exchange.group()) == slot)
+    }
+
+    fn vulkan_half(self: &Arc<Self>, queue: &Queue) -> Command {
+        Command::VulkanHalf { handover: self.clone(), is_local: self.is_local(&queue.context, queue.slot) }
     }
 
     fn gl_half(&self, run: fn(&Exchange) -> clutch_interop::Result<()>) -> Result<()> {
@@ -88,13 +73,13 @@ impl Handover {
             self.choose_copies();
         }
         for (exchange, objects) in &self.parts {
-            timeline::show("sharing", || run(exchange), |_| self.show(exchange, objects))?;
+            trace::show("sharing", || run(exchange), |_| self.show(exchange, objects))?;
         }
         Ok(())
     }
 
     /// A GL half as the timeline shows it.
-    fn show(&self, exchange: &Exchange, objects: &[Arc<Mem>]) -> (String, timeline::Details) {
+    fn show(&self, exchange: &Exchange, objects: &[Arc<Mem>]) -> (String, trace::Details) {
         let copies = objects.iter().filter_map(|mem| Some((exchange.copy_route(shared(mem))?.to_string(), mem)));
         let (mut routes, copies): (Vec<_>, Vec<_>) =
             copies.map(|(route, mem)| (route.clone(), format!("{:p}: {} bytes by {route}", *mem, mem.bytes))).unzip();
@@ -106,11 +91,6 @@ impl Handover {
         (name, vec![("objects", copies.join("; "))])
     }
 
-    fn deferred_gl_half(self: &Arc<Self>) -> Work {
-        let handover = self.clone();
-        Work::host(move |_| handover.gl_half(Exchange::run_deferred))
-    }
-
     fn acquire(
         self: &Arc<Self>,
         queue: &Arc<Queue>,
@@ -119,12 +99,47 @@ impl Handover {
     ) -> Result<Arc<Event>> {
         if queue.would_record_now(wait_list) {
             self.gl_half(Exchange::run_in_order)?;
-            return Ok(queue.enqueue(command, self.vulkan_half(), wait_list));
+            return Ok(queue.enqueue(command, self.vulkan_half(queue), wait_list));
         }
         // Until the wait is over, the objects are GL's, and earlier commands may still use their twins.
         self.exchanges().for_each(Exchange::follow_caller);
-        let copied = queue.enqueue(command, self.deferred_gl_half(), wait_list);
-        Ok(queue.enqueue(command, self.vulkan_half(), &[copied]))
+        let copied = queue.enqueue(command, Command::GlHalf(self.clone()), wait_list);
+        Ok(queue.enqueue(command, self.vulkan_half(queue), &[copied]))
+    }
+}
+
+impl GlHandover for Handover {
+    fn turn(&self) -> Turn {
+        if self.direction == CopyDirection::FromGl { Turn::Acquire } else { Turn::Release }
+    }
+
+    fn objects(&self) -> Vec<Arc<Mem>> {
+        self.parts.iter().flat_map(|(_, objects)| objects).cloned().collect()
+    }
+
+    fn record_vulkan_half(&self, on: &Execution<'_>) -> Result<()> {
+        let is_acquire = self.direction == CopyDirection::FromGl;
+        if !is_acquire {
+            self.choose_copies();
+        }
+        for (exchange, objects) in &self.parts {
+            let home = on.context.home(exchange.group());
+            on.at_home(home, self.is_local(on.context, on.slot), |queue| {
+                for storage in objects.iter().map(|mem| &mem.storage) {
+                    let gl_lacks_writes = is_acquire && storage.is_written();
+                    storage.prepare(home, queue, is_acquire)?;
+                    if !gl_lacks_writes {
+                        storage.forget_writes();
+                    }
+                }
+                Ok(exchange.record(queue)?)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn run_gl_half(&self) -> Result<()> {
+        self.gl_half(Exchange::run_deferred)
     }
 }
 
@@ -147,7 +162,7 @@ pub fn release(
     is_observed: bool,
 ) -> Result<Arc<Event>> {
     let handover = Handover::new(objects, CopyDirection::ToGl)?;
-    let recorded = queue.enqueue(command, handover.vulkan_half(), wait_list);
+    let recorded = queue.enqueue(command, handover.vulkan_half(queue), wait_list);
     let is_recorded = || handover.exchanges().all(Exchange::is_recorded);
     let has_gl = handover.exchanges().any(|exchange| exchange.group().caller_has_context());
     // GL can wait only for what is submitted. Waiting for that here is safe unless the application has yet to act.
@@ -155,7 +170,7 @@ pub fn release(
         recorded.wait_until_ended();
     }
     if !(has_gl && is_recorded()) {
-        return Ok(queue.enqueue(command, handover.deferred_gl_half(), &[recorded]));
+        return Ok(queue.enqueue(command, Command::GlHalf(handover), &[recorded]));
     }
     handover.gl_half(Exchange::run_in_order)?;
     if !is_observed {

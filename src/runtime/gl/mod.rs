@@ -12,11 +12,12 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 pub use self::handover::{acquire, release};
-use super::context::{Context, Slot};
+use super::context::Context;
 use super::error::{Error, Result, error};
-use super::event::Event;
 use super::memory::image::Image;
-use super::memory::{Kind, Mem, Storage};
+use super::memory::{Kind, Mem};
+use super::queue::event::Event;
+use super::storage::{Exposure, Slot, Storage};
 
 /// A context's links to GL.
 #[derive(Default)]
@@ -43,7 +44,7 @@ pub enum Origin {
 impl Context {
     /// Makes a new context share with the application's GL context.
     pub fn share_with(&mut self, handles: Handles) -> Result<()> {
-        self.gl.group = Some(ShareGroup::join(handles, self.streams.clone())?);
+        self.gl.group = Some(ShareGroup::join(handles, Arc::clone(&**self.gpus))?);
         Ok(())
     }
 
@@ -57,7 +58,7 @@ impl Context {
         if let Some(group) = groups.iter().find(|group| group.handles() == handles) {
             return Ok(group.clone());
         }
-        let group = ShareGroup::join(handles, self.streams.clone());
+        let group = ShareGroup::join(handles, Arc::clone(&**self.gpus));
         Ok(groups.push_mut(group.map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?).clone())
     }
 
@@ -69,7 +70,7 @@ impl Context {
 
     /// The device that holds a group's objects.
     fn home(&self, group: &ShareGroup) -> Slot {
-        self.streams.iter().position(|stream| Arc::ptr_eq(stream, group.stream())).unwrap_or_default()
+        self.gpus.iter().position(|gpu| Arc::ptr_eq(gpu, group.gpu())).unwrap_or_default()
     }
 
     /// An event that completes when the application's fence has passed.
@@ -105,7 +106,8 @@ impl Mem {
             Shape::Texels { format, count } => image(ImageShape::D1Buffer, format, [count as u32, 1, 1], None),
             Shape::Image { kind, format, size, samples } => image(image_shape(kind), format, size, samples),
         };
-        let storage = Storage::adopt(&context.streams, context.home(shared.group()), shared.resource().clone());
+        let storage =
+            Storage::adopt(&context.gpus, context.home(shared.group()), shared.resource().clone(), Exposure::Gl);
         let mut mem = Self::new(context, flags, kind, storage, bytes);
         mem.gl = Some(Link { shared, origin });
         mem

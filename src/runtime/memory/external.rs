@@ -1,30 +1,18 @@
 //! Memory objects whose bytes another API, another process or the host also works on.
 
-use std::iter::successors;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use clutch_vulkan::{
-    Buffer, HostAllocation, HostMemory, Image as VulkanImage, Import, Parameters, Placement, Recorder, Resource,
-    Stream, Tiling,
+    Buffer, Gpu, HostAllocation, HostMemory, Image as VulkanImage, Import, Parameters, Placement, Resource, Tiling,
 };
 use opencl_sys::*;
 
 use super::image::Image;
-use super::{Kind, Mem, Storage};
-use crate::runtime::context::{Context, Slot};
+use super::{Kind, Mem};
+use crate::runtime::context::Context;
 use crate::runtime::error::{Result, error};
-use crate::runtime::event::Work;
-use crate::runtime::queue::Queue;
-use crate::runtime::witness::{Effect, describe};
-
-/// How a storage takes turns with the others that use its memory.
-pub enum External {
-    /// By commands that acquire and release it. The memory is on the device in `home`; the others work on copies.
-    Acquired { home: Slot, slots: Vec<Slot> },
-    /// By the application's events alone. Every device works on the memory itself.
-    Unannounced,
-}
+use crate::runtime::storage::{External, Slot, Storage};
 
 /// Where a new object's memory comes from.
 pub enum Source<'a> {
@@ -37,15 +25,15 @@ pub enum Source<'a> {
 fn on_first<T>(
     context: &Context,
     slots: &[Slot],
-    make: impl Fn(&Stream) -> clutch_vulkan::Result<T>,
+    make: impl Fn(&Gpu) -> clutch_vulkan::Result<T>,
 ) -> clutch_vulkan::Result<(Slot, T)> {
-    let attempt = |slot: Slot| make(&context.streams[slot]).map(|made| (slot, made));
+    let attempt = |slot: Slot| make(&context.gpus[slot]).map(|made| (slot, made));
     attempt(slots[0]).or_else(|cause| slots[1..].iter().find_map(|&slot| attempt(slot).ok()).ok_or(cause))
 }
 
 /// Leaves a new resource as an import starts out: with the other side, and ready for it to use.
-fn released(stream: &Stream, resource: Resource) -> clutch_vulkan::Result<Resource> {
-    stream.wait(transfer(stream, std::slice::from_ref(&resource), Direction::Release)?)?;
+fn released(gpu: &Gpu, resource: Resource) -> clutch_vulkan::Result<Resource> {
+    gpu.release_new(&resource)?;
     Ok(resource)
 }
 
@@ -58,15 +46,15 @@ impl Mem {
         source: &Source<'_>,
         slots: Vec<Slot>,
     ) -> Result<Self> {
-        let (home, (resource, offset)) = on_first(context, &slots, |stream| match source {
+        let (home, (resource, offset)) = on_first(context, &slots, |gpu| match source {
             Source::Import(import) => {
-                Buffer::import(stream.device(), bytes, import).map(|(buffer, lead)| (Resource::Buffer(buffer), lead))
+                Buffer::import(gpu.device(), bytes, import).map(|(buffer, lead)| (Resource::Buffer(buffer), lead))
             }
             // An importer must make an identical buffer, so the size is not rounded.
-            Source::Exportable => Buffer::with_alignment(stream.device(), bytes, Placement::Exportable, 1)
-                .and_then(|buffer| Ok((released(stream, Resource::Buffer(buffer))?, 0))),
+            Source::Exportable => Buffer::with_alignment(gpu.device(), bytes, Placement::Exportable, 1)
+                .and_then(|buffer| Ok((released(gpu, Resource::Buffer(buffer))?, 0))),
         })?;
-        let storage = Storage::acquired(&context.streams, home, resource, slots);
+        let storage = Storage::acquired(&context.gpus, home, resource, slots);
         Ok(Self { offset, ..Self::new(context, flags, Kind::Buffer, storage, bytes) })
     }
 
@@ -79,16 +67,16 @@ impl Mem {
         slots: Vec<Slot>,
     ) -> Result<Self> {
         let desc = image.desc().expect("a 1D buffer image is made from a buffer");
-        let made = on_first(context, &slots, |stream| match source {
-            Source::Import(import) => VulkanImage::import(stream.device(), desc, import, tiling).map(Resource::Image),
+        let made = on_first(context, &slots, |gpu| match source {
+            Source::Import(import) => VulkanImage::import(gpu.device(), desc, import, tiling).map(Resource::Image),
             Source::Exportable => {
-                released(stream, Resource::Image(VulkanImage::new(stream.device(), desc, Placement::Exportable)?))
+                released(gpu, Resource::Image(VulkanImage::new(gpu.device(), desc, Placement::Exportable)?))
             }
         });
         let bytes = image.bytes();
         match (made, tiling) {
             (Ok((home, resource)), _) => {
-                let storage = Storage::acquired(&context.streams, home, resource, slots);
+                let storage = Storage::acquired(&context.gpus, home, resource, slots);
                 Ok(Self::new(context, flags, Kind::Image(image), storage, bytes))
             }
             // Rows at a known pitch are also a buffer, which every device can import.
@@ -112,14 +100,12 @@ impl Mem {
         let pages = host.enclosing_pages(units.fold(HostAllocation::page_bytes(), u64::max));
         let pages = pages.ok_or_else(|| error!(CL_INVALID_OPERATION, "some of the memory's pages are not mapped"))?;
         let lead = (host.as_ptr().addr() - pages.as_ptr().addr()) as u64;
-        Self::unannounced(context, flags, host.bytes(), |stream| {
-            Ok((Buffer::import_host(stream.device(), &pages)?, lead))
-        })
+        Self::unannounced(context, flags, host.bytes(), |gpu| Ok((Buffer::import_host(gpu.device(), &pages)?, lead)))
     }
 
     /// A buffer over imported memory that is never acquired.
     pub fn borrowed(context: &Arc<Context>, flags: cl_mem_flags, bytes: u64, import: &Import<'_>) -> Result<Self> {
-        Self::unannounced(context, flags, bytes, |stream| Buffer::borrow(stream.device(), bytes, import))
+        Self::unannounced(context, flags, bytes, |gpu| Buffer::borrow(gpu.device(), bytes, import))
     }
 
     /// `import` gives a device's buffer, and where the object starts in it. That is the same for each device.
@@ -127,18 +113,18 @@ impl Mem {
         context: &Arc<Context>,
         flags: cl_mem_flags,
         bytes: u64,
-        import: impl Fn(&Stream) -> clutch_vulkan::Result<(Arc<Buffer>, u64)>,
+        import: impl Fn(&Gpu) -> clutch_vulkan::Result<(Arc<Buffer>, u64)>,
     ) -> Result<Self> {
-        let buffers = context.streams.iter().map(|stream| import(stream)).collect::<clutch_vulkan::Result<Vec<_>>>()?;
+        let buffers = context.gpus.iter().map(|gpu| import(gpu)).collect::<clutch_vulkan::Result<Vec<_>>>()?;
         let offset = buffers[0].1;
-        let storage = Storage::common(&context.streams, buffers.into_iter().map(|(buffer, _)| buffer));
+        let storage = Storage::common(&context.gpus, buffers.into_iter().map(|(buffer, _)| buffer).collect());
         Ok(Self { offset, ..Self::new(context, flags, Kind::Buffer, storage, bytes) })
     }
 
     /// The resource of an object that was made as exportable, and what its importer must know.
     fn exported(&self) -> Result<(&Resource, Parameters)> {
         let resource = match self.storage.external {
-            Some(External::Acquired { home, .. }) if self.parent.is_none() => Some(self.storage.allocated_on(home)?),
+            Some(External::Acquired { home, .. }) if self.parent.is_none() => Some(self.storage.on(home)?),
             _ => None,
         };
         (resource.and_then(|resource| Some((resource, resource.export_parameters()?))))
@@ -152,51 +138,4 @@ impl Mem {
     pub fn export_parameters(&self) -> Result<Parameters> {
         Ok(self.exported()?.1)
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Acquire,
-    Release,
-}
-
-fn transfer(
-    stream: &Stream,
-    resources: &[Resource],
-    direction: Direction,
-) -> clutch_vulkan::Result<clutch_vulkan::Ticket> {
-    stream.record(|recorder| {
-        let record =
-            if direction == Direction::Acquire { Recorder::acquire_external } else { Recorder::release_external };
-        record(recorder, resources);
-        Ok(())
-    })
-}
-
-/// The work of acquiring or releasing objects, each with the slot of its home. On that device it is one barrier.
-pub fn hand_over(queue: &Queue, mut objects: Vec<(Slot, Arc<Mem>)>, direction: Direction) -> Work {
-    let effect = describe(|| {
-        let effect = if direction == Direction::Acquire { Effect::Acquire } else { Effect::Release };
-        // All of the memory changes hands, even if only a part of it is named.
-        let roots = objects.iter().filter_map(|(_, mem)| successors(Some(mem), |mem| mem.parent.as_ref()).last());
-        (!objects.is_empty()).then(|| effect(roots.cloned().collect()))
-    });
-    objects.sort_by_key(|(home, mem)| (*home, Arc::as_ptr(&mem.storage)));
-    objects.dedup_by(|(_, a), (_, b)| Arc::ptr_eq(&a.storage, &b.storage));
-    let is_all_here = objects.iter().all(|(home, _)| *home == queue.slot);
-    let step = move |queue: &Queue| {
-        for objects in objects.chunk_by(|(a, _), (b, _)| a == b) {
-            let home = objects[0].0;
-            // An acquire makes the other devices' copies stale, and a release brings their writes home.
-            let current = objects.iter().map(|(_, mem)| mem.storage.use_on(home, direction == Direction::Acquire));
-            let resources = current.map(Result::<&Resource>::cloned).collect::<Result<Vec<_>>>()?;
-            let stream = &queue.context.streams[home];
-            let ticket = transfer(stream, &resources, direction)?;
-            if !is_all_here {
-                stream.wait(ticket)?;
-            }
-        }
-        Ok(())
-    };
-    effect.of(if is_all_here { Work::device(step) } else { Work::host(step) })
 }

@@ -2,39 +2,37 @@
 //!
 //! A [`Mem`] is what the application sees. Its bytes are in a [`Storage`], which objects made from it share.
 
-pub mod addresses;
 pub mod external;
 pub mod image;
-pub mod mapping;
 pub mod pixel;
-mod storage;
-pub mod svm;
-pub mod transfer;
 
 use std::sync::{Arc, OnceLock};
 
-use clutch_vulkan::{Extent, HostMemory, Layout};
+use clutch_vulkan::{DeviceKind, Extent, HostAllocation, HostMemory, Layout};
 use opencl_sys::*;
 
 use self::image::Image;
-use self::mapping::Mappings;
-pub use self::storage::{Corner, Region, Storage};
-use self::transfer::HostRegion;
 use super::callbacks::Destructors;
 use super::context::Context;
 use super::error::Result;
 use super::gl;
 use super::object::{Header, object};
+use super::storage::mapping::{Mapping, Mappings};
+use super::storage::pinned::Pinned;
+use super::storage::released::Released;
+use super::storage::{Corner, HostRegion, Region, Slot, Storage};
+
+/// A GPU's kernels may count on a buffer's being aligned like the memory of `malloc`.
+const LEAST_GPU_ALIGNMENT: usize = 16;
 
 /// A pipe's memory starts with its packet size, its capacity and the counters of the built-in library.
 const PIPE_HEADER_BYTES: u64 = 64;
 
+/// The fields are dropped in order. The destructor callbacks may free the application's memory, so all that refers to it
+/// comes before them. The parent and the context must outlive them.
 #[repr(C)]
 pub struct Mem {
     header: Header,
-    /// First, so that the callbacks run while the parent and the context still live.
-    pub destructors: Destructors,
-    pub context: Arc<Context>,
     pub flags: cl_mem_flags,
     /// As the application gave them.
     pub properties: Vec<cl_mem_properties>,
@@ -43,13 +41,22 @@ pub struct Mem {
     /// Where the object starts in a storage that is a buffer.
     pub offset: u64,
     pub bytes: u64,
-    pub parent: Option<Arc<Mem>>,
-    /// The application's memory, under `CL_MEM_USE_HOST_PTR`. It is brought up to date by a map, and read at an unmap.
+    /// The application's memory, under `CL_MEM_USE_HOST_PTR`. Unless that is the storage itself, it is brought up to
+    /// date by a map, and read at an unmap.
     pub host: Option<HostMemory>,
-    /// Stands in for `host` where the storage cannot be mapped.
-    shadow: OnceLock<HostMemory>,
+    /// Stands in for `host` where the storage is not in place.
+    shadow: OnceLock<Shadow>,
     pub mappings: Mappings,
     pub gl: Option<gl::Link>,
+    pub destructors: Destructors,
+    pub parent: Option<Arc<Mem>>,
+    pub context: Arc<Context>,
+    released: OnceLock<Released>,
+}
+
+enum Shadow {
+    Pinned(Pinned),
+    Pageable(HostMemory),
 }
 
 object!(Mem, CL_INVALID_MEM_OBJECT);
@@ -78,12 +85,13 @@ impl Mem {
             shadow: OnceLock::new(),
             mappings: Mappings::default(),
             gl: None,
+            released: OnceLock::new(),
         }
     }
 
     /// A buffer that starts with the contents of `host`, if there is one.
     pub fn buffer(context: &Arc<Context>, flags: cl_mem_flags, bytes: u64, host: Option<HostMemory>) -> Result<Self> {
-        let used = host.clone().filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
+        let used = host.clone().filter(|_| flags & CL_MEM_USE_HOST_PTR != 0).map(HostMemory::maybe_read_only);
         if let Some((block, offset)) = used.as_ref().and_then(|host| context.svm.find(host.as_ptr() as u64, bytes)) {
             return Ok(Self {
                 offset,
@@ -91,15 +99,79 @@ impl Mem {
                 ..Self::new(context, flags, Kind::Buffer, block.storage.clone(), bytes)
             });
         }
-        let storage = Storage::buffer(&context.streams, bytes)?;
-        if let Some(host) = host {
-            storage.initialize(&HostRegion::linear(host), Extent::linear(bytes))?;
+        if let Some(buffer) = used.as_ref().and_then(|host| Self::in_place_of(context, flags, host)) {
+            return Ok(Self { host: used, ..buffer });
         }
+        let storage = context.gpus.with_room(bytes, || {
+            let storage = Storage::buffer(&context.gpus, bytes, flags & CL_MEM_ALLOC_HOST_PTR != 0)?;
+            host.iter()
+                .try_for_each(|host| storage.initialize(&HostRegion::linear(host.clone()), Extent::linear(bytes)))?;
+            Ok(storage)
+        })?;
         Ok(Self { host: used, ..Self::new(context, flags, Kind::Buffer, storage, bytes) })
+    }
+
+    /// A buffer that is the application's memory, if every device has unified memory and can import it.
+    fn in_place_of(context: &Arc<Context>, flags: cl_mem_flags, host: &HostMemory) -> Option<Self> {
+        let is_aligned = host.as_ptr().addr().is_multiple_of(LEAST_GPU_ALIGNMENT);
+        let can_import = context.devices.iter().map(|device| device.capabilities()).all(|device| {
+            device.unified_memory
+                && device.host_import_unit.is_some()
+                && (is_aligned || device.kind == DeviceKind::Software)
+        });
+        let imported = can_import.then(|| Self::over_host_memory(context, flags, host))?;
+        imported.inspect_err(|cause| tracing::info!("the device gets a copy of host_ptr: {}", cause.message)).ok()
+    }
+
+    /// Notes that the application has released its last reference.
+    pub fn note_released(&self) {
+        let is_soon_free = !self.storage.is_kept();
+        self.released.get_or_init(|| Released::new(if is_soon_free { self.bytes } else { 0 }));
+    }
+
+    /// A mapping of `region` of this object, which has `layout` in its host view.
+    pub fn mapping(
+        &self,
+        slot: Slot,
+        region: Region,
+        (layout, extent): (Layout, Extent),
+        flags: cl_map_flags,
+    ) -> Result<Mapping> {
+        let host = HostRegion { memory: self.host_view(slot, extent.bytes())?, layout };
+        let is_origin = self.host.is_some()
+            && self.storage.in_place().is_none()
+            && self.context.svm.find(host.as_ptr() as u64, 1).is_none();
+        Ok(Mapping::new(region, host, extent, flags, is_origin))
+    }
+
+    /// The host memory in which the whole object appears when `bytes` of it are mapped for the device in `slot`.
+    pub fn host_view(&self, slot: Slot, bytes: u64) -> Result<HostMemory> {
+        if let Some(host) = &self.host {
+            return Ok(host.clone());
+        }
+        if let Some(in_place) = self.storage.in_place() {
+            return Ok(in_place.slice(self.offset, self.bytes));
+        }
+        let shadow = match self.shadow.get() {
+            Some(shadow) => shadow,
+            None => {
+                // Pinning takes memory for the whole object, where pages that are never touched take none.
+                let is_worth_pinning = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || bytes >= self.bytes / 2;
+                let pinned = is_worth_pinning.then(|| Pinned::new(&self.context.gpus[slot], self.bytes)).flatten();
+                let pageable = || HostAllocation::anywhere(self.bytes).map(Shadow::Pageable);
+                let shadow = pinned.map_or_else(pageable, |pinned| Ok(Shadow::Pinned(pinned)))?;
+                self.shadow.get_or_init(|| shadow)
+            }
+        };
+        Ok(match shadow {
+            Shadow::Pinned(pinned) => pinned.memory().clone(),
+            Shadow::Pageable(memory) => memory.clone(),
+        })
     }
 
     /// An object over `bytes` of this one, from `origin` on.
     pub fn derive(self: &Arc<Self>, flags: cl_mem_flags, kind: Kind, origin: u64, bytes: u64) -> Self {
+        self.storage.note_kept();
         Self {
             offset: self.offset + origin,
             parent: Some(self.clone()),
@@ -115,7 +187,7 @@ impl Mem {
 
     pub fn pipe(context: &Arc<Context>, flags: cl_mem_flags, packet_bytes: u32, max_packets: u32) -> Result<Self> {
         let bytes = Self::pipe_bytes(packet_bytes, max_packets);
-        let contents = clutch_vulkan::HostAllocation::anywhere(bytes)?;
+        let contents = HostAllocation::anywhere(bytes)?;
         contents.write(0, [packet_bytes, max_packets].map(u32::to_ne_bytes).as_flattened());
         Ok(Self {
             kind: Kind::Pipe { packet_bytes, max_packets },

@@ -1,6 +1,6 @@
 //! Programs: where one came from, and how far it is built for each device.
 
-mod recipe;
+pub mod recipe;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,12 +9,13 @@ use clutch_compiler::{Binary, BinaryKind, Built, Failure, Header as Include, Il,
 use opencl_sys::*;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::context::{Context, Slot};
+use self::recipe::{Input, Recipe};
+use super::context::Context;
+use super::device_program::DeviceProgram;
 use super::error::{Result, contain, ensure, error};
-use super::loaded::Loaded;
 use super::object::{Header, object};
-use super::timeline;
-use super::witness::{Input, Recipe};
+use super::storage::Slot;
+use super::trace;
 
 #[repr(C)]
 pub struct Program {
@@ -46,8 +47,8 @@ pub struct Build {
     pub options: Vec<u8>,
     pub log: String,
     pub binary: Option<Binary>,
-    pub loaded: Option<Arc<Loaded>>,
-    /// Kept while there is a witness.
+    pub on_device: Option<Arc<DeviceProgram>>,
+    /// Kept while builds are observed.
     recipe: Option<Arc<Recipe>>,
 }
 
@@ -65,7 +66,7 @@ impl Program {
             options: Vec::new(),
             log: String::new(),
             binary: None,
-            loaded: None,
+            on_device: None,
             recipe: None,
         };
         let builds = Mutex::new(vec![unbuilt; context.devices.len()]);
@@ -91,10 +92,10 @@ impl Program {
     }
 
     /// The executable on each device of the context. There is at least one.
-    pub fn executables(&self) -> Result<Vec<Option<Arc<Loaded>>>> {
-        let loaded: Vec<_> = self.builds.lock().iter().map(|build| build.loaded.clone()).collect();
-        ensure!(loaded.iter().any(Option::is_some), CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built");
-        Ok(loaded)
+    pub fn executables(&self) -> Result<Vec<Option<Arc<DeviceProgram>>>> {
+        let on_device: Vec<_> = self.builds.lock().iter().map(|build| build.on_device.clone()).collect();
+        ensure!(on_device.iter().any(Option::is_some), CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built");
+        Ok(on_device)
     }
 
     pub fn set_constant(&self, id: u32, value: &[u8]) {
@@ -107,7 +108,7 @@ impl Program {
     pub fn refuse(&self, slots: &[Slot], options_text: &[u8], log: &str) {
         for &slot in slots {
             let mut build = self.build_on(slot);
-            if build.status != CL_BUILD_IN_PROGRESS && build.loaded.is_none() {
+            if build.status != CL_BUILD_IN_PROGRESS && build.on_device.is_none() {
                 (build.status, build.options, build.log) = (CL_BUILD_ERROR, options_text.to_vec(), log.to_owned());
             }
         }
@@ -116,7 +117,7 @@ impl Program {
     /// Each of these three returns the first failure, if a device had one. An error means that nothing was tried.
     pub fn build(&self, job: &Job<'_>) -> Result<Option<Failure>> {
         self.run(job, |slot| {
-            self.show_to_witness(slot, job, Stage::Build, || self.input(slot, &[], job.options));
+            self.show_to_observer(slot, job, Stage::Build, || self.input(slot, &[], job.options));
             let given = self.build_on(slot).binary.clone().filter(|_| matches!(self.origin, Origin::Binary));
             let object = match given {
                 Some(binary) if binary.kind() == BinaryKind::Executable => {
@@ -134,7 +135,7 @@ impl Program {
 
     pub fn compile(&self, job: &Job<'_>, includes: &[Include<'_>]) -> Result<Option<Failure>> {
         self.run(job, |slot| {
-            self.show_to_witness(slot, job, Stage::Compile, || self.input(slot, includes, job.options));
+            self.show_to_observer(slot, job, Stage::Compile, || self.input(slot, includes, job.options));
             self.translate(slot, includes, job.options)
         })
     }
@@ -142,7 +143,7 @@ impl Program {
     pub fn link(&self, job: &Job<'_>, inputs: &[Arc<Self>]) -> Result<Option<Failure>> {
         self.run(job, |slot| {
             let recipes = || inputs.iter().map(|input| input.recipe_on(slot)).collect::<Option<_>>();
-            self.show_to_witness(slot, job, Stage::Link, || recipes().map(Input::Programs));
+            self.show_to_observer(slot, job, Stage::Link, || recipes().map(Input::Programs));
             let binaries: Vec<_> = inputs.iter().filter_map(|input| input.build_on(slot).binary.clone()).collect();
             clutch_compiler::link(&binaries.iter().collect::<Vec<_>>(), job.options)
         })
@@ -177,14 +178,14 @@ impl Program {
         ensure!(!busy, CL_INVALID_OPERATION, "the program is being built");
         for &slot in job.slots {
             let build = &mut builds[slot];
-            (build.status, build.options, build.loaded) = (CL_BUILD_IN_PROGRESS, job.options_text.to_vec(), None);
+            (build.status, build.options, build.on_device) = (CL_BUILD_IN_PROGRESS, job.options_text.to_vec(), None);
         }
         drop(builds);
 
         let mut first_failure = None;
         for &slot in job.slots {
             let attempt = || contain(|| Ok(make(slot).and_then(|built| self.load(slot, built))));
-            let attempt = timeline::show("build", attempt, |_| {
+            let attempt = trace::show("build", attempt, |_| {
                 let device = self.context.devices[slot].capabilities().name.clone();
                 (
                     "build".into(),
@@ -194,9 +195,9 @@ impl Program {
             let attempt = attempt.unwrap_or_else(|error| Err(Failure { log: error.message }));
             let mut build = self.build_on(slot);
             match attempt {
-                Ok((Built { binary, log }, loaded)) => {
-                    (build.status, build.log, build.binary, build.loaded) =
-                        (CL_BUILD_SUCCESS, log, Some(binary), loaded);
+                Ok((Built { binary, log }, on_device)) => {
+                    (build.status, build.log, build.binary, build.on_device) =
+                        (CL_BUILD_SUCCESS, log, Some(binary), on_device);
                 }
                 Err(failure) => {
                     (build.status, build.log) = (CL_BUILD_ERROR, failure.log.clone());
@@ -209,12 +210,14 @@ impl Program {
     }
 
     /// Readies an executable for its device. Objects and libraries need nothing more.
-    fn load(&self, slot: Slot, built: Built) -> std::result::Result<(Built, Option<Arc<Loaded>>), Failure> {
+    fn load(&self, slot: Slot, built: Built) -> std::result::Result<(Built, Option<Arc<DeviceProgram>>), Failure> {
         if built.binary.kind() != BinaryKind::Executable {
             return Ok((built, None));
         }
-        match Loaded::new(&built.binary, &self.context, slot) {
-            Ok(loaded) => Ok((built, Some(Arc::new(loaded)))),
+        let Context { devices, gpus, recent_shaders, .. } = &*self.context;
+        match DeviceProgram::new(&built.binary, &devices[slot].target, gpus[slot].clone(), recent_shaders[slot].clone())
+        {
+            Ok(on_device) => Ok((built, Some(Arc::new(on_device)))),
             Err(error) => Err(Failure { log: built.log + &error.message }),
         }
     }

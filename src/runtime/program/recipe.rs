@@ -1,12 +1,34 @@
-//! How a program was made, kept for a witness. Its files may be gone by the time that a kernel of it runs.
+//! How a program was made, kept for a capture. Its files may be gone by the time that a kernel of it runs.
 
 use std::sync::Arc;
 
 use clutch_compiler::{Header as Include, Options, Stage, portable_source};
 
 use super::{Job, Origin, Program};
-use crate::runtime::context::Slot;
-use crate::runtime::witness::{self, Input, Recipe};
+use crate::runtime::call::Hook;
+use crate::runtime::storage::Slot;
+
+pub trait BuildObserver: Sync {
+    /// A program is about to be built.
+    fn build(&self, recipe: &Arc<Recipe>);
+}
+
+pub static BUILD_OBSERVER: Hook<dyn BuildObserver> = Hook::new();
+
+/// How to make a program again, on any driver and with none of its files.
+pub struct Recipe {
+    pub input: Input,
+    /// None for an object or a library that came as a binary.
+    pub stage: Option<Stage>,
+    pub options: String,
+}
+
+pub enum Input {
+    Source(Vec<u8>),
+    Il { module: Vec<u8>, constants: Vec<(u32, Vec<u8>)> },
+    Binary(Vec<u8>),
+    Programs(Vec<Arc<Recipe>>),
+}
 
 impl Program {
     /// Each build has a recipe of its own, as it has its own program-scope variables.
@@ -19,16 +41,18 @@ impl Program {
         build.recipe.clone()
     }
 
-    pub(super) fn show_to_witness(
+    pub(super) fn show_to_observer(
         &self,
         slot: Slot,
         job: &Job<'_>,
         stage: Stage,
         input: impl FnOnce() -> Option<Input>,
     ) {
-        let Some((witness, input)) = witness::get().and_then(|witness| Some((witness, input()?))) else { return };
+        let Some((observer, input)) = BUILD_OBSERVER.get().and_then(|observer| Some((observer, input()?))) else {
+            return;
+        };
         let recipe = Arc::new(Recipe { input, stage: Some(stage), options: job.options.portable_flags() });
-        witness.build(&recipe);
+        observer.build(&recipe);
         self.build_on(slot).recipe = Some(recipe);
     }
 

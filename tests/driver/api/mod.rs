@@ -22,11 +22,15 @@ use crate::harness::{Cl, Process, eventually};
 
 const INCREMENT: &str = "kernel void k(global int *a) { a[get_global_id(0)] += 1; }";
 
-/// Runs `body` on the device as it is, and again with transfers staged as for a GPU with memory of its own.
+/// Runs `body` on the device as it is, and again as a GPU with memory of its own and several queues would.
 #[track_caller]
 pub fn with_both_memory_paths(body: impl Fn(&Cl)) {
     Process::new().with_cl(&body);
-    Process::new().env("CLUTCH_DISABLE", "mapped-memory").with_cl(&body);
+    like_a_discrete_gpu().with_cl(&body);
+}
+
+pub fn like_a_discrete_gpu() -> Process {
+    Process::new().env("CLUTCH_DISABLE", "mapped-memory").env("CLUTCH_QUEUES", "5,2")
 }
 
 pub fn queue_with(cl: &Cl, flags: cl_command_queue_properties) -> CommandQueue {

@@ -7,6 +7,7 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, ClMem, Image, Sampler};
 
 use super::*;
+use crate::api::like_a_discrete_gpu;
 use crate::api::{fill, queue_with, set, user_event};
 use crate::harness::{Local, Value};
 
@@ -42,7 +43,8 @@ fn every_buffer_command_is_repeated() {
 
 #[test]
 fn writes_through_maps_and_host_pointers_are_repeated() {
-    capture("..", |cl| unsafe {
+    // The device has a copy of the program's memory, which changes only by commands.
+    capturing(like_a_discrete_gpu(), "..").with_cl(|cl| unsafe {
         let (kernel, mut own) = (cl.kernel(MIX, ""), [9; 65]);
         let over_host = Buffer::<i32>::create(&cl.context, CL_MEM_USE_HOST_PTR, 64, own[1..].as_mut_ptr().cast());
         for buffer in [cl.zeros(64), over_host.unwrap()] {

@@ -112,7 +112,7 @@ impl Builder<'_> {
             (BuiltIn::LocalInvocationId, Some(size)) => size[usize::from(lane)].saturating_sub(1).into(),
             // Only a plain range uses this one.
             (BuiltIn::GlobalInvocationId, _) => i32::MAX as u64,
-            (BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups, _) => u32::MAX.into(),
+            (BuiltIn::WorkgroupId, _) => u32::MAX.into(),
             _ => WORK_GROUP_LIMIT - 1,
         }
     }
@@ -176,7 +176,8 @@ impl Builder<'_> {
             (Query::EnqueuedLocalSize, true) => self.along(launch, Query::LocalSize, lane),
             (Query::GlobalId, true) if !launch.is_one_row => self.widened(built_in(BuiltIn::GlobalInvocationId)),
             (Query::GroupId, true) => self.widened(built_in(BuiltIn::WorkgroupId)),
-            (Query::GroupCount, true) => self.widened(built_in(BuiltIn::NumWorkgroups)),
+            // Vulkan's own count is that of one dispatch, and a long launch is cut into several.
+            (Query::GroupCount, true) => self.widened(Primitive::Input(Input::GroupCount, 8 * u32::from(lane))),
             (Query::GlobalOffset, true) => self.constant(Type::I64, 0),
             (Query::GlobalSize, true) if launch.variant.guarded => {
                 self.widened(Primitive::Input(Input::GlobalSize, 8 * u32::from(lane)))

@@ -1,0 +1,175 @@
+//! Retiring complete batches and telling their observers, by the thread that asks or by a queue's own.
+//!
+//! A batch is retired after those that it waited for in other queues. So when an observer hears that its command is
+//! complete, those of all that the command followed have heard too.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use clutch_process::Visit;
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::batch::{Batch, Observer, Ticket};
+use super::queue::{DeviceQueue, Queue, State, Thread, WAIT_SLICE};
+use super::{Gpu, policy};
+use crate::{Error, Result};
+
+/// What is left to do for retired batches once no lock is held.
+#[derive(Default)]
+struct Retired {
+    batches: SmallVec<[(usize, Box<Batch>); 4]>,
+    to_follow_up: Vec<Arc<dyn Observer>>,
+}
+
+impl Gpu {
+    /// Tells the observers of every point that has been reached in the queue of `ticket`. On return, all have heard.
+    pub fn retire(&self, ticket: Ticket) {
+        self.retire_in(self.retiring.lock(), [ticket.queue]);
+    }
+
+    /// Whether it is time for a thread that records a long run of commands to call [`Gpu::retire_completed`]. Leaving
+    /// its objects to another thread would cost it more, in cache misses and in the allocator's locks.
+    pub fn wants_retiring(&self) -> bool {
+        self.wants_retiring.load(Relaxed)
+    }
+
+    /// Retires what is complete in every queue, unless another thread is at it.
+    pub fn retire_completed(&self) {
+        if let Some(in_order) = self.retiring.try_lock() {
+            self.wants_retiring.store(false, Relaxed);
+            self.retire_in(in_order, (0..self.queues.len()).filter(|&index| self.queues[index].is_busy()));
+        }
+    }
+
+    fn retire_in(&self, in_order: MutexGuard<'_, ()>, queues: impl IntoIterator<Item = usize>) {
+        let (_visit, mut retired) = (Visit::start(), Retired::default());
+        self.retirers.fetch_add(1, SeqCst);
+        for queue in queues.into_iter().map(|index| self.queue(index, 0)) {
+            queue.retire_up_to(&queue.completed(), &mut retired);
+        }
+        drop(in_order);
+        for observer in retired.to_follow_up {
+            contain(move || observer.follow_up());
+        }
+        for (queue, mut batch) in retired.batches {
+            contain(|| batch.observers.clear());
+            let mut state = self.queues[queue].state.lock();
+            if state.spare.len() <= policy::RETIRE_BACKLOG {
+                state.spare.push(batch);
+            }
+        }
+        self.retirers.fetch_sub(1, SeqCst);
+    }
+
+    /// Has a queue's thread look after the batch that is about to be opened. It is started on first need.
+    pub(super) fn wake_thread(&self, queue: &Queue, state: &mut State) -> Result<()> {
+        match state.thread {
+            Thread::Looking => return Ok(()),
+            Thread::Asleep => drop(queue.wake.notify_one()),
+            Thread::NotStarted => {
+                let (gpu, index) = (self.this.upgrade().ok_or(Error::DeviceLost)?, queue.index);
+                let thread = std::thread::Builder::new().name("clutch-queue".into());
+                thread.spawn(move || gpu.queue(index, 0).serve()).map_err(|_| Error::OutOfHostMemory)?;
+            }
+        }
+        state.thread = Thread::Looking;
+        self.count_active_queues(1);
+        Ok(())
+    }
+
+    /// Freed memory is kept for reuse only while some queue is in use.
+    fn count_active_queues(&self, change: isize) {
+        let mut active = self.active_queues.lock();
+        *active += change;
+        if let Some(_visit) = Visit::unless_exiting() {
+            self.device().pool.lock().keep_spares(*active > 0);
+        }
+    }
+
+    /// Fails all that is in the queues of a lost device, and ends their threads.
+    fn wind_up(&self) {
+        self.retire_in(self.retiring.lock(), 0..self.queues.len());
+        for queue in &self.queues {
+            let _state = queue.state.lock();
+            queue.wake.notify_one();
+        }
+        let observers = std::mem::take(&mut *self.loss_observers.lock());
+        for observer in observers.iter().filter_map(Weak::upgrade) {
+            contain(|| observer.device_lost());
+        }
+    }
+}
+
+impl DeviceQueue<'_> {
+    /// Each level of recursion is in another queue, since a batch waits only for batches that were submitted before it.
+    fn retire_up_to(self, completed: &Result<u64>, retired: &mut Retired) {
+        while let Some(mut batch) = self.take_if_complete(completed) {
+            // On a lost device every command fails, in any order.
+            for (ticket, _) in batch.waits.iter().filter(|_| completed.is_ok()) {
+                self.gpu.queue_of(*ticket).retire_up_to(&Ok(ticket.serial), retired);
+            }
+            batch.encoder.release();
+            for observer in &batch.observers {
+                if contain(|| observer.reached(completed.clone().map(drop))).unwrap_or(true) {
+                    retired.to_follow_up.push(observer.clone());
+                }
+            }
+            self.queue.retired.store(batch.serial, Release);
+            retired.batches.push((self.queue.index, batch));
+        }
+    }
+
+    fn take_if_complete(self, completed: &Result<u64>) -> Option<Box<Batch>> {
+        let mut state = self.queue.state.lock();
+        match *completed {
+            Ok(serial) => state.in_flight.pop_front_if(|batch| batch.serial <= serial),
+            Err(_) => {
+                // Objects may be destroyed only after a wait, which on a lost device ends in finite time.
+                // SAFETY: the queue is locked.
+                let _ = unsafe { self.gpu.device().raw.queue_wait_idle(*self.queue.raw.lock()) };
+                state.in_flight.pop_front().or_else(|| state.open.take())
+            }
+        }
+    }
+
+    /// The queue's thread.
+    fn serve(self) {
+        let Self { gpu, queue, .. } = self;
+        let mut state = queue.state.lock();
+        let (mut last_seen, mut last_activity) = (0, Instant::now());
+        while !gpu.is_lost() {
+            if state.open.as_ref().is_some_and(|batch| batch.opened.elapsed() >= policy::LINGER) {
+                let _ = self.submit(&mut state);
+            }
+            if state.open.is_some() || last_seen != queue.submitted.load(Relaxed) {
+                (last_seen, last_activity) = (queue.submitted.load(Relaxed), Instant::now());
+            }
+            let is_due = |batch: &Batch| batch.serial <= state.notify_up_to || batch.opened.elapsed() >= policy::LINGER;
+            if let Some(oldest) = state.in_flight.front().filter(|batch| is_due(batch)).map(|batch| batch.serial) {
+                // Another thread may retire the batch, and go on to exit, before this one is back from its wait.
+                let _visit = Visit::start();
+                MutexGuard::unlocked(&mut state, || {
+                    if self.block_for(oldest, WAIT_SLICE).is_ok_and(|complete| complete) {
+                        gpu.retire_in(gpu.retiring.lock(), [queue.index]);
+                    }
+                });
+            } else if last_activity.elapsed() < policy::IDLE_TIMEOUT {
+                queue.wake.wait_for(&mut state, policy::LINGER);
+            } else {
+                gpu.count_active_queues(-1);
+                state.thread = Thread::Asleep;
+                queue.wake.wait(&mut state);
+            }
+        }
+        drop(state);
+        gpu.wind_up();
+    }
+}
+
+/// Keeps one observer's panic from stranding the others.
+fn contain<T>(notify: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(notify)).inspect_err(|_| tracing::error!("a queue's observer panicked")).ok()
+}

@@ -1,0 +1,221 @@
+//! Launching kernels. The enqueue fixes the arguments and builds the pipelines; the command records the dispatches.
+
+use std::sync::Arc;
+
+use clutch_compiler::abi::{Access, Addressing, ArgKind, Binding, SamplerState};
+use clutch_vulkan::{AddressMode, Descriptor, Encoder, Resource, SamplerDesc, Stopwatch, Use};
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::observer::COMMAND_OBSERVER;
+use super::twins::{self, Twinned};
+use super::{Execution, Finish, Uses};
+use crate::runtime::device_program::cost::{Class, Estimate, Sample};
+use crate::runtime::device_program::range::Range;
+use crate::runtime::device_program::{Bound, Output, Plan, Value};
+use crate::runtime::error::{Result, error};
+use crate::runtime::kernel::{Arg, Kernel, Settings};
+use crate::runtime::memory::{Kind, Mem};
+use crate::runtime::program::recipe::Recipe;
+use crate::runtime::storage::{Slot, Storage};
+
+pub struct Launch {
+    pub plan: Arc<Plan>,
+    pub args: Args,
+    /// The storages behind raw addresses, in arguments or in memory.
+    pub indirect: Vec<Arc<Storage>>,
+    /// Kept while commands are observed.
+    pub recipe: Option<Arc<Recipe>>,
+    class: Arc<Class>,
+    /// A raw address need not lie in the storage that the kernel reaches by it, so it counts as a stored pointer does.
+    pub(super) reaches_anywhere: bool,
+    pub(super) has_twins: bool,
+}
+
+type Args = SmallVec<[Arg<Arc<Mem>>; 6]>;
+
+impl Launch {
+    /// A launch of `kernel` with its present arguments, over a range that suits it.
+    pub fn new(kernel: &Kernel, slot: Slot, range: Range) -> Result<Self> {
+        let settings = kernel.settings.lock();
+        let (args, indirect) = (upgrade(kernel, &settings)?, behind_addresses(kernel, slot, &settings));
+        drop(settings);
+        Self::assemble(kernel, slot, args, indirect, range)
+    }
+
+    fn assemble(kernel: &Kernel, slot: Slot, args: Args, indirect: Vec<Arc<Storage>>, range: Range) -> Result<Self> {
+        let (entry, facts) = (kernel.on(slot)?, || args.iter().map(Arg::fact));
+        let known = kernel.last_plan.lock().as_ref().filter(|plan| plan.suits(entry, facts(), &range)).cloned();
+        // A new plan may take seconds to compile, so no lock is held meanwhile.
+        let new = || Plan::new(&kernel.program.context.devices[slot], entry, facts().collect(), range).map(Arc::new);
+        let plan = known.map_or_else(|| new().inspect(|plan| *kernel.last_plan.lock() = Some(plan.clone())), Ok)?;
+
+        tracing::trace!("launching {} on {range:?}", entry.info().name);
+        let values = args.iter().filter_map(|arg| if let Arg::Value(bytes) = arg { Some(&bytes[..]) } else { None });
+        let has_twin =
+            |arg: &Arg<Arc<Mem>>| matches!(arg, Arg::Mem(mem) if mem.image().is_some_and(|image| image.twin.is_some()));
+        Ok(Self {
+            class: plan.grid.variant.costs.class(range.items(), values),
+            reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers
+                || args.iter().any(|arg| matches!(arg, Arg::Address(1..))),
+            has_twins: args.iter().any(has_twin),
+            recipe: COMMAND_OBSERVER.get().and_then(|_| kernel.program.recipe_on(slot)),
+            plan,
+            args,
+            indirect,
+        })
+    }
+
+    /// The memory objects among the arguments, each with its index and whether the kernel may write to it.
+    fn memory_args(&self) -> impl Iterator<Item = (usize, &Arc<Mem>, bool)> + Clone {
+        let declared = &self.plan.entry.info().args;
+        self.args.iter().enumerate().filter_map(|(index, arg)| match arg {
+            Arg::Mem(mem) => Some((index, mem, writes(declared[index].kind, mem))),
+            _ => None,
+        })
+    }
+
+    pub(super) fn twinned(&self) -> Vec<Twinned<'_>> {
+        twins::among(self.memory_args().map(|(_, mem, writes)| (mem, writes)), self.reaches_anywhere)
+    }
+
+    pub(super) fn uses(&self) -> Uses<'_> {
+        let mut uses: Uses<'_> = self.indirect.iter().map(|storage| (storage, true)).collect();
+        for (_, mem, writes) in self.memory_args() {
+            uses.push((&mem.storage, writes));
+            uses.extend(mem.image().and_then(|image| image.twin.as_ref()).map(|twin| (twin, true)));
+        }
+        uses
+    }
+
+    pub(super) fn estimate(&self, on: &Execution<'_>) -> Estimate {
+        self.class.estimate(self.plan.grid.range.items(), on.queue.gpu().device().capabilities())
+    }
+
+    pub(super) fn is_reusable(&self, on: &Execution<'_>) -> bool {
+        let (estimate, grid) = (self.estimate(on), &self.plan.grid);
+        estimate.is_known && estimate.slice_items >= grid.range.items() && !grid.variant.has_output() && !self.has_twins
+    }
+
+    /// Records a launch that [`Self::is_reusable`].
+    pub(super) fn encode(&self, encoder: &mut Encoder, slot: Slot) -> Result<()> {
+        let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
+        let output = self.bind(slot, &mut bound)?;
+        entry.program.dispatch(encoder, grid, (&bound, &output), grid.whole())
+    }
+
+    /// Records the launch, for whose first slice the queue has room.
+    pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
+        let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
+        let (queue, items, estimate) = (on.queue, grid.range.items(), self.estimate(on));
+        let output = self.bind(on.slot, &mut bound)?;
+        let dispatch = || -> Result<()> {
+            if estimate.slice_items >= items {
+                return queue
+                    .record(|encoder| entry.program.dispatch(encoder, grid, (&bound, &output), grid.whole()))
+                    .map(drop);
+            }
+            for (index, slice) in grid.pieces(estimate.slice_items).enumerate() {
+                if index > 0 {
+                    queue.reserve(estimate.slice_cost)?;
+                }
+                queue.record(|encoder| entry.program.dispatch(encoder, grid, (&bound, &output), [slice]))?;
+            }
+            Ok(())
+        };
+        let timed = || {
+            if !self.class.is_due(estimate) {
+                return dispatch();
+            }
+            let ((), stopwatch) = Stopwatch::around(queue, dispatch)?;
+            queue.gpu().observe_at(queue.end(), Arc::new(Sample { class: self.class.clone(), items, stopwatch }));
+            Ok(())
+        };
+        if self.has_twins { twins::around(&self.twinned(), on, timed) } else { timed() }?;
+        if grid.variant.has_output() {
+            finish.push(Finish::Deliver(output, entry.clone()));
+        }
+        Ok(())
+    }
+
+    fn bind<'a>(&'a self, slot: Slot, bound: &mut Bound<'a>) -> Result<Output> {
+        bound.reaches_anywhere = self.reaches_anywhere;
+        bound.values.extend(self.args.iter().map(|arg| match arg {
+            Arg::Value(bytes) => Value::Bytes(bytes),
+            Arg::Address(address) => Value::Address(*address),
+            Arg::Mem(_) | Arg::Local { .. } | Arg::Sampler(_) => Value::None,
+        }));
+        let mut images = SmallVec::<[_; 4]>::new();
+        for (index, mem, writes) in self.memory_args() {
+            let resource = match mem.image() {
+                Some(image) => {
+                    let (resource, descriptor) = image.bind(mem, slot, writes)?;
+                    images.push((index as u32, descriptor));
+                    bound.values[index] = Value::ImageSize(image.size);
+                    resource
+                }
+                None => {
+                    let Resource::Buffer(buffer) = mem.storage.on(slot)? else { unreachable!("it is no image") };
+                    bound.values[index] = Value::Address(buffer.address() + mem.offset);
+                    Resource::Buffer(buffer.clone())
+                }
+            };
+            bound.uses.push(Use { resource, writes });
+        }
+        for storage in &self.indirect {
+            bound.uses.push(Use { resource: storage.on(slot)?.clone(), writes: true });
+        }
+        for binding in &self.plan.grid.variant.shader.bindings {
+            bound.descriptors.push(match *binding {
+                Binding::Sampler { state, integer } => Descriptor::Sampler(sampler_desc(state, integer)),
+                Binding::SampledImage(arg) | Binding::StorageImage(arg) => {
+                    images.iter().find(|(index, _)| *index == arg).expect("a binding names an image argument").1.clone()
+                }
+            });
+        }
+        self.plan.entry.program.bind(&self.plan.grid, bound)
+    }
+}
+
+fn upgrade(kernel: &Kernel, settings: &Settings) -> Result<Args> {
+    let mut args = Args::new();
+    for (index, arg) in settings.args.iter().enumerate() {
+        let invalid = |why| error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} {why}", kernel.info().name);
+        let arg = arg.as_ref().ok_or_else(|| invalid("is not set"))?;
+        args.push(arg.upgrade().ok_or_else(|| invalid("has been released"))?);
+    }
+    Ok(args)
+}
+
+/// The storages that a kernel reaches through raw addresses. One allocation's end may be the next one's start, so such
+/// an address stands for both.
+fn behind_addresses(kernel: &Kernel, slot: Slot, settings: &Settings) -> Vec<Arc<Storage>> {
+    let (addresses, mut storages) = (&kernel.program.context.addresses, Vec::new());
+    for arg in &settings.args {
+        if let &Some(Arg::Address(address @ 1..)) = arg {
+            storages.extend([address, address - 1].into_iter().filter_map(|byte| addresses.holding(slot, byte)));
+        }
+    }
+    storages.extend(settings.indirect.iter().flatten().filter_map(|&address| addresses.find(slot, address)));
+    storages.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    storages
+}
+
+/// Whether a kernel may write to this argument.
+fn writes(kind: ArgKind, mem: &Mem) -> bool {
+    match kind {
+        ArgKind::Global { read_only } => !read_only,
+        ArgKind::Image { access, .. } => access != Access::Read,
+        _ => matches!(mem.kind, Kind::Pipe { .. }),
+    }
+}
+
+fn sampler_desc(SamplerState { normalized, addressing, linear }: SamplerState, integer: bool) -> SamplerDesc {
+    let address_mode = match addressing {
+        Addressing::None | Addressing::ClampToEdge => AddressMode::ClampToEdge,
+        Addressing::Clamp => AddressMode::ClampToBorder,
+        Addressing::Repeat => AddressMode::Repeat,
+        Addressing::MirroredRepeat => AddressMode::MirroredRepeat,
+    };
+    SamplerDesc { normalized, linear, address_mode, integer }
+}

@@ -1,0 +1,98 @@
+//! The commands of a command buffer, as they are between two updates. They run in order, which satisfies every
+//! synchronization point, and those that do not conflict still overlap.
+//!
+//! The first runs record each command anew, and so learn what each costs. From then on the commands lie in Vulkan command
+//! buffers of their own, cut where batches would be, and a run costs the host the same for any number of them.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use clutch_vulkan::{MAX_BATCH_COST, Recording};
+use rustc_hash::FxHashMap;
+
+use super::observer::COMMAND_OBSERVER;
+use super::{Command, Execution, Finish, Uses};
+use crate::runtime::error::Result;
+use crate::runtime::storage::Storage;
+
+pub struct Sequence {
+    /// Copies, fills and launches.
+    commands: Vec<Arc<Command>>,
+    /// Each storage once.
+    uses: Vec<(Arc<Storage>, bool)>,
+    pub(super) reaches_anywhere: bool,
+    pub(super) has_twins: bool,
+    has_run: AtomicBool,
+    recordings: OnceLock<Vec<(Arc<Recording>, Duration)>>,
+}
+
+impl Sequence {
+    pub fn new(commands: Vec<Arc<Command>>) -> Arc<Self> {
+        let mut uses = FxHashMap::<_, (Arc<Storage>, bool)>::default();
+        for (storage, writes) in commands.iter().flat_map(|command| command.uses()) {
+            uses.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), false)).1 |= writes;
+        }
+        Arc::new(Self {
+            uses: uses.into_values().collect(),
+            reaches_anywhere: commands.iter().any(|command| command.reaches_anywhere()),
+            has_twins: commands.iter().any(|command| command.has_twins()),
+            commands,
+            has_run: AtomicBool::new(false),
+            recordings: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn uses(&self) -> Uses<'_> {
+        self.uses.iter().map(|(storage, writes)| (storage, *writes)).collect()
+    }
+
+    pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
+        let Some(recordings) = self.recordings(on)? else { return self.record_each(on, finish) };
+        for (recording, cost) in recordings {
+            on.queue.reserve(*cost)?;
+            on.queue.record(|encoder| Result::Ok(encoder.execute(recording)))?;
+        }
+        Ok(())
+    }
+
+    fn record_each(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
+        for command in &self.commands {
+            if let Some((stopwatch, track)) = command.run(on, on.track.is_some(), finish)?.zip(on.track) {
+                let other = if matches!(**command, Command::Fill { .. }) { "Fill" } else { "Copy" };
+                finish.push(Finish::Show(stopwatch, track, on.call, command.kernel_name().unwrap_or(other).into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// None while the commands must be recorded one by one. Captures and timelines need to see each.
+    fn recordings(&self, on: &Execution<'_>) -> Result<Option<&[(Arc<Recording>, Duration)]>> {
+        if let Some(recordings) = self.recordings.get() {
+            return Ok(Some(recordings));
+        }
+        // A command buffer that is updated before each run would gain nothing.
+        if !self.has_run.swap(true, Relaxed) || COMMAND_OBSERVER.get().is_some() || on.track.is_some() {
+            return Ok(None);
+        }
+        let costs = self.commands.iter().map(|command| Some((command, command.cost_if_reusable(on)?)));
+        let Some(costs) = costs.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let (mut left, mut recordings) = (costs.into_iter().peekable(), Vec::new());
+        while left.peek().is_some() {
+            let mut total = Duration::ZERO;
+            let recording = on.queue.gpu().recording(|encoder| {
+                while let Some((command, cost)) =
+                    left.next_if(|(_, cost)| total.is_zero() || total + *cost <= MAX_BATCH_COST)
+                {
+                    command.encode(encoder, on.slot)?;
+                    total += cost;
+                }
+                Result::Ok(())
+            })?;
+            recordings.push((recording, total));
+        }
+        tracing::debug!("recorded {} commands into {} Vulkan command buffers", self.commands.len(), recordings.len());
+        Ok(Some(self.recordings.get_or_init(|| recordings)))
+    }
+}

@@ -1,0 +1,155 @@
+//! Command buffers: commands that are recorded once and enqueued many times, and the launches among them that can change.
+
+use std::sync::{Arc, Weak};
+
+use opencl_sys::*;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::command::{Command, Sequence};
+use super::error::{Result, ensure, error};
+use super::kernel::Kernel;
+use super::object::{Header, object};
+use super::queue::Queue;
+
+#[repr(C)]
+pub struct CommandBuffer {
+    header: Header,
+    pub queue: Arc<Queue>,
+    /// As the application gave them.
+    pub properties: Vec<cl_properties>,
+    pub is_mutable: bool,
+    /// The application has promised that no update adds work-groups, and so must give every work-group size.
+    pub has_group_limits: bool,
+    contents: Mutex<Contents>,
+}
+
+object!(CommandBuffer, CL_INVALID_COMMAND_BUFFER_KHR);
+
+#[derive(Default)]
+pub struct Contents {
+    /// By synchronization point, less one. A launch that lacks arguments is none.
+    commands: Vec<Option<Arc<Command>>>,
+    launches: Vec<Arc<MutableCommand>>,
+    pub is_finalized: bool,
+    /// What an enqueue runs, until the next update. Those that are under way keep their own.
+    sequence: Option<Arc<Sequence>>,
+}
+
+/// A launch in a command buffer. It lives as long as that.
+#[repr(C)]
+pub struct MutableCommand {
+    header: Header,
+    pub buffer: Weak<CommandBuffer>,
+    /// As the application gave them.
+    pub kernel: Arc<Kernel>,
+    pub properties: Vec<cl_properties>,
+    pub updatable: cl_mutable_dispatch_fields_khr,
+    index: usize,
+    pub config: Mutex<LaunchConfig>,
+}
+
+object!(MutableCommand, CL_INVALID_MUTABLE_COMMAND_KHR);
+
+/// All of a launch that an update can change.
+#[derive(Clone)]
+pub struct LaunchConfig {
+    /// A copy of the application's kernel, which has the launch's arguments.
+    pub kernel: Arc<Kernel>,
+    pub dimensions: u32,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    pub local: Option<[u64; 3]>,
+}
+
+impl CommandBuffer {
+    pub fn new(
+        queue: Arc<Queue>,
+        properties: Vec<cl_properties>,
+        is_mutable: bool,
+        has_group_limits: bool,
+    ) -> Arc<Self> {
+        let (header, contents) = Default::default();
+        Arc::new(Self { header, queue, properties, is_mutable, has_group_limits, contents })
+    }
+
+    pub fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock()
+    }
+
+    /// Adds a command, and returns its synchronization point.
+    pub fn record(&self, command: Command) -> Result<cl_sync_point_khr> {
+        self.contents().push(Some(command))
+    }
+
+    /// Adds a launch, whose `command` is none if it lacks arguments.
+    pub fn record_launch(
+        self: &Arc<Self>,
+        (kernel, properties, updatable): (Arc<Kernel>, Vec<cl_properties>, cl_mutable_dispatch_fields_khr),
+        config: LaunchConfig,
+        command: Option<Command>,
+    ) -> Result<(cl_sync_point_khr, Arc<MutableCommand>)> {
+        let mut contents = self.contents();
+        let (index, point) = (contents.commands.len(), contents.push(command)?);
+        let (header, buffer, config) = (Header::default(), Arc::downgrade(self), Mutex::new(config));
+        let launch = MutableCommand { header, buffer, kernel, properties, updatable, index, config };
+        Ok((point, contents.launches.push_mut(Arc::new(launch)).clone()))
+    }
+
+    pub fn finalize(&self) -> Result<()> {
+        let mut contents = self.contents();
+        contents.check_is_recording()?;
+        contents.is_finalized = true;
+        Ok(())
+    }
+
+    /// Replaces launches of this buffer, all at once.
+    pub fn update(&self, updates: Vec<(Arc<MutableCommand>, LaunchConfig, Option<Command>)>) {
+        let mut contents = self.contents();
+        for (launch, config, command) in updates {
+            *launch.config.lock() = config;
+            contents.commands[launch.index] = command.map(keep);
+        }
+        contents.sequence = None;
+    }
+
+    /// The command that runs the buffer as it is now.
+    pub fn command(&self) -> Result<Command> {
+        let mut contents = self.contents();
+        ensure!(contents.is_finalized, CL_INVALID_OPERATION, "the command buffer is not finalized");
+        if contents.sequence.is_none() {
+            let commands = contents.commands.iter().cloned().collect::<Option<Vec<_>>>();
+            let mut commands = commands
+                .ok_or_else(|| error!(CL_INVALID_OPERATION, "a kernel of the command buffer lacks arguments"))?;
+            commands.retain(|command| !matches!(**command, Command::Marker));
+            contents.sequence = Some(Sequence::new(commands));
+        }
+        Ok(Command::Sequence(contents.sequence.clone().expect("it was just made")))
+    }
+}
+
+impl Contents {
+    pub fn check_is_recording(&self) -> Result<()> {
+        ensure!(!self.is_finalized, CL_INVALID_OPERATION, "the command buffer is finalized");
+        Ok(())
+    }
+
+    pub fn has_point(&self, point: cl_sync_point_khr) -> bool {
+        (1..=self.commands.len()).contains(&(point as usize))
+    }
+
+    /// Whether every launch has its arguments.
+    pub fn is_complete(&self) -> bool {
+        self.commands.iter().all(Option::is_some)
+    }
+
+    fn push(&mut self, command: Option<Command>) -> Result<cl_sync_point_khr> {
+        self.check_is_recording()?;
+        self.commands.push(command.map(keep));
+        Ok(self.commands.len() as cl_sync_point_khr)
+    }
+}
+
+fn keep(command: Command) -> Arc<Command> {
+    command.uses().iter().for_each(|(storage, _)| storage.note_kept());
+    Arc::new(command)
+}

@@ -1,0 +1,88 @@
+//! A kernel's shader for one variant, and the pipelines that launches have needed of it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Input, Shader};
+use clutch_vulkan::{DescriptorKind, Gpu, Pipeline};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::cost::Costs;
+use crate::runtime::error::Result;
+use crate::runtime::trace;
+
+/// A program that asks for ever new work-group or local sizes starts over after this many, which bounds its memory.
+const PIPELINES_PER_SHADER: usize = 256;
+
+/// How many shaders outlive their programs, for each device of a context.
+const RECENT_SHADERS: usize = 32;
+
+/// The work-group size, and then the size of each `local` argument.
+pub type Constants = SmallVec<[u32; 6]>;
+
+/// The latest shaders of one device, newest first. Many applications build the same source for every call, and a
+/// pipeline costs far more than a build from the cache.
+#[derive(Default)]
+pub struct RecentShaders(Mutex<VecDeque<Arc<ShaderVariant>>>);
+
+impl RecentShaders {
+    /// An equal shader that has its pipelines already, or else this one.
+    pub(super) fn share(&self, new: ShaderVariant) -> Arc<ShaderVariant> {
+        let mut recent = self.0.lock();
+        let known = recent.iter().position(|old| old.shader == new.shader && old.descriptors == new.descriptors);
+        let variant = known.and_then(|index| recent.remove(index)).unwrap_or_else(|| Arc::new(new));
+        recent.push_front(variant.clone());
+        recent.truncate(RECENT_SHADERS);
+        variant
+    }
+}
+
+/// A kernel's shader for one variant.
+pub struct ShaderVariant {
+    pub shader: Shader,
+    pub costs: Costs,
+    /// Whether it reads the address of the `printf` buffer, and that of the status word.
+    pub(super) prints: bool,
+    pub(super) has_status: bool,
+    descriptors: Vec<DescriptorKind>,
+    pipelines: Mutex<FxHashMap<Constants, Arc<Pipeline>>>,
+}
+
+impl ShaderVariant {
+    pub(super) fn new(shader: Shader, args: &[abi::Arg]) -> Self {
+        let is_texels =
+            |arg: u32| matches!(args[arg as usize].kind, ArgKind::Image { shape: ImageShape::D1Buffer, .. });
+        let descriptors = shader.bindings.iter().map(|binding| match *binding {
+            Binding::SampledImage(arg) if is_texels(arg) => DescriptorKind::SampledTexels,
+            Binding::StorageImage(arg) if is_texels(arg) => DescriptorKind::StorageTexels,
+            Binding::SampledImage(_) => DescriptorKind::SampledImage,
+            Binding::StorageImage(_) => DescriptorKind::StorageImage,
+            Binding::Sampler { .. } => DescriptorKind::Sampler,
+        });
+        let reads = |input: Input| shader.inputs.iter().any(|&(_, read)| read == input);
+        let (prints, has_status) = (reads(Input::PrintfBuffer), reads(Input::Status));
+        let (costs, pipelines) = Default::default();
+        Self { descriptors: descriptors.collect(), shader, costs, prints, has_status, pipelines }
+    }
+
+    /// Whether a launch leaves something for the host to print or to check.
+    pub fn has_output(&self) -> bool {
+        self.prints || self.has_status
+    }
+
+    pub fn pipeline(&self, gpu: &Gpu, constants: Constants) -> Result<Arc<Pipeline>> {
+        let mut pipelines = self.pipelines.lock();
+        if let Some(pipeline) = pipelines.get(&constants) {
+            return Ok(pipeline.clone());
+        }
+        if pipelines.len() == PIPELINES_PER_SHADER {
+            pipelines.clear();
+        }
+        tracing::debug!("making a pipeline for the sizes {constants:?}");
+        let create = || Pipeline::new(gpu.device(), &self.shader.spirv, &constants, self.descriptors.clone());
+        let pipeline = trace::show("build", create, |_| ("create a pipeline".into(), Vec::new()))?;
+        Ok(pipelines.entry(constants).or_insert(pipeline).clone())
+    }
+}

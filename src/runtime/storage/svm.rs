@@ -1,0 +1,90 @@
+//! Shared virtual memory: a buffer whose host view lies at its device address.
+//!
+//! On a software device the two are the same memory, so it is fine-grained too. Elsewhere the view is a mirror, in
+//! pages that are mapped at the device's address, and maps and unmaps copy to and from it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clutch_vulkan::{Buffer, Extent, Gpu, HostAllocation, HostMemory, Layout, Placement, Resource};
+use opencl_sys::*;
+use parking_lot::RwLock;
+
+use super::addresses::Addresses;
+use super::mapping::Mappings;
+use super::released::Released;
+use super::{Corner, Exposure, Gpus, Region, Storage};
+use crate::runtime::error::{Result, ensure, error};
+
+pub struct SvmBlock {
+    pub storage: Arc<Storage>,
+    pub host: HostMemory,
+    pub mappings: Mappings,
+}
+
+impl SvmBlock {
+    fn new(gpus: &Arc<Gpus>, bytes: u64) -> Result<Self> {
+        let page = HostAllocation::page_bytes();
+        let is_mapped = gpus[0].device().capabilities().mapped_memory;
+        let placement = if is_mapped { Placement::Unified } else { Placement::Device };
+        let buffer = Buffer::with_alignment(gpus[0].device(), bytes, placement, page)?;
+        let address = buffer.address();
+        let in_place = buffer.mapped().filter(|mapped| mapped.as_ptr() as u64 == address);
+        let exposure = if in_place.is_some() { Exposure::Host } else { Exposure::Private };
+        let host = in_place.or_else(|| HostAllocation::at(address, bytes).ok());
+        let host =
+            host.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the host cannot use the device address {address:#x}"))?;
+        let mut storage = Storage::new(gpus, 0, Resource::Buffer(buffer.clone()), exposure);
+        storage.in_place = buffer.mapped().filter(|_| is_mapped);
+        Ok(Self { storage: Arc::new(storage), host, mappings: Mappings::default() })
+    }
+
+    pub fn region(&self, offset: u64, bytes: u64) -> Region {
+        let corner = Corner::Bytes(Layout::packed(offset, Extent::linear(bytes)));
+        Region { storage: self.storage.clone(), corner, owner: None }
+    }
+}
+
+/// What a trial allocation shows that the device can do.
+pub fn capabilities(gpu: Arc<Gpu>) -> cl_device_svm_capabilities {
+    let block = SvmBlock::new(&Gpus::new([gpu].into()), 1);
+    let Ok(block) = block.inspect_err(|error| tracing::info!("no shared virtual memory: {error}")) else { return 0 };
+    let in_place = block.storage.in_place().is_some_and(|mapped| mapped.as_ptr() == block.host.as_ptr());
+    // A capture learns of the host's writes from its unmaps, and fine-grained memory needs none.
+    let is_fine = in_place && clutch_settings::CAPTURE.raw().is_none();
+    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if is_fine { CL_DEVICE_SVM_FINE_GRAIN_BUFFER } else { 0 }
+}
+
+/// A context's allocations, by address.
+#[derive(Default)]
+pub struct SvmBlocks(RwLock<BTreeMap<u64, Arc<SvmBlock>>>);
+
+impl SvmBlocks {
+    /// The block that holds all `bytes` at `address`, and their offset in it.
+    pub fn find(&self, address: u64, bytes: u64) -> Option<(Arc<SvmBlock>, u64)> {
+        let blocks = self.0.read();
+        let (start, block) = blocks.range(..=address).next_back()?;
+        let offset = address - start;
+        (offset.checked_add(bytes)? <= block.host.bytes()).then(|| (block.clone(), offset))
+    }
+
+    pub fn allocate(&self, gpus: &Arc<Gpus>, addresses: &Addresses, bytes: u64) -> Result<*mut u8> {
+        ensure!(gpus.len() == 1, CL_INVALID_OPERATION, "shared virtual memory needs a context with one device");
+        let block = gpus.with_room(bytes, || SvmBlock::new(gpus, bytes))?;
+        let (address, pointer) = (addresses.publish(&block.storage, 0)?, block.host.as_ptr());
+        self.0.write().insert(address, Arc::new(block));
+        Ok(pointer)
+    }
+
+    pub fn free(&self, address: u64) -> Result<()> {
+        let block = self.0.write().remove(&address);
+        let block = block.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not from clSVMAlloc"))?;
+        let (gpu, resource) = (block.storage.gpus[0].clone(), block.storage.model().clone());
+        let released = Released::new(block.host.bytes());
+        // The host's view goes first, since the device's address may be given out again as soon as it is free.
+        drop(block);
+        // A running kernel may still reach the block through a pointer in memory.
+        gpu.hold_for_work_so_far(Arc::new((resource, released)));
+        Ok(())
+    }
+}
