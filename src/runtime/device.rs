@@ -139,7 +139,7 @@ impl Device {
     pub fn max_allocation_bytes(&self) -> u64 {
         // Buffers are padded, so a limit that is not round, such as 4 GiB less 4 bytes, could not be reached.
         const UNIT: u64 = 64 << 10;
-        self.capabilities().max_allocation_bytes.min(self.capabilities().memory_bytes / 2) / UNIT * UNIT
+        self.capabilities().max_buffer_bytes.min(self.capabilities().memory_bytes / 2) / UNIT * UNIT
     }
 
     /// The alignment of a sub-buffer's origin.

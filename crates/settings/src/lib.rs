@@ -106,7 +106,7 @@ settings! {
     TRACE;
 
     /// For tests: capabilities to go without, of `mapped-memory`, `cached-device-memory`, `local-layout`,
-    /// `sub-groups`, `fp16`, `fp64` and `cpu-arithmetic`.
+    /// `sub-groups`, `fp16`, `fp64`, `cpu-arithmetic` and `large-allocations`.
     DISABLE;
 
     /// For tests: how many compute queues and transfer queues to run, such as `5,2`, whatever the device has.

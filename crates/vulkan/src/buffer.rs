@@ -32,8 +32,17 @@ pub(crate) fn create(
     bytes: u64,
     handle_types: vk::ExternalMemoryHandleTypeFlags,
 ) -> Result<Owned<vk::Buffer>> {
+    create_with_flags(device, bytes, handle_types, vk::BufferCreateFlags::empty())
+}
+
+fn create_with_flags(
+    device: &Arc<Device>,
+    bytes: u64,
+    handle_types: vk::ExternalMemoryHandleTypeFlags,
+    flags: vk::BufferCreateFlags,
+) -> Result<Owned<vk::Buffer>> {
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
-    let mut info = vk::BufferCreateInfo::default().size(bytes.max(1)).usage(USAGE);
+    let mut info = vk::BufferCreateInfo::default().size(bytes.max(1)).usage(USAGE).flags(flags);
     let families = device.capabilities().families.both();
     if !handle_types.is_empty() {
         info = info.push_next(&mut external);
@@ -54,21 +63,29 @@ impl Buffer {
 
     /// A buffer whose offset in its allocation is a multiple of `alignment`, and which shares no such unit with another.
     pub fn with_alignment(device: &Arc<Device>, bytes: u64, placement: Placement, alignment: u64) -> Result<Arc<Self>> {
-        let handle = create(device, bytes.max(1).next_multiple_of(alignment), placement.handle_types(device)?)?;
+        let padded = bytes.max(1).next_multiple_of(alignment);
+        let is_sparse = placement.needs_sparse_binding(device, padded);
+        let flags = if is_sparse { vk::BufferCreateFlags::SPARSE_BINDING } else { vk::BufferCreateFlags::empty() };
+        let handle = create_with_flags(device, padded, placement.handle_types(device)?, flags)?;
         // SAFETY: the buffer is this device's.
         let mut requirements = unsafe { device.raw.get_buffer_memory_requirements(handle.raw) };
         requirements.alignment = requirements.alignment.max(alignment);
         let owner = vk::MemoryDedicatedAllocateInfo::default().buffer(handle.raw);
-        let memory = Memory::new(device, requirements, placement, owner)?;
+        let memory = match is_sparse {
+            true => Memory::sparse(device, requirements, owner)?,
+            false => Memory::new(device, requirements, placement, owner)?,
+        };
         Ok(Arc::new(Self::assemble(handle, memory, bytes)?))
     }
 
     /// Binds `memory`, which meets the requirements of the new buffer `handle`.
     pub(crate) fn assemble(handle: Owned<vk::Buffer>, memory: Memory, bytes: u64) -> Result<Self> {
-        let (device, (raw_memory, offset)) = (&handle.device, memory.binding());
+        let device = &handle.device;
         // SAFETY: the memory meets the buffer's requirements, and was allocated for device addresses.
         let address = unsafe {
-            device.raw.bind_buffer_memory(handle.raw, raw_memory, offset)?;
+            if let Some((raw_memory, offset)) = memory.binding() {
+                device.raw.bind_buffer_memory(handle.raw, raw_memory, offset)?;
+            }
             device.raw.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(handle.raw))
         };
         Ok(Self { handle, memory, bytes, address, is_borrowed: false })

@@ -8,7 +8,7 @@ use clutch_target::Target;
 
 use crate::families::Families;
 use crate::sub_group::SizeControl;
-use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal};
+use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal, sparse};
 
 mod target;
 
@@ -40,6 +40,8 @@ pub struct Capabilities {
     /// The size of the largest device-local heap.
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
+    /// More than the largest allocation where sparse binding can join several.
+    pub max_buffer_bytes: u64,
     /// The device has no memory of its own, so kernels can work in place on the host's.
     pub unified_memory: bool,
     /// Its fastest memory is also cached for the host, so the host reads and writes every buffer in place.
@@ -159,7 +161,7 @@ impl Capabilities {
 
     pub(crate) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<(Self, Features)> {
         // SAFETY: the physical device belongs to the instance.
-        let (mut core, extensions, memory, families) = unsafe {
+        let (mut core, extensions, memory, all_families) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
                 instance.enumerate_device_extension_properties(physical)?,
@@ -173,8 +175,8 @@ impl Capabilities {
         let has = |name: &CStr| {
             !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
         };
-        let features = Features::query(instance, physical, has)?;
-        let families = Families::choose(&families)?;
+        let mut features = Features::query(instance, physical, has)?;
+        let mut families = Families::choose(&all_families)?;
 
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
@@ -215,6 +217,10 @@ impl Capabilities {
         let memory_bytes = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
             .fold(0, |largest, heap| heap.size.max(largest));
+        let max_allocation_bytes = sparse::max_allocation_bytes(&v11).min(memory_bytes);
+        let sparse_bytes = sparse::max_buffer_bytes(instance, physical, has).min(memory_bytes);
+        let binds_sparsely = sparse_bytes > max_allocation_bytes && families.add_binding_queue(&all_families);
+        features.core.sparse_binding = binds_sparsely.into();
         let host_cached = vk::MemoryPropertyFlags::HOST_COHERENT | vk::MemoryPropertyFlags::HOST_CACHED;
         let has_memory =
             |flags| memory.memory_types_as_slice().iter().any(|memory| memory.property_flags.contains(flags));
@@ -250,7 +256,8 @@ impl Capabilities {
                 _ => Some(nvidia.shader_sm_count.max(amd.active_compute_unit_count)).filter(|&count| count > 0),
             },
             memory_bytes,
-            max_allocation_bytes: v11.max_memory_allocation_size.min(memory_bytes),
+            max_allocation_bytes,
+            max_buffer_bytes: if binds_sparsely { sparse_bytes } else { max_allocation_bytes },
             unified_memory,
             mapped_memory: unified_memory
                 && allowed("cached-device-memory")

@@ -20,6 +20,8 @@ pub struct Device {
     pub(crate) pool: ManuallyDrop<Mutex<Pool>>,
     pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
     pub(crate) decoys: Decoys,
+    /// The queue for sparse binding, if the device is opened with that. It may run commands too.
+    pub(crate) binding_queue: Option<Arc<Mutex<vk::Queue>>>,
 }
 
 impl Device {
@@ -50,9 +52,12 @@ impl Device {
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
 
+        // SAFETY: the device was opened with this queue.
+        let queue = |(family, index)| Arc::new(Mutex::new(unsafe { raw.get_device_queue(family, index) }));
+        let binding_queue = adapter.capabilities().families.binding.map(queue);
         let pool = ManuallyDrop::new(Mutex::new(Pool::new(adapter, &raw)));
         let (samplers, decoys) = Default::default();
-        Ok(Arc::new(Self { adapter, raw, pool, samplers, decoys }))
+        Ok(Arc::new(Self { adapter, raw, pool, samplers, decoys, binding_queue }))
     }
 
     pub fn adapter(&self) -> &'static Adapter {
@@ -104,6 +109,7 @@ destroyed_by! {
     DescriptorPool => destroy_descriptor_pool,
     DescriptorSetLayout => destroy_descriptor_set_layout,
     DeviceMemory => free_memory,
+    Fence => destroy_fence,
     Image => destroy_image,
     ImageView => destroy_image_view,
     Pipeline => destroy_pipeline,

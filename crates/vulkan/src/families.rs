@@ -26,6 +26,8 @@ pub(crate) struct Families {
     pub compute: QueueGroup,
     /// The queues that only copy, beside the shaders. There may be none.
     pub transfer: QueueGroup,
+    /// The family and the index of the queue for sparse binding.
+    pub binding: Option<(u32, u32)>,
     pub timestamp_bits: u32,
 }
 
@@ -50,7 +52,29 @@ impl Families {
             QueueGroup { family, count, hardware: count.min(available) }
         };
         let compute = group(Some(compute), 1, MOST_COMPUTE_QUEUES);
-        Ok(Self { compute, transfer: group(transfer, 0, MOST_TRANSFER_QUEUES), timestamp_bits })
+        Ok(Self { compute, transfer: group(transfer, 0, MOST_TRANSFER_QUEUES), binding: None, timestamp_bits })
+    }
+
+    /// Chooses a queue for sparse binding, and returns whether there is one. It is a queue of its own if the device has
+    /// one to spare, so that making a buffer waits for no kernel.
+    pub fn add_binding_queue(&mut self, families: &[vk::QueueFamilyProperties]) -> bool {
+        use vk::QueueFlags as Flags;
+        // The families for video may need extensions.
+        let plain = Flags::GRAPHICS | Flags::COMPUTE | Flags::TRANSFER | Flags::SPARSE_BINDING | Flags::PROTECTED;
+        let binds = |flags: Flags| flags.contains(Flags::SPARSE_BINDING) && plain.contains(flags);
+        let taken = |family| {
+            [self.compute, self.transfer]
+                .iter()
+                .filter(|group| group.family == family)
+                .map(|group| group.hardware)
+                .sum()
+        };
+        let spare = ((0..).zip(families))
+            .filter(|&(index, family)| binds(family.queue_flags) && family.queue_count > taken(index))
+            .min_by_key(|(_, family)| family.queue_flags.contains(Flags::GRAPHICS));
+        let shared = binds(families[self.compute.family as usize].queue_flags).then_some((self.compute.family, 0));
+        self.binding = spare.map(|(index, _)| (index, taken(index))).or(shared);
+        self.binding.is_some()
     }
 
     /// Whether the last compute queue is kept for work of high priority.
@@ -64,11 +88,49 @@ impl Families {
         if self.has_high_priority_queue() {
             groups[0].1[self.compute.hardware as usize - 1] = 1.0;
         }
-        groups.into_iter().filter(|(_, priorities)| !priorities.is_empty()).collect()
+        let mut all: Vec<_> = groups.into_iter().filter(|(_, priorities)| !priorities.is_empty()).collect();
+        if let Some((family, index)) = self.binding {
+            match all.iter_mut().find(|(used, _)| *used == family) {
+                Some((_, priorities)) => priorities.resize(priorities.len().max(index as usize + 1), 0.5),
+                None => all.push((family, vec![0.5])),
+            }
+        }
+        all
     }
 
     /// The families that must share a buffer for the transfer queues to reach it, unless they are one.
     pub fn both(&self) -> Option<[u32; 2]> {
         (self.transfer.hardware > 0).then_some([self.compute.family, self.transfer.family])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vk::QueueFlags as Flags;
+
+    use super::*;
+
+    #[test]
+    fn binding_gets_a_spare_queue_or_else_shares_the_first() {
+        // The binding queue, and the number of queues that are created in each family.
+        let choose = |listed: &[(Flags, u32)]| {
+            let family = |&(queue_flags, queue_count)| vk::QueueFamilyProperties {
+                queue_flags,
+                queue_count,
+                timestamp_valid_bits: 64,
+                ..Default::default()
+            };
+            let listed: Vec<_> = listed.iter().map(family).collect();
+            let mut families = Families::choose(&listed).unwrap();
+            families.add_binding_queue(&listed);
+            (families.binding, Vec::from_iter(families.priorities().iter().map(|(family, each)| (*family, each.len()))))
+        };
+        let (sparse, compute) = (Flags::SPARSE_BINDING, Flags::COMPUTE | Flags::TRANSFER);
+        let all = compute | sparse | Flags::GRAPHICS;
+        let discrete = [(all, 16), (Flags::TRANSFER | sparse, 2), (compute | sparse, 8)];
+        assert_eq!(choose(&discrete), (Some((2, 5)), vec![(2, 6), (1, 2)]));
+        assert_eq!(choose(&[(compute, 4), (sparse, 1)]), (Some((1, 0)), vec![(0, 4), (1, 1)]));
+        assert_eq!(choose(&[(all, 1)]), (Some((0, 0)), vec![(0, 1)]));
+        assert_eq!(choose(&[(compute, 1)]), (None, vec![(0, 1)]));
     }
 }

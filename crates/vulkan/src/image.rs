@@ -84,16 +84,24 @@ impl Image {
             }
             info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT).push_next(&mut external);
         }
-        if device.adapter.image_properties(&info).is_none() {
-            return Err(Error::Unsupported(format!("images like {desc:?}")));
-        }
-
-        // SAFETY: the device supports such images, and the caller has checked the size.
-        let handle = device.own(unsafe { device.raw.create_image(&info, None) }?);
-        // SAFETY: the image is this device's.
-        let requirements = unsafe { device.raw.get_image_memory_requirements(handle.raw) };
-        let owner = vk::MemoryDedicatedAllocateInfo::default().image(handle.raw);
-        let memory = Memory::new(device, requirements, placement, owner)?;
+        let create = |info: &vk::ImageCreateInfo<'_>| {
+            if device.adapter.image_properties(info).is_none() {
+                return Err(Error::Unsupported(format!("images like {desc:?}")));
+            }
+            // SAFETY: the device supports such images, and the caller has checked the size.
+            let handle = device.own(unsafe { device.raw.create_image(info, None) }?);
+            // SAFETY: the image is this device's.
+            let requirements = unsafe { device.raw.get_image_memory_requirements(handle.raw) };
+            Ok((vk::MemoryDedicatedAllocateInfo::default().image(handle.raw), requirements, handle))
+        };
+        // Only an image that exists can tell its size.
+        let (owner, requirements, handle) = create(&info)?;
+        let (handle, memory) = if placement.needs_sparse_binding(device, requirements.size) {
+            let (owner, requirements, handle) = create(&info.flags(vk::ImageCreateFlags::SPARSE_BINDING))?;
+            (handle, Memory::sparse(device, requirements, owner)?)
+        } else {
+            (handle, Memory::new(device, requirements, placement, owner)?)
+        };
         Self::assemble(device, desc, handle, memory, (info.usage, info.flags))
     }
 
@@ -105,7 +113,6 @@ impl Image {
         memory: Memory,
         (usage, flags): (vk::ImageUsageFlags, vk::ImageCreateFlags),
     ) -> Result<Arc<Self>> {
-        let (raw_memory, offset) = memory.binding();
         let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device) & usage);
         let view_info = vk::ImageViewCreateInfo::default()
             .image(handle.raw)
@@ -116,7 +123,9 @@ impl Image {
             .push_next(&mut view_usage);
         // SAFETY: the memory meets the image's requirements, and the view has the image's own format and kind.
         let view = device.own(unsafe {
-            device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
+            if let Some((raw_memory, offset)) = memory.binding() {
+                device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
+            }
             device.raw.create_image_view(&view_info, None)?
         });
         let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. }));

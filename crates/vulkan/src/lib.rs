@@ -34,6 +34,7 @@ mod region;
 mod resource;
 mod sampler;
 mod semaphore;
+mod sparse;
 mod staging;
 mod sub_group;
 

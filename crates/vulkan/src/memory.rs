@@ -9,7 +9,7 @@ use clutch_process::Visit;
 
 use crate::device::Owned;
 use crate::pool::{Allocation, Request};
-use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault};
+use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault, sparse};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
@@ -35,6 +35,7 @@ pub struct ExportedMemory {
 
 pub(crate) enum Memory {
     Pooled { allocation: Allocation, request: Request, device: Arc<Device> },
+    Sparse { _parts: Vec<Owned<vk::DeviceMemory>> },
     Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64, memory_type: u32 },
     Imported { memory: Owned<vk::DeviceMemory>, offset: u64, handle_type: HandleType },
     Host { memory: Owned<vk::DeviceMemory>, pages: HostMemory },
@@ -83,20 +84,32 @@ impl Memory {
         Ok(Self::Exportable { memory, bytes: requirements.size, memory_type })
     }
 
-    /// The memory and offset to bind.
-    pub fn binding(&self) -> (vk::DeviceMemory, u64) {
-        match self {
+    /// Allocates and binds the memory of `owner`, which was made for sparse binding.
+    pub fn sparse(
+        device: &Arc<Device>,
+        requirements: vk::MemoryRequirements,
+        owner: vk::MemoryDedicatedAllocateInfo<'_>,
+    ) -> Result<Self> {
+        fault::OUT_OF_MEMORY.check()?;
+        let memory_type = Placement::Device.memory_type(device, requirements.memory_type_bits)?;
+        Ok(Self::Sparse { _parts: sparse::allocate_and_bind(device, requirements, memory_type, &owner)? })
+    }
+
+    /// The memory and offset to bind, unless it is bound already.
+    pub fn binding(&self) -> Option<(vk::DeviceMemory, u64)> {
+        Some(match self {
+            Self::Sparse { .. } => return None,
             Self::Pooled { allocation, .. } => allocation.binding(),
             Self::Exportable { memory, .. } | Self::Host { memory, .. } => (memory.raw, 0),
             Self::Imported { memory, offset, .. } => (memory.raw, *offset),
-        }
+        })
     }
 
     pub fn mapped(&self) -> Option<NonNull<u8>> {
         match self {
             Self::Pooled { allocation, .. } => allocation.mapped(),
             Self::Host { pages, .. } => NonNull::new(pages.as_ptr()),
-            Self::Exportable { .. } | Self::Imported { .. } => None,
+            Self::Sparse { .. } | Self::Exportable { .. } | Self::Imported { .. } => None,
         }
     }
 
@@ -171,6 +184,13 @@ impl Resource {
 }
 
 impl Placement {
+    /// Whether an object of this size is too large for one allocation, and can have several. It is then never mapped.
+    pub(crate) fn needs_sparse_binding(self, device: &Device, bytes: u64) -> bool {
+        let capabilities = device.capabilities();
+        let may_be_unmapped = matches!(self, Self::Device | Self::Unified);
+        may_be_unmapped && capabilities.max_allocation_bytes < bytes && bytes <= capabilities.max_buffer_bytes
+    }
+
     /// The best memory type of a set. Of two that have the wanted properties, Vulkan lists the faster first.
     fn memory_type(self, device: &Device, set: u32) -> Result<u32> {
         use vk::MemoryPropertyFlags as Flags;

@@ -7,6 +7,7 @@ mod exit;
 mod faults;
 mod fork;
 mod images;
+mod large;
 mod launches;
 mod lifetime;
 mod minimal;

@@ -76,6 +76,9 @@ impl Gpu {
         {
             for index in 0..group.count {
                 let raw = match index < group.hardware {
+                    true if families.binding == Some((group.family, index)) => {
+                        device.binding_queue.clone().expect("the device has made it")
+                    }
                     // SAFETY: the device was opened with so many queues of this family.
                     true => Arc::new(Mutex::new(unsafe { device.raw.get_device_queue(group.family, index) })),
                     false => queues[queues.len() - 1].raw.clone(),
