@@ -4,64 +4,50 @@ use clutch_vulkan::{Format, ImageKind};
 
 use crate::format::{self, Component, Likeness};
 use crate::gl::Current;
+use crate::label::Label;
+use crate::levels::{Levels, has_levels, level_size};
+use crate::original::{Buffer, Image, Original};
 use crate::shape::{BUFFER_TEXTURE, Shape, image_kind};
-use crate::surface::{Surface, binding, cube_face};
+use crate::surface::{Surface, binding};
 use crate::worker::Own;
 use crate::{Error, Result};
 
 /// An object of the application's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Buffer(u32),
     Texture { name: u32, target: u32, level: i32 },
     Renderbuffer(u32),
 }
 
-/// A range of an application's buffer.
-pub struct Range {
-    pub name: u32,
-    pub offset: i64,
-    pub bytes: i64,
+/// An object, and how OpenCL sees it.
+pub struct Description {
+    pub original: Original,
+    pub shape: Shape,
+    /// Where a buffer texture starts in its buffer.
+    pub offset: u64,
 }
 
-/// One image of an application's texture, or its renderbuffer.
-pub struct Image {
-    pub surface: Surface,
-    pub likeness: Likeness,
-    pub samples: Option<u32>,
-    /// Absent where completeness does not depend on filters.
-    mipmaps: Option<Mipmaps>,
-}
-
-struct Mipmaps {
-    is_base: bool,
-    all_defined: bool,
-}
-
-pub enum Original {
-    Range(Range),
-    Image(Image),
-}
-
-pub fn describe(own: &Own<'_>, source: Source) -> Result<(Original, Shape)> {
+pub fn describe(own: &Own<'_>, source: Source) -> Result<Description> {
     match source {
         Source::Buffer(name) => {
-            let bytes = buffer_size(own, name)?;
-            Ok((Original::Range(Range { name, offset: 0, bytes }), Shape::Buffer { bytes: bytes as u64 }))
+            let buffer = buffer(own, name)?;
+            let shape = Shape::Buffer { bytes: buffer.bytes as u64 };
+            Ok(Description { original: Original::Buffer(buffer), shape, offset: 0 })
         }
         Source::Texture { name, target, level } => texture(own, name, target, level),
         Source::Renderbuffer(name) => renderbuffer(own, name),
     }
 }
 
-fn buffer_size(gl: &Current<'_>, name: u32) -> Result<i64> {
-    if gl.is_buffer(name) == 0 {
+fn buffer(own: &Own<'_>, name: u32) -> Result<Buffer> {
+    if own.is_buffer(name) == 0 {
         return Err(Error::Object(format!("{name} is not a GL buffer")));
     }
-    let _bound = gl.bind(glow::COPY_READ_BUFFER, name);
-    match gl.buffer_parameter(glow::COPY_READ_BUFFER, glow::BUFFER_SIZE) {
+    let _bound = own.bind(glow::COPY_READ_BUFFER, name);
+    match own.buffer_parameter(glow::COPY_READ_BUFFER, glow::BUFFER_SIZE) {
         0 => Err(Error::Object(format!("GL buffer {name} has no data store"))),
-        bytes => Ok(bytes),
+        bytes => Ok(Buffer { name, bytes, label: Label::of(own, glow::BUFFER, name) }),
     }
 }
 
@@ -70,7 +56,7 @@ fn resolve(internal_format: u32, first: Component) -> Result<(&'static Format, L
         .ok_or_else(|| Error::Format(format!("GL's internal format {internal_format:#x} has no OpenCL equivalent")))
 }
 
-fn renderbuffer(own: &Own<'_>, name: u32) -> Result<(Original, Shape)> {
+fn renderbuffer(own: &Own<'_>, name: u32) -> Result<Description> {
     if own.is_renderbuffer(name) == 0 {
         return Err(Error::Object(format!("{name} is not a GL renderbuffer")));
     }
@@ -89,13 +75,14 @@ fn renderbuffer(own: &Own<'_>, name: u32) -> Result<(Original, Shape)> {
     let (format, likeness) = resolve(internal_format, Component { bits, is_float })?;
     let (target, packing) = (glow::RENDERBUFFER, format::packing(format));
     let surface = Surface { name, target, level: 0, width, height, layers: 1, internal_format, packing };
-    Ok(Image { surface, likeness, samples: None, mipmaps: None }.with_shape(ImageKind::D2, format))
+    let label = Label::of(own, glow::RENDERBUFFER, name);
+    Ok(of_image(Image { surface, likeness, samples: None, label }, ImageKind::D2, format))
 }
 
-fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<(Original, Shape)> {
+fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<Description> {
     let wrong_kind = || Error::Object(format!("{name} is not a GL texture with target {target:#x}"));
     // A context that reports no errors would let the wrong target pass, so ask where GL can be asked.
-    let can_ask = own.features.direct_state_access && target != BUFFER_TEXTURE;
+    let can_ask = own.features.target_query && target != BUFFER_TEXTURE;
     if own.is_texture(name) == 0 || can_ask && own.texture_target(name) != binding(target) {
         return Err(wrong_kind());
     }
@@ -103,11 +90,7 @@ fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<(Origina
     own.check("glBindTexture").map_err(|_| wrong_kind())?;
 
     let is_multisample = matches!(target, glow::TEXTURE_2D_MULTISAMPLE | glow::TEXTURE_2D_MULTISAMPLE_ARRAY);
-    let mipmaps = if is_multisample || target == glow::TEXTURE_BUFFER {
-        check_level(name, level, 0, 0).map(|()| None)
-    } else {
-        mipmaps(own, name, target, level).map(Some)
-    }?;
+    check_level(own, name, target, level)?;
     let get = |parameter| own.level_parameter(target, level, parameter);
     let Some(kind) = image_kind(target) else { return buffer_texture(own, name, get) };
 
@@ -131,14 +114,14 @@ fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<(Origina
     }
     let packing = format::packing(format);
     let surface = Surface { name, target, level, width, height, layers, internal_format, packing };
-    Ok(Image { surface, likeness, samples, mipmaps }.with_shape(kind, format))
+    Ok(of_image(Image { surface, likeness, samples, label: Label::of(own, glow::TEXTURE, name) }, kind, format))
 }
 
 const TEXTURE_BORDER: u32 = 0x1005;
 
-fn buffer_texture(own: &Own<'_>, texture: u32, get: impl Fn(u32) -> i32) -> Result<(Original, Shape)> {
+fn buffer_texture(own: &Own<'_>, texture: u32, get: impl Fn(u32) -> i32) -> Result<Description> {
     let name = get(glow::TEXTURE_BUFFER_DATA_STORE_BINDING) as u32;
-    let whole = buffer_size(own, name).map_err(|_| Error::Object(format!("GL texture {texture} has no buffer")))?;
+    let buffer = buffer(own, name).map_err(|_| Error::Object(format!("GL texture {texture} has no buffer")))?;
     let (offset, limit) = match own.features.texture_buffer_range {
         true => (get(glow::TEXTURE_BUFFER_OFFSET).into(), get(glow::TEXTURE_BUFFER_SIZE).into()),
         false => (0, 0),
@@ -146,116 +129,35 @@ fn buffer_texture(own: &Own<'_>, texture: u32, get: impl Fn(u32) -> i32) -> Resu
     let internal_format = get(glow::TEXTURE_INTERNAL_FORMAT) as u32;
     let format = Format::from_gl(internal_format)
         .ok_or_else(|| Error::Format(format!("OpenCL has no buffer images of GL's format {internal_format:#x}")))?;
-    let available = if limit > 0 { (whole - offset).min(limit) } else { whole - offset };
+    let available = if limit > 0 { (buffer.bytes - offset).min(limit) } else { buffer.bytes - offset };
     let count = available / i64::from(format.texel_bytes);
     if count <= 0 {
         return Err(Error::Object(format!("GL texture {texture} has no texels")));
     }
-    let range = Range { name, offset, bytes: count * i64::from(format.texel_bytes) };
-    Ok((Original::Range(range), Shape::Texels { format, count: count as u64 }))
+    let shape = Shape::Texels { format, count: count as u64 };
+    Ok(Description { original: Original::Buffer(buffer), shape, offset: offset as u64 })
 }
 
-/// The width, height and layers of a level of the bound texture.
-fn level_size(gl: &Current<'_>, target: u32, level: i32) -> [i32; 3] {
-    let [x, y, z] = [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT, glow::TEXTURE_DEPTH]
-        .map(|parameter| gl.level_parameter(target, level, parameter));
-    if target == glow::TEXTURE_1D_ARRAY { [x, 1, y] } else { [x, y, z] }
-}
-
-fn check_level(name: u32, level: i32, first: i32, last: i32) -> Result<()> {
+/// Checks that the bound texture can have this level, and that some filter would make it complete. Programs often leave
+/// the default filter, which asks for mipmaps, on a texture that they only draw to.
+fn check_level(gl: &Current<'_>, name: u32, target: u32, level: i32) -> Result<()> {
+    let (mut first, mut last) = (0, 0);
+    if has_levels(target) {
+        let levels = Levels::query(gl, target)
+            .ok_or_else(|| Error::Object(format!("GL texture {name} has no storage at its base level")))?;
+        if !levels.are_defined(gl, levels.base..=levels.base) {
+            return Err(Error::Object(format!("GL texture {name} is incomplete: its faces differ")));
+        }
+        (first, last) = (if gl.features.es { 0 } else { levels.base }, levels.last);
+    }
     if (first..=last).contains(&level) {
         return Ok(());
     }
     Err(Error::MipLevel(format!("GL texture {name} has levels {first} to {last}, and not level {level}")))
 }
 
-/// Checks the level, and that the bound texture is complete.
-fn mipmaps(gl: &Current<'_>, name: u32, target: u32, level: i32) -> Result<Mipmaps> {
-    let get = |parameter| gl.texture_parameter(binding(target), parameter);
-    let (mut base, mut max) = (get(glow::TEXTURE_BASE_LEVEL), get(glow::TEXTURE_MAX_LEVEL));
-    if let levels @ 1.. = get(glow::TEXTURE_IMMUTABLE_LEVELS) {
-        base = base.min(levels - 1);
-        max = max.clamp(base, levels - 1);
-    }
-    let size = level_size(gl, target, base);
-    // The layers of an array do not shrink.
-    let shrinking = if target == glow::TEXTURE_3D { 3 } else { 2 };
-    let Some(halvings) = size[..shrinking].iter().max().filter(|_| !size.contains(&0)).map(|size| size.ilog2()) else {
-        return Err(Error::Object(format!("GL texture {name} has no storage at its base level, {base}")));
-    };
-    let last = if target == glow::TEXTURE_RECTANGLE { base } else { max.min(base + halvings as i32) };
-    check_level(name, level, if gl.features.es { 0 } else { base }, last)?;
-
-    let faces = match cube_face(target) {
-        Some(_) => glow::TEXTURE_CUBE_MAP_POSITIVE_X..=glow::TEXTURE_CUBE_MAP_NEGATIVE_Z,
-        None => target..=target,
-    };
-    let format_of = |face, level| gl.level_parameter(face, level, glow::TEXTURE_INTERNAL_FORMAT);
-    let is_defined = |level: i32| {
-        let expected: [i32; 3] =
-            std::array::from_fn(
-                |axis| if axis < shrinking { (size[axis] >> (level - base)).max(1) } else { size[axis] },
-            );
-        faces
-            .clone()
-            .all(|face| level_size(gl, face, level) == expected && format_of(face, level) == format_of(target, base))
-    };
-    let all_defined = (base..=last).all(is_defined);
-    if !is_defined(base) {
-        return Err(Error::Object(format!("GL texture {name} is incomplete: its faces differ")));
-    }
-    if !all_defined && uses_mipmaps(get(glow::TEXTURE_MIN_FILTER)) {
-        return Err(Error::Object(format!(
-            "GL texture {name} is incomplete: GL_TEXTURE_MIN_FILTER asks for mipmaps that it lacks"
-        )));
-    }
-    Ok(Mipmaps { is_base: level == base, all_defined: all_defined && level >= base })
-}
-
-fn uses_mipmaps(min_filter: i32) -> bool {
-    !matches!(min_filter as u32, glow::NEAREST | glow::LINEAR)
-}
-
-impl Image {
-    fn with_shape(self, kind: ImageKind, format: &'static Format) -> (Original, Shape) {
-        let size = [self.surface.width, self.surface.height, self.surface.layers].map(|size| size as u32);
-        let shape = Shape::Image { kind, format, size, samples: self.samples };
-        (Original::Image(self), shape)
-    }
-
-    /// Whether GL counts this image as part of a complete texture, under the filters that it has now.
-    pub fn is_complete(&self, gl: &Current<'_>) -> bool {
-        let Some(mipmaps) = &self.mipmaps else { return true };
-        let _bound = self.surface.bind(gl);
-        let [min, mag] = [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER]
-            .map(|filter| gl.texture_parameter(binding(self.surface.target), filter));
-        let interpolates =
-            mag as u32 != glow::NEAREST || !matches!(min as u32, glow::NEAREST | glow::NEAREST_MIPMAP_NEAREST);
-        let levels_suffice = if uses_mipmaps(min) { mipmaps.all_defined } else { mipmaps.is_base };
-        levels_suffice && !(interpolates && self.surface.is_integer())
-    }
-
-    /// Whether the name still stands for an image like the one that was shared. The application may have deleted it,
-    /// and GL may have given the name to another.
-    pub fn still_exists(&self, gl: &Current<'_>) -> bool {
-        let Surface { name, target, level, width, height, layers, .. } = self.surface;
-        if self.surface.is_renderbuffer() {
-            return gl.is_renderbuffer(name) != 0 && {
-                let _bound = self.surface.bind(gl);
-                [glow::RENDERBUFFER_WIDTH, glow::RENDERBUFFER_HEIGHT].map(|size| gl.renderbuffer_parameter(size))
-                    == [width, height]
-            };
-        }
-        gl.is_texture(name) != 0 && {
-            let _bound = self.surface.bind(gl);
-            level_size(gl, target, level) == [width, height, layers]
-        }
-    }
-}
-
-impl Range {
-    /// Like [`Image::still_exists`].
-    pub fn still_exists(&self, gl: &Current<'_>) -> bool {
-        buffer_size(gl, self.name).is_ok_and(|size| size >= self.offset + self.bytes)
-    }
+fn of_image(image: Image, kind: ImageKind, format: &'static Format) -> Description {
+    let size = [image.surface.width, image.surface.height, image.surface.layers].map(|size| size as u32);
+    let shape = Shape::Image { kind, format, size, samples: image.samples };
+    Description { original: Original::Image(image), shape, offset: 0 }
 }

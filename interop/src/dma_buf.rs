@@ -5,8 +5,8 @@
 use clutch_settings as settings;
 use clutch_vulkan::{Gpu, Image};
 
-use crate::describe::Original;
 use crate::name::Name;
+use crate::original::Original;
 use crate::shape::{ResourceDesc, Shape};
 use crate::twin::Twin;
 use crate::window::{WindowSystem, egl};
@@ -14,8 +14,8 @@ use crate::worker::Own;
 use crate::{Error, Result};
 
 /// A twin in the object's own memory, if the user asks for that and it can be had.
-pub fn try_twin(own: &Own<'_>, gpu: &Gpu, original: Option<&Original>, shape: &Shape) -> Option<Twin> {
-    let original = original.filter(|_| settings::GL_ROUTE.text() == Some("dma-buf"))?;
+pub fn try_twin(own: &Own<'_>, gpu: &Gpu, original: &Original, shape: &Shape) -> Option<Twin> {
+    settings::GL_ROUTE.text().filter(|&route| route == "dma-buf")?;
     twin(own, gpu, original, shape).inspect_err(|cause| tracing::info!("not by dma-buf: {cause}")).ok()
 }
 

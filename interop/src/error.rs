@@ -19,6 +19,9 @@ pub enum Error {
     /// The object is of a kind that OpenCL rules out.
     #[error("{0}")]
     Unshareable(String),
+    /// The application has left GL in a state in which nothing can be copied.
+    #[error("{0}")]
+    Busy(String),
     /// GL refused something that should have worked.
     #[error("{0}")]
     Gl(String),

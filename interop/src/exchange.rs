@@ -4,193 +4,209 @@
 //! otherwise. All the objects of a call move together, since each switch of the GPU between the APIs is costly.
 
 use std::cell::LazyCell;
-use std::sync::{Arc, OnceLock};
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
-use clutch_vulkan::{DeviceQueue, Ticket};
+use clutch_vulkan::DeviceQueue;
 use parking_lot::Mutex;
 
 use crate::Result;
 use crate::copy::{CopyDirection, may_dispatch};
-use crate::gl::{Current, RawSync, ext};
-use crate::group::{Caller, ShareGroup, Shared, State};
+use crate::gl::{Current, ext};
+use crate::group::{Caller, Mark, ShareGroup, State};
 use crate::pair::{Pair, PreparedCopy};
 use crate::pending::{Semaphore, Side};
+use crate::shared::Shared;
 use crate::twin::Route;
 
-/// One acquire or release of objects of one share group.
-///
-/// An acquire of no objects makes Vulkan wait for GL's work so far.
-pub struct Exchange {
-    job: Arc<Job>,
-    objects: Vec<Arc<Shared>>,
-    group: Arc<ShareGroup>,
-    /// The point after the Vulkan half.
-    recorded: OnceLock<Ticket>,
+/// A twin that changes hands.
+#[derive(Clone)]
+pub struct Item {
+    pub(crate) pair: Arc<Pair>,
+    /// The parts whose contents move with it, as in [`Shared::range`].
+    ranges: Vec<Range<u64>>,
 }
 
-/// The part that either GL context can run.
-struct Job {
+impl Item {
+    pub fn new(object: &Shared, ranges: Vec<Range<u64>>) -> Self {
+        Self { pair: object.pair.clone(), ranges }
+    }
+
+    pub fn without_copies(&self) -> Self {
+        Self { pair: self.pair.clone(), ranges: Vec::new() }
+    }
+
+    /// The route by which contents move, and how many bytes.
+    pub fn traffic(&self) -> Option<(Route, u64)> {
+        self.copies().then(|| (self.pair.twin.route(), self.ranges.iter().map(|range| range.end - range.start).sum()))
+    }
+
+    pub(crate) fn copies(&self) -> bool {
+        !self.ranges.is_empty()
+    }
+
+    fn stays_on_gpu(&self) -> bool {
+        self.pair.twin.route() != Route::Host
+    }
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pair.fmt(formatter)
+    }
+}
+
+/// How an acquire or a release is ordered with the application's GL work.
+#[derive(Clone, Copy)]
+pub enum Timing<'a> {
+    /// It runs within the application's call, between that thread's earlier and later GL work.
+    InCall,
+    /// It runs on any thread, after the GL work before the mark. A release has taken effect when it returns.
+    Deferred(Option<&'a Mark>),
+}
+
+/// One acquire or release, as either GL context can run it.
+struct Exchange {
     direction: CopyDirection,
     state: Arc<State>,
-    /// Each with whether its contents move.
-    pairs: Mutex<Vec<(Arc<Pair>, bool)>>,
+    items: Vec<Item>,
     /// Taken by whichever half waits for it. One that is left here may be signalled, and is destroyed.
     semaphore: Mutex<Option<Semaphore>>,
-    /// The application's GL work that the GL half must follow.
-    after: Mutex<Option<RawSync>>,
-}
-
-impl Exchange {
-    pub fn new(group: &Arc<ShareGroup>, objects: Vec<Arc<Shared>>, direction: CopyDirection) -> Result<Self> {
-        let state = group.state.clone();
-        let pairs: Vec<_> = objects.iter().map(|object| (object.pair.clone(), true)).collect();
-        let semaphore = state.verdict.semaphores.then(|| group.semaphore()).transpose()?;
-        let job = Job { direction, state, pairs: pairs.into(), semaphore: semaphore.into(), after: Mutex::default() };
-        Ok(Self { job: Arc::new(job), objects, group: group.clone(), recorded: OnceLock::new() })
-    }
-
-    pub fn group(&self) -> &Arc<ShareGroup> {
-        &self.group
-    }
-
-    /// Passes this object between the APIs without moving its contents. Call it before either half.
-    pub fn skip_copy(&self, object: &Arc<Shared>) {
-        let mut pairs = self.job.pairs.lock();
-        let index = self.objects.iter().position(|listed| Arc::ptr_eq(listed, object));
-        index.into_iter().for_each(|index| pairs[index].1 = false);
-    }
-
-    /// The route by which this object's contents move, if they do.
-    pub fn copy_route(&self, object: &Shared) -> Option<Route> {
-        let copies = self.job.pairs.lock().iter().any(|(pair, copies)| *copies && Arc::ptr_eq(pair, &object.pair));
-        copies.then(|| object.pair.twin.route())
-    }
-
-    /// Records the Vulkan half in a queue of the group's device. That of an acquire follows its GL half, and that of a release
-    /// precedes it.
-    pub fn record(&self, queue: DeviceQueue<'_>) -> Result<()> {
-        let Job { direction, state, pairs, semaphore, .. } = &*self.job;
-        let (pairs, mut semaphore) = (pairs.lock(), semaphore.lock());
-        if let (CopyDirection::FromGl, Some(semaphore)) = (direction, &*semaphore) {
-            queue.submit_wait(std::slice::from_ref(&semaphore.vulkan))?;
-        }
-        let ticket = queue.record(|encoder| {
-            pairs.iter().try_for_each(|(pair, copies)| pair.twin.record(encoder, *direction, *copies))?;
-            if let (CopyDirection::ToGl, Some(semaphore)) = (direction, &*semaphore) {
-                encoder.signal(&semaphore.vulkan);
-            }
-            Result::Ok(())
-        })?;
-        if let Some(semaphore) = semaphore.take_if(|_| *direction == CopyDirection::FromGl) {
-            state.pending.return_semaphore(semaphore);
-        }
-        let _ = self.recorded.set(ticket);
-        Ok(())
-    }
-
-    pub fn is_recorded(&self) -> bool {
-        self.recorded.get().is_some()
-    }
-
-    /// Waits for the Vulkan half of a release, unless GL can do that.
-    fn wait_for_vulkan(&self) -> Result<()> {
-        let state = &self.job.state;
-        let gl_waits = state.verdict.semaphores && self.objects.iter().all(|object| stays_on_gpu(&object.pair));
-        match self.recorded.get() {
-            Some(&ticket) if !gl_waits => Ok(state.gpu.wait(ticket)?),
-            _ => Ok(()),
-        }
-    }
-
-    /// Does the GL half now, in order with the GL work of the calling thread.
-    pub fn run_in_order(&self) -> Result<()> {
-        self.wait_for_vulkan()?;
-        if self.group.workplace().is_some_and(|gl| self.job.try_in_application(&gl)) {
-            return Ok(());
-        }
-        self.follow_caller();
-        self.run_in_own_context()?;
-        match (self.job.direction, self.group.caller()) {
-            (CopyDirection::FromGl, _) => {}
-            (CopyDirection::ToGl, Caller::Application(gl)) => self.job.state.pending.catch_up(&gl, Side::Application),
-            (CopyDirection::ToGl, _) => self.group.settle()?,
-        }
-        Ok(())
-    }
-
-    /// Has a later [`Self::run_deferred`] follow the GL work that the calling thread has issued so far.
-    pub fn follow_caller(&self) {
-        *self.job.after.lock() = self.group.mark_caller();
-    }
-
-    /// Does the GL half from any thread. A release has taken effect when this returns.
-    pub fn run_deferred(&self) -> Result<()> {
-        self.wait_for_vulkan()?;
-        self.run_in_own_context()?;
-        if self.job.direction == CopyDirection::ToGl { self.group.settle() } else { Ok(()) }
-    }
-
-    fn run_in_own_context(&self) -> Result<()> {
-        let job = self.job.clone();
-        self.group.worker.call(move |own| {
-            if let Some(fence) = job.after.lock().take() {
-                own.follow(fence);
-                own.delete_sync(fence);
-            }
-            let pairs = job.pairs.lock();
-            job.run(own, Side::Own, &pairs, &plans(own, &pairs))?;
-            own.check("a copy of shared objects")
-        })
-    }
-}
-
-impl Drop for Exchange {
-    fn drop(&mut self) {
-        if let Some(fence) = self.job.after.lock().take() {
-            self.group.worker.post(move |own| own.delete_sync(fence));
-        }
-    }
 }
 
 impl ShareGroup {
-    /// A semaphore that neither API is using.
-    fn semaphore(&self) -> Result<Semaphore> {
-        let state = self.state.clone();
-        let create = || self.worker.call(move |own| Semaphore::new(own, state.gpu.device()).inspect(|_| own.flush()));
-        self.state.pending.take_semaphore().map_or_else(create, Ok)
+    /// [`Self::acquire`], as if no objects overlapped.
+    pub(crate) fn give_to_vulkan(&self, items: &[Item], queue: DeviceQueue<'_>, timing: Timing<'_>) -> Result<()> {
+        // A twin that was never released may have commands under way, which GL must not overtake.
+        let busy = items.iter().filter(|item| item.copies() && item.pair.twin.is_with_vulkan());
+        let busy: Vec<_> = busy.map(Item::without_copies).collect();
+        if !busy.is_empty() {
+            self.state.gpu.finish()?;
+            self.give_to_gl(&busy, queue, timing)?;
+        }
+        items.iter().try_for_each(|item| item.pair.twin.await_first_layout(&self.state.gpu))?;
+        let exchange = self.exchange(items, CopyDirection::FromGl, timing)?;
+        self.run_gl_half(&exchange, timing)?;
+        exchange.run_vulkan_half(queue)
+    }
+
+    /// [`Self::release`], as if no objects overlapped.
+    pub(crate) fn give_to_gl(&self, items: &[Item], queue: DeviceQueue<'_>, timing: Timing<'_>) -> Result<()> {
+        let exchange = self.exchange(items, CopyDirection::ToGl, timing)?;
+        exchange.run_vulkan_half(queue)?;
+        self.run_gl_half(&exchange, timing)
+    }
+
+    fn exchange(&self, items: &[Item], direction: CopyDirection, timing: Timing<'_>) -> Result<Arc<Exchange>> {
+        self.check_caller_if_in_call(timing)?;
+        let semaphore = self.state.verdict.semaphores.then(|| self.semaphore()).flatten();
+        Ok(Arc::new(Exchange {
+            direction,
+            state: self.state.clone(),
+            items: items.into(),
+            semaphore: semaphore.into(),
+        }))
+    }
+
+    pub(crate) fn check_caller_if_in_call(&self, timing: Timing<'_>) -> Result<()> {
+        if let Timing::InCall = timing { self.check_caller() } else { Ok(()) }
+    }
+
+    /// A semaphore that neither API is using, if one can be had.
+    fn semaphore(&self) -> Option<Semaphore> {
+        self.state.pending.take_semaphore().or_else(|| {
+            let state = self.state.clone();
+            let made = self.worker.call(move |own| Semaphore::new(own, state.gpu.device()).inspect(|_| own.flush()));
+            made.inspect_err(|error| tracing::warn!("the host waits, for lack of a semaphore: {error}")).ok()
+        })
+    }
+
+    fn run_gl_half(&self, exchange: &Arc<Exchange>, timing: Timing<'_>) -> Result<()> {
+        let callers_mark;
+        let mark = match timing {
+            Timing::InCall if self.workplace().is_some_and(|gl| exchange.try_in_application(&gl)) => return Ok(()),
+            Timing::InCall => {
+                callers_mark = self.mark_caller();
+                callers_mark.as_ref()
+            }
+            Timing::Deferred(mark) => mark,
+        };
+        let (job, fence) = (exchange.clone(), mark.map(|mark| mark.fence));
+        let result = self.worker.call(move |own| {
+            fence.into_iter().for_each(|fence| own.follow(fence));
+            job.run_in_own_context(own)
+        });
+        if exchange.direction == CopyDirection::ToGl {
+            match (timing, self.caller()) {
+                (Timing::InCall, Caller::Application(gl)) => self.state.pending.catch_up(&gl, Side::Application),
+                _ => self.settle()?,
+            }
+        }
+        result
     }
 }
 
-fn stays_on_gpu(pair: &Pair) -> bool {
-    pair.twin.route() != Route::Host
-}
+impl Exchange {
+    /// Records the Vulkan half. That of a release is also waited for, unless GL can do that.
+    fn run_vulkan_half(&self, queue: DeviceQueue<'_>) -> Result<()> {
+        let (is_release, mut semaphore) = (self.direction == CopyDirection::ToGl, self.semaphore.lock());
+        let twins = || self.items.iter().map(|item| &item.pair.twin);
+        twins().try_for_each(|twin| queue.after(twin.last_exchange.lock().as_slice()))?;
+        if let Some(semaphore) = semaphore.take_if(|_| !is_release) {
+            queue.submit_wait(std::slice::from_ref(&semaphore.vulkan))?;
+            self.state.pending.return_semaphore(semaphore);
+        }
+        let ticket = queue.record(|encoder| {
+            self.items.iter().try_for_each(|item| item.pair.twin.record(encoder, self.direction, &item.ranges))?;
+            semaphore.iter().for_each(|semaphore| encoder.signal(&semaphore.vulkan));
+            Result::Ok(())
+        })?;
+        twins().for_each(|twin| *twin.last_exchange.lock() = Some(ticket));
+        if is_release && !(semaphore.is_some() && self.items.iter().all(Item::stays_on_gpu)) {
+            self.state.gpu.wait(ticket)?;
+        }
+        Ok(())
+    }
 
-fn plans<'a>(gl: &Current<'_>, pairs: &'a [(Arc<Pair>, bool)]) -> Vec<PreparedCopy<'a>> {
-    pairs.iter().map(|(pair, copies)| if *copies { pair.prepare(gl) } else { PreparedCopy::Nothing }).collect()
-}
+    fn prepare<'a>(&self, gl: &Current<'_>, item: &'a Item) -> Result<PreparedCopy<'a>> {
+        if item.copies() { item.pair.prepare(gl, self.direction) } else { Ok(PreparedCopy::Nothing) }
+    }
 
-impl Job {
-    /// Runs in the application's context, unless that could fail or leave a trace.
+    /// Runs the GL half in the application's context, unless that could fail or leave a trace.
     fn try_in_application(&self, gl: &Current<'_>) -> bool {
-        let pairs = self.pairs.lock();
-        if !pairs.iter().all(|(pair, _)| stays_on_gpu(pair)) || self.state.verdict.semaphores && !gl.features.semaphores
-        {
+        if !self.items.iter().all(Item::stays_on_gpu) || self.state.verdict.semaphores && !gl.features.semaphores {
             return false;
         }
-        let (plans, may_dispatch) = (plans(gl, &pairs), LazyCell::new(|| may_dispatch(gl)));
-        let suits = |plan: &PreparedCopy<'_>| plan.suits_application(gl, || *may_dispatch);
+        let may_dispatch = LazyCell::new(|| may_dispatch(gl));
+        let suitable = |item| self.prepare(gl, item).ok().filter(|copy| copy.suits_application(gl, || *may_dispatch));
+        let copies = self.items.iter().map(suitable).collect::<Option<Vec<_>>>();
         // Only the host route can fail.
-        plans.iter().all(suits) && self.run(gl, Side::Application, &pairs, &plans).is_ok()
+        copies.is_some_and(|copies| self.run_in(gl, Side::Application, &copies).is_ok())
     }
 
-    fn run(&self, gl: &Current<'_>, side: Side, pairs: &[(Arc<Pair>, bool)], plans: &[PreparedCopy<'_>]) -> Result<()> {
+    fn run_in_own_context(&self, gl: &Current<'_>) -> Result<()> {
+        let (mut copies, mut prepared) = (Vec::new(), Ok(()));
+        for item in &self.items {
+            copies.push(self.prepare(gl, item).unwrap_or_else(|error| {
+                prepared = Err(error);
+                PreparedCopy::Nothing
+            }));
+        }
+        // A release goes ahead all the same, since Vulkan has let go of the twins.
+        if prepared.is_ok() || self.direction == CopyDirection::ToGl {
+            self.run_in(gl, Side::Own, &copies)?;
+        }
+        prepared.and_then(|()| gl.check("a copy of shared objects"))
+    }
+
+    fn run_in(&self, gl: &Current<'_>, side: Side, copies: &[PreparedCopy<'_>]) -> Result<()> {
         let (direction, pending) = (self.direction, &self.state.pending);
-        let stage =
-            || pairs.iter().filter(|(_, copies)| *copies).try_for_each(|(pair, _)| pair.twin.stage(gl, direction));
+        let stage = || self.items.iter().try_for_each(|item| item.pair.twin.stage(gl, direction, &item.ranges));
         let copy = || {
-            if plans.iter().any(|plan| !matches!(plan, PreparedCopy::Nothing)) {
+            if copies.iter().any(|copy| !matches!(copy, PreparedCopy::Nothing)) {
                 gl.barrier();
-                plans.iter().for_each(|plan| plan.copy(gl, direction));
+                copies.iter().zip(&self.items).for_each(|(copy, item)| copy.run(gl, direction, &item.ranges));
             }
             gl.barrier();
         };
@@ -201,13 +217,13 @@ impl Job {
                 copy();
                 stage()?;
                 match &*semaphore {
-                    Some(semaphore) => use_semaphore(gl, semaphore, pairs, direction),
+                    Some(semaphore) => self.use_semaphore(gl, semaphore),
                     None => gl.finish(),
                 }
             }
             CopyDirection::ToGl => {
                 if let Some(semaphore) = &*semaphore {
-                    use_semaphore(gl, semaphore, pairs, direction);
+                    self.use_semaphore(gl, semaphore);
                 }
                 stage()?;
                 copy();
@@ -216,24 +232,27 @@ impl Job {
         }
         Ok(())
     }
-}
 
-/// Signals to Vulkan, or waits for it, naming the twins whose memory changes hands.
-fn use_semaphore(gl: &Current<'_>, semaphore: &Semaphore, pairs: &[(Arc<Pair>, bool)], direction: CopyDirection) {
-    let names = |textures: bool| -> Vec<u32> {
-        let bridged = pairs.iter().map(|(pair, _)| pair).filter(|pair| pair.twin.route() == Route::Bridge);
-        bridged.filter(|pair| pair.twin.surface.is_some() == textures).map(|pair| pair.twin.name.id).collect()
-    };
-    let (buffers, textures) = (names(false), names(true));
-    let layouts = vec![ext::LAYOUT_GENERAL; textures.len()];
-    let call = direction.order(Current::signal_semaphore as unsafe fn(_, _, _, _, _, _, _), Current::wait_semaphore).0;
-    // SAFETY: each list is given with its length.
-    unsafe {
-        let (buffer_count, texture_count) = (buffers.len() as u32, textures.len() as u32);
-        call(gl, semaphore.gl.id, buffer_count, buffers.as_ptr(), texture_count, textures.as_ptr(), layouts.as_ptr());
-    }
-    if direction == CopyDirection::FromGl {
-        // Vulkan may wait only for a signal that has been submitted.
-        gl.flush();
+    /// Signals to Vulkan, or waits for it, naming the twins whose memory changes hands.
+    fn use_semaphore(&self, gl: &Current<'_>, semaphore: &Semaphore) {
+        let names = |textures: bool| -> Vec<u32> {
+            let bridged = self.items.iter().map(|item| &item.pair.twin).filter(|twin| twin.route() == Route::Bridge);
+            bridged.filter(|twin| twin.surface.is_some() == textures).map(|twin| twin.name.id).collect()
+        };
+        let (buffers, textures) = (names(false), names(true));
+        let layouts = vec![ext::LAYOUT_GENERAL; textures.len()];
+        let (name, buffer_count, texture_count) = (semaphore.gl.id, buffers.len() as u32, textures.len() as u32);
+        let (buffers, textures, layouts) = (buffers.as_ptr(), textures.as_ptr(), layouts.as_ptr());
+        // SAFETY: each list is given with its length.
+        unsafe {
+            match self.direction {
+                CopyDirection::FromGl => {
+                    gl.signal_semaphore(name, buffer_count, buffers, texture_count, textures, layouts);
+                    // Vulkan may wait only for a signal that has been submitted.
+                    gl.flush();
+                }
+                CopyDirection::ToGl => gl.wait_semaphore(name, buffer_count, buffers, texture_count, textures, layouts),
+            }
+        }
     }
 }

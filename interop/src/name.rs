@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
 use clutch_vulkan::ExportedMemory;
 
-use crate::gl::ext;
+use crate::gl::{ext, picked};
 use crate::worker::{Mailbox, Own};
 use crate::{Error, Result};
 
@@ -30,6 +30,8 @@ impl Name {
         // SAFETY: each call writes one name.
         unsafe {
             match kind {
+                Kind::Buffer if own.features.picked_names => id = picked::take(|name| own.is_buffer(name) != 0),
+                Kind::Texture if own.features.picked_names => id = picked::take(|name| own.is_texture(name) != 0),
                 Kind::Buffer => own.gen_buffers(1, &mut id),
                 Kind::Texture => own.gen_textures(1, &mut id),
                 Kind::Memory => own.create_memory_objects(1, &mut id),
@@ -135,6 +137,9 @@ impl Drop for Name {
                 }
             }
             own.flush();
+            if own.features.picked_names && matches!(kind, Kind::Buffer | Kind::Texture) {
+                picked::give_back(id);
+            }
         });
     }
 }

@@ -1,35 +1,43 @@
 //! An application's object, its twin, and the copies between the two.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::Result;
+use parking_lot::Mutex;
+
 use crate::copy::{BufferCopier, Copier, CopyDirection, Programs};
-use crate::describe::{Image, Original, Range};
 use crate::gl::Current;
+use crate::levels::is_complete;
+use crate::original::{Change, Original};
 use crate::surface::Surface;
 use crate::twin::{Route, Twin};
 use crate::worker::Own;
+use crate::{Error, Result};
 
 pub struct Pair {
     /// Absent when the application uses the twin's memory itself.
-    partner: Option<Partner>,
+    partner: Option<(Original, Copiers)>,
     pub twin: Twin,
+    /// No other pair has had it.
+    pub serial: u64,
+    /// Whether the application's object is the same memory as that of other pairs, by their serials.
+    pub overlaps: Mutex<HashMap<u64, bool>>,
+    /// Its contents when it was acquired, if the release of an overlapping object has changed them since.
+    pub baseline: Mutex<Option<Vec<u8>>>,
 }
 
-enum Partner {
-    Buffer(Range, BufferCopier),
-    /// The copiers are as [`Copier::choose`] gave them.
-    Image {
-        image: Image,
-        twin: Surface,
-        copiers: Vec<Copier>,
-    },
+enum Copiers {
+    Buffer(BufferCopier),
+    /// The twin's surface, and what [`Copier::choose`] gave.
+    Image(Surface, Vec<Copier>),
 }
 
-/// What one transfer does for a pair, given the present state of the application's object.
+/// What one exchange does for a pair, given the present state of the application's object.
 pub enum PreparedCopy<'a> {
     Nothing,
-    Buffer { range: &'a Range, twin: u32, copier: &'a BufferCopier },
+    Buffer { buffer: u32, twin: u32, copier: &'a BufferCopier },
     Image { image: &'a Surface, twin: &'a Surface, copier: &'a Copier },
 }
 
@@ -47,10 +55,13 @@ impl PreparedCopy<'_> {
         }
     }
 
-    pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection) {
+    pub fn run(&self, gl: &Current<'_>, direction: CopyDirection, ranges: &[Range<u64>]) {
         match *self {
             Self::Nothing => {}
-            Self::Buffer { range, twin, copier } => copier.copy(gl, direction, range, twin),
+            Self::Buffer { buffer, twin, copier } => {
+                let (from, to) = direction.order(buffer, twin);
+                ranges.iter().for_each(|range| copier.copy(gl, from, to, range));
+            }
             Self::Image { image, twin, copier } => copier.copy(gl, direction, image, twin),
         }
     }
@@ -58,39 +69,56 @@ impl PreparedCopy<'_> {
 
 impl Pair {
     pub fn new(own: &Own<'_>, programs: &Programs, original: Option<Original>, twin: Twin) -> Result<Self> {
-        let partner = match (original, twin.surface) {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let copiers = match (&original, twin.surface) {
             (Some(Original::Image(image)), Some(twin)) => {
-                Some(Partner::Image { copiers: Copier::choose(own, programs, &image, &twin)?, image, twin })
+                Some(Copiers::Image(twin, Copier::choose(own, programs, image, &twin)?))
             }
-            (Some(Original::Range(range)), _) => {
-                let copier = BufferCopier::choose(own, programs, &range)?;
-                Some(Partner::Buffer(range, copier))
+            (Some(Original::Buffer(buffer)), _) => {
+                Some(Copiers::Buffer(BufferCopier::choose(own, programs, buffer.bytes)?))
             }
             _ => None,
         };
-        Ok(Self { partner, twin })
+        let (serial, (overlaps, baseline)) = (SERIAL.fetch_add(1, Ordering::Relaxed), Default::default());
+        Ok(Self { partner: original.zip(copiers), twin, serial, overlaps, baseline })
+    }
+
+    pub fn original(&self) -> Option<&Original> {
+        self.partner.as_ref().map(|(original, _)| original)
     }
 
     pub fn is_used_directly(&self) -> bool {
         self.partner.is_none()
     }
 
-    pub fn prepare(&self, gl: &Current<'_>) -> PreparedCopy<'_> {
-        let plan = match &self.partner {
-            None => return PreparedCopy::Nothing,
-            Some(Partner::Buffer(range, copier)) => {
-                range.still_exists(gl).then_some(PreparedCopy::Buffer { range, twin: self.twin.name.id, copier })
+    fn change(&self, gl: &Current<'_>) -> Option<Change> {
+        self.original()?.change(gl)
+    }
+
+    /// Whether the application's name still stands for the object that the twin was made for.
+    pub fn is_current(&self, gl: &Current<'_>) -> bool {
+        matches!(self.change(gl), None | Some(Change::Mapped))
+    }
+
+    pub fn prepare(&self, gl: &Current<'_>, direction: CopyDirection) -> Result<PreparedCopy<'_>> {
+        match (self.change(gl), &self.partner) {
+            // Programs delete their objects and then release them, and nobody can miss what is not copied.
+            (Some(Change::Deleted), _) if direction == CopyDirection::ToGl => Ok(PreparedCopy::Nothing),
+            (Some(Change::Deleted), _) => Err(Error::Object(format!("{self} has been deleted"))),
+            (Some(Change::Redefined), _) => Err(Error::Object(format!(
+                "{self} has been given another size or format, so it needs a new memory object"
+            ))),
+            (Some(Change::Mapped), _) => Err(Error::Busy(format!("{self} is mapped in GL, and not persistently"))),
+            (None, Some((Original::Buffer(buffer), Copiers::Buffer(copier)))) => {
+                Ok(PreparedCopy::Buffer { buffer: buffer.name, twin: self.twin.name.id, copier })
             }
-            Some(Partner::Image { image, twin, copiers }) if image.still_exists(gl) => copiers
+            (None, Some((Original::Image(image), Copiers::Image(twin, copiers)))) => copiers
                 .iter()
-                .find(|copier| !copier.needs_completeness() || image.is_complete(gl))
-                .map(|copier| PreparedCopy::Image { image: &image.surface, twin, copier }),
-            Some(Partner::Image { .. }) => None,
-        };
-        plan.unwrap_or_else(|| {
-            tracing::warn!("not copying {self}: it was deleted or redefined while shared");
-            PreparedCopy::Nothing
-        })
+                .find(|copier| !copier.needs_completeness() || is_complete(gl, &image.surface))
+                .map(|copier| PreparedCopy::Image { image: &image.surface, twin, copier })
+                .ok_or_else(|| Error::Object(format!("{self} has become incomplete"))),
+            (None, _) => Ok(PreparedCopy::Nothing),
+        }
     }
 
     /// The route and the copy, for the log.
@@ -99,17 +127,17 @@ impl Pair {
         match &self.partner {
             None if route == Route::Bridge => "route shared-allocation".into(),
             None => format!("route {route}"),
-            Some(Partner::Buffer(_, copier)) => format!("route {route}, copy {}", copier.name()),
-            Some(Partner::Image { copiers, .. }) => format!("route {route}, copy {}", copiers[0].name()),
+            Some((_, Copiers::Buffer(copier))) => format!("route {route}, copy {}", copier.name()),
+            Some((_, Copiers::Image(_, copiers))) => format!("route {route}, copy {}", copiers[0].name()),
         }
     }
 }
 
 impl fmt::Display for Pair {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (surface, name) = match &self.partner {
-            Some(Partner::Image { image, .. }) => (Some(&image.surface), image.surface.name),
-            Some(Partner::Buffer(range, _)) => (None, range.name),
+        let (surface, name) = match self.original() {
+            Some(Original::Image(image)) => (Some(&image.surface), image.surface.name),
+            Some(Original::Buffer(buffer)) => (None, buffer.name),
             None => (self.twin.surface.as_ref(), self.twin.name.id),
         };
         let Some(surface) = surface else { return write!(formatter, "GL buffer {name}") };

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::gl::{Bound, Current, ext};
+use crate::gl::{Bound, Current, ext, picked};
 use crate::name::{Kind, Name};
 use crate::worker::Own;
 use crate::{Error, Result};
@@ -118,6 +118,16 @@ impl Surface {
             // SAFETY: the caller's promise.
             return unsafe { gl.get_tex_image(self.target, self.level, layout, scalar, pixels) };
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.read_framebuffer(gl, pixels) }
+    }
+
+    /// Like [`Self::read`], for a surface that GL can draw to. It may be the corner of a larger image.
+    ///
+    /// # Safety
+    /// As for [`Self::read`].
+    pub unsafe fn read_framebuffer(&self, gl: &Current<'_>, pixels: *mut c_void) {
+        let Packing { layout, scalar, .. } = self.packing;
         let framebuffer = Framebuffer::new(gl, glow::READ_FRAMEBUFFER);
         for layer in 0..self.layers {
             framebuffer.attach(self, layer);
@@ -166,10 +176,18 @@ pub struct Framebuffer<'a> {
 impl<'a> Framebuffer<'a> {
     pub fn new(gl: &Current<'a>, target: u32) -> Self {
         let mut name = 0;
-        // SAFETY: the call writes one name.
-        unsafe { gl.gen_framebuffers(1, &mut name) };
+        if Self::picks_name(gl) {
+            name = picked::take(|name| gl.is_framebuffer(name) != 0);
+        } else {
+            // SAFETY: the call writes one name.
+            unsafe { gl.gen_framebuffers(1, &mut name) };
+        }
         gl.bind_framebuffer(target, name);
         Self { gl: *gl, target, name }
+    }
+
+    fn picks_name(gl: &Current<'_>) -> bool {
+        gl.features.picked_names && gl.features.shared_framebuffers
     }
 
     pub fn attach(&self, surface: &Surface, layer: i32) {
@@ -188,5 +206,8 @@ impl Drop for Framebuffer<'_> {
     fn drop(&mut self) {
         // SAFETY: the call reads one name.
         unsafe { self.gl.delete_framebuffers(1, &self.name) };
+        if Self::picks_name(&self.gl) {
+            picked::give_back(self.name);
+        }
     }
 }

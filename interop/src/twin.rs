@@ -2,10 +2,13 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use clutch_vulkan::{Buffer, Encoder, Gpu, Image, ImageDesc, Layout, Place, Placement, Resource};
+use clutch_vulkan::{Buffer, Encoder, Extent, Gpu, Image, ImageDesc, Layout, Place, Placement, Resource, Ticket};
+use parking_lot::Mutex;
 
 use crate::copy::CopyDirection;
 use crate::gl::Current;
@@ -45,6 +48,11 @@ pub struct Twin {
     pub surface: Option<Surface>,
     link: Link,
     pub resource: Resource,
+    is_with_vulkan: AtomicBool,
+    /// The point at which a new image on the bridge is fit for GL, until GL has waited for it.
+    first_layout: Mutex<Option<Ticket>>,
+    /// The next exchange follows this point, whichever queue it is in.
+    pub last_exchange: Mutex<Option<Ticket>>,
 }
 
 enum Link {
@@ -79,13 +87,29 @@ impl Twin {
                 (surface.allocate(own, memory)?, Some(surface))
             }
         };
-        Ok(Self { name, surface, link, resource })
+        let twin = Self::assemble(name, surface, link, resource);
+        if is_bridged && surface.is_some() {
+            let queue = gpu.spare_queue();
+            queue.record(|encoder| twin.record(encoder, CopyDirection::ToGl, &[]))?;
+            *twin.first_layout.lock() = Some(queue.mark()?);
+        }
+        Ok(twin)
+    }
+
+    fn assemble(name: Name, surface: Option<Surface>, link: Link, resource: Resource) -> Self {
+        let (is_with_vulkan, first_layout, last_exchange) = Default::default();
+        Self { name, surface, link, resource, is_with_vulkan, first_layout, last_exchange }
+    }
+
+    /// Must precede any write by GL that is meant to last. It may wait for unrelated work on a device with one queue.
+    pub fn await_first_layout(&self, gpu: &Gpu) -> Result<()> {
+        Ok(self.first_layout.lock().take().map_or(Ok(()), |ticket| gpu.wait(ticket))?)
     }
 
     /// The twin for an image that lives in the storage of `texture`.
     pub fn exported(texture: Name, image: Arc<Image>) -> Self {
         let surface = Surface { name: texture.id, ..surface_of(image.desc()) };
-        Self { name: texture, surface: Some(surface), link: Link::Exported, resource: Resource::Image(image) }
+        Self::assemble(texture, Some(surface), Link::Exported, Resource::Image(image))
     }
 
     pub fn route(&self) -> Route {
@@ -96,46 +120,65 @@ impl Twin {
         }
     }
 
-    /// The Vulkan half of a transfer: takes the memory over or hands it back, or copies from or to host memory.
-    pub fn record(&self, encoder: &mut Encoder, direction: CopyDirection, copies: bool) -> clutch_vulkan::Result<()> {
+    /// Whether it has been acquired, and not released since.
+    pub fn is_with_vulkan(&self) -> bool {
+        self.is_with_vulkan.load(Ordering::Relaxed)
+    }
+
+    /// The Vulkan half of an exchange: takes the memory over or hands it back, or copies `ranges` from or to host memory.
+    pub fn record(
+        &self,
+        encoder: &mut Encoder,
+        direction: CopyDirection,
+        ranges: &[Range<u64>],
+    ) -> clutch_vulkan::Result<()> {
+        let is_acquire = direction == CopyDirection::FromGl;
+        let changes_hands = self.is_with_vulkan.swap(is_acquire, Ordering::Relaxed) != is_acquire;
         let resources = std::slice::from_ref(&self.resource);
-        match (&self.link, direction) {
-            (Link::Imported(_) | Link::Exported, CopyDirection::FromGl) => encoder.acquire_external(resources),
-            (Link::Imported(_) | Link::Exported, CopyDirection::ToGl) => encoder.release_external(resources),
-            (Link::Staged(staging), _) if copies => {
-                let (place, extent) = self.resource.whole();
-                let (from, to) = direction.order(Place::Buffer(staging.clone(), Layout::packed(0, extent)), place);
-                encoder.copy(&from, &to, extent)?;
+        match &self.link {
+            Link::Staged(staging) => {
+                for range in ranges {
+                    let (place, extent, start) = match &self.resource {
+                        Resource::Buffer(buffer) => {
+                            let extent = Extent::linear(range.end - range.start);
+                            (Place::Buffer(buffer.clone(), Layout::packed(range.start, extent)), extent, range.start)
+                        }
+                        Resource::Image(_) => (self.resource.whole().0, self.resource.whole().1, 0),
+                    };
+                    let (from, to) =
+                        direction.order(Place::Buffer(staging.clone(), Layout::packed(start, extent)), place);
+                    encoder.copy(&from, &to, extent)?;
+                }
             }
-            (Link::Staged(_), _) => {}
+            _ if !is_acquire => encoder.release_external(resources),
+            _ if changes_hands => encoder.acquire_external(resources),
+            _ => {}
         }
         Ok(())
     }
 
-    /// On the host route, moves the bytes between the twin and host memory. This needs Clutch's own context, and the
+    /// On the host route, moves these ranges between the twin and host memory. This needs Clutch's own context, and the
     /// device must not be using that memory.
-    pub fn stage(&self, gl: &Current<'_>, direction: CopyDirection) -> Result<()> {
+    pub fn stage(&self, gl: &Current<'_>, direction: CopyDirection, ranges: &[Range<u64>]) -> Result<()> {
         let Link::Staged(staging) = &self.link else { return Ok(()) };
         let memory = staging.mapped().ok_or_else(|| Error::Gl("staging memory is not mapped".into()))?;
-        let (host, bytes) = (memory.as_ptr().cast::<c_void>(), memory.bytes() as isize);
-        let target = glow::COPY_READ_BUFFER;
-        // SAFETY: the staging buffer has the twin's size, and no pixel buffer is bound between copies.
-        unsafe {
-            match (&self.surface, direction) {
-                (Some(surface), CopyDirection::FromGl) => surface.read(gl, host),
-                (Some(surface), CopyDirection::ToGl) => surface.write(gl, host),
-                (None, CopyDirection::FromGl) => {
-                    let _bound = gl.bind(target, self.name.id);
-                    let mapped = gl.map_buffer_range(target, 0, bytes, glow::MAP_READ_BIT);
-                    if mapped.is_null() {
-                        return Err(Error::Gl("GL cannot map a buffer of Clutch's".into()));
+        for range in ranges {
+            let part = memory.slice(range.start, range.end - range.start);
+            let (host, offset, bytes) = (part.as_ptr().cast::<c_void>(), range.start as isize, part.bytes() as isize);
+            let target = glow::COPY_READ_BUFFER;
+            // SAFETY: the staging buffer has the twin's size, and no pixel buffer is bound between copies.
+            unsafe {
+                match (&self.surface, direction) {
+                    (Some(surface), CopyDirection::FromGl) => surface.read(gl, memory.as_ptr().cast()),
+                    (Some(surface), CopyDirection::ToGl) => surface.write(gl, memory.as_ptr().cast()),
+                    (None, CopyDirection::FromGl) => {
+                        let _bound = gl.bind(target, self.name.id);
+                        gl.read_buffer(target, offset, bytes, host)?;
                     }
-                    host.copy_from_nonoverlapping(mapped, bytes as usize);
-                    gl.unmap_buffer(target);
-                }
-                (None, CopyDirection::ToGl) => {
-                    let _bound = gl.bind(target, self.name.id);
-                    gl.buffer_sub_data(target, 0, bytes, host);
+                    (None, CopyDirection::ToGl) => {
+                        let _bound = gl.bind(target, self.name.id);
+                        gl.buffer_sub_data(target, offset, bytes, host);
+                    }
                 }
             }
         }

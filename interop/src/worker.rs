@@ -55,7 +55,10 @@ impl Mailbox {
     /// Runs a job and waits for its result. Not for use within a job.
     pub fn call<T: Send + 'static>(&self, job: impl FnOnce(&Own<'_>) -> Result<T> + Send + 'static) -> Result<T> {
         let (reply, result) = mpsc::sync_channel(1);
-        self.post(move |own| drop(reply.send(job(own))));
+        self.post(move |own| {
+            let panicked = |_| Err(Error::Gl("an internal error on Clutch's GL thread".into()));
+            drop(reply.send(catch_unwind(AssertUnwindSafe(|| job(own))).unwrap_or_else(panicked)));
+        });
         result.recv().unwrap_or(Err(Error::Closed))
     }
 }

@@ -47,7 +47,7 @@ fn create(
         let gl = check_properties(&properties)?;
         user_data.check_has(callback)?;
         let mut context = Context::new(devices()?, properties, callback.map(|_| Box::new(notify) as Notify))?;
-        gl.map_or(Ok(()), |handles| context.share_with(handles)).map(|()| context)
+        gl.map_or(Ok(()), |handles| context.gl.join(handles)).map(|()| context)
     };
     let context = create().inspect_err(|error| notify(&format!("cannot create a context: {error}")))?;
     Ok(Handle::give(Arc::new(context)))

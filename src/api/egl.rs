@@ -6,7 +6,8 @@ use opencl_sys::cl_egl::*;
 use super::memory::{HOST_ACCESS, KERNEL_ACCESS, check_flags};
 use super::prelude::*;
 use crate::runtime::error::Error;
-use crate::runtime::gl::Origin;
+use crate::runtime::gl;
+use crate::runtime::memory::gl::Origin;
 
 /// The EGL extensions have their own codes for these causes.
 fn in_egl_terms(error: Error) -> Error {
@@ -29,8 +30,11 @@ fn create_from_egl_image(
     check_flags(flags)?;
     ensure!(flags & !(KERNEL_ACCESS | HOST_ACCESS) == 0, CL_INVALID_VALUE, "{flags:#x} has more than access flags");
     ensure!(properties.to_vec().len() <= 1, CL_INVALID_VALUE, "there are no properties for EGL images");
-    let shared =
-        context.egl_group(display.addr())?.share_egl_image(image.addr()).map_err(|cause| in_egl_terms(cause.into()))?;
+    let shared = context
+        .gl
+        .egl_group(display.addr())?
+        .share_egl_image(image.addr())
+        .map_err(|cause| in_egl_terms(cause.into()))?;
     Ok(Handle::give(Arc::new(Mem::shared(&context, flags, shared, Origin::EglImage))))
 }
 
@@ -41,7 +45,7 @@ fn command(
     wait_list: List<Handle<Event>>,
     event: EventOut,
 ) -> Result<(Enqueue, Vec<Arc<Mem>>)> {
-    let enqueue = Enqueue::with_fences(queue, wait_list, event, &[CL_COMMAND_EGL_FENCE_SYNC_OBJECT_KHR])?;
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
     let object = |&handle: &Handle<Mem>| {
         let mem = enqueue.mem(handle).map_err(|cause| error!(CL_INVALID_MEM_OBJECT, "{}", cause.message))?;
         let from_egl = mem.gl.as_ref().is_some_and(|link| matches!(link.origin, Origin::EglImage));
@@ -60,7 +64,7 @@ fn enqueue_acquire_egl_objects(
     event: EventOut,
 ) -> Result<()> {
     let (enqueue, objects) = command(queue, objects, wait_list, event)?;
-    enqueue.acquire(CL_COMMAND_ACQUIRE_EGL_OBJECTS_KHR, &objects)
+    enqueue.acquire(CL_COMMAND_ACQUIRE_EGL_OBJECTS_KHR, objects)
 }
 
 #[entry_point(clEnqueueReleaseEGLObjectsKHR)]
@@ -71,7 +75,7 @@ fn enqueue_release_egl_objects(
     event: EventOut,
 ) -> Result<()> {
     let (enqueue, objects) = command(queue, objects, wait_list, event)?;
-    enqueue.release(CL_COMMAND_RELEASE_EGL_OBJECTS_KHR, &objects)
+    enqueue.release(CL_COMMAND_RELEASE_EGL_OBJECTS_KHR, objects)
 }
 
 #[entry_point(clCreateEventFromEGLSyncKHR)]
@@ -81,5 +85,5 @@ fn create_event_from_egl_sync(
     display: *mut c_void,
 ) -> Result<Handle<Event>> {
     let fence = Fence::Egl { display: display.addr(), sync: sync.addr() };
-    Ok(Handle::give(context.get()?.event_for_fence(fence).map_err(in_egl_terms)?))
+    Ok(Handle::give(gl::event_for_fence(&context.get()?, fence).map_err(in_egl_terms)?))
 }

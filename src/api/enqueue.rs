@@ -1,7 +1,9 @@
 //! What all `clEnqueue...` calls share: the queue, the wait list, the event, and blocking.
 
-use super::gl_commands::check_fence;
+use std::any::Any;
+
 use super::prelude::*;
+use crate::runtime::gl::Loan;
 use crate::runtime::queue::event::Events;
 use crate::runtime::storage::mapping::{Mapping, Mappings};
 
@@ -23,16 +25,6 @@ pub struct Enqueue {
 
 impl Enqueue {
     pub fn new(queue: Handle<Queue>, wait_list: List<Handle<Event>>, event: EventOut) -> Result<Self> {
-        Self::with_fences(queue, wait_list, event, &[])
-    }
-
-    /// For a command that may wait for the events of these kinds of fence.
-    pub fn with_fences(
-        queue: Handle<Queue>,
-        wait_list: List<Handle<Event>>,
-        event: EventOut,
-        fences: &[cl_command_type],
-    ) -> Result<Self> {
         let queue = queue.get()?;
         let handles = wait_list.consistent();
         let handles =
@@ -41,7 +33,6 @@ impl Enqueue {
         for handle in handles {
             let event = handle.get().map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "{}", cause.message))?;
             ensure!(Arc::ptr_eq(&event.context, &queue.context), CL_INVALID_CONTEXT, "an event is of another context");
-            check_fence(&event, fences)?;
             wait_list.push(event);
         }
         Ok(Self { queue, wait_list, event })
@@ -69,7 +60,18 @@ impl Enqueue {
     /// Enqueues the command, and waits for it if `blocking` is set.
     pub fn submit_and_wait(self, kind: cl_command_type, command: Command, blocking: cl_bool) -> Result<()> {
         let enqueue = if blocking == CL_FALSE { Queue::enqueue } else { Queue::enqueue_and_wait };
-        let event = enqueue(&self.queue, kind, command, &self.wait_list);
+        let event = match Loan::take(&self.queue, &command, &self.wait_list) {
+            None => enqueue(&self.queue, kind, command, &self.wait_list),
+            Some(loan) => {
+                let event = enqueue(&self.queue, kind, command, std::slice::from_ref(&loan.acquired));
+                let event = loan.give_back(&self.queue, event, self.wants_event() || blocking != CL_FALSE);
+                if blocking == CL_FALSE {
+                    return self.conclude_sharing(event);
+                }
+                event.wait_until_ended();
+                event
+            }
+        };
         if self.queue.gpu().wants_retiring() {
             self.queue.gpu().retire_completed();
         }
@@ -89,7 +91,7 @@ impl Enqueue {
     pub fn map(
         self,
         kind: cl_command_type,
-        (mappings, owner): (&Mappings, Option<Arc<dyn Send + Sync>>),
+        (mappings, owner): (&Mappings, Option<Arc<dyn Any + Send + Sync>>),
         mapping: Mapping,
         blocking: cl_bool,
     ) -> Result<*mut u8> {
@@ -97,6 +99,16 @@ impl Enqueue {
         self.submit_and_wait(kind, Command::map(mapping.clone(), owner), blocking)?;
         mappings.add(mapping);
         Ok(address)
+    }
+
+    /// Ends a call that hands GL objects over. The program may go on to use GL with no other call, so a failure that has
+    /// kept the command from running fails this one, unless the program knows of it.
+    pub fn conclude_sharing(self, event: Arc<Event>) -> Result<()> {
+        if event.status() < CL_COMPLETE {
+            self.queue.check_health()?;
+        }
+        self.give_event(event);
+        Ok(())
     }
 
     pub fn wants_event(&self) -> bool {

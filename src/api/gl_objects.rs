@@ -9,19 +9,19 @@ use super::image::{Desc, describe, find_format};
 use super::memory::KERNEL_ACCESS;
 use super::prelude::*;
 use crate::runtime::device::vulkan_kind;
-use crate::runtime::gl::Origin;
+use crate::runtime::memory::gl::Origin;
 
 /// The context, once it and the flags are checked.
 fn sharing_context(context: Handle<Context>, flags: cl_mem_flags) -> Result<Arc<Context>> {
     let context = context.get()?;
-    context.share_group()?;
+    context.gl.group()?;
     let valid = flags & !KERNEL_ACCESS == 0 && flags.count_ones() <= 1;
     ensure!(valid, CL_INVALID_VALUE, "{flags:#x} is not one of the three kernel access flags");
     Ok(context)
 }
 
 fn share(context: &Arc<Context>, flags: cl_mem_flags, source: Source) -> Result<Handle<Mem>> {
-    let shared = context.share_group()?.share(source)?;
+    let shared = context.gl.group()?.share(source)?;
     Ok(Handle::give(Arc::new(Mem::shared(context, flags, shared, Origin::Gl(source)))))
 }
 
@@ -94,7 +94,7 @@ fn allocate(
     shape: Shape,
     source: impl FnOnce(cl_GLuint) -> Source,
 ) -> Result<Handle<Mem>> {
-    let shared = context.share_group()?.allocate(shape)?;
+    let shared = context.gl.group()?.allocate(shape)?;
     let origin = Origin::Gl(source(shared.twin_name()));
     Ok(Handle::give(Arc::new(Mem::shared(context, flags, shared, origin))))
 }

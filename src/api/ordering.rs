@@ -31,7 +31,6 @@ fn enqueue_barrier(queue: Handle<Queue>) -> Result<()> {
 fn enqueue_wait_for_events(queue: Handle<Queue>, events: List<Handle<Event>>) -> Result<()> {
     let (queue, events) = (queue.get()?, events_of_one_context(events)?);
     ensure!(Arc::ptr_eq(&events[0].context, &queue.context), CL_INVALID_CONTEXT, "the events are of another context");
-    events.iter().try_for_each(|event| super::gl_commands::check_fence(event, &[]))?;
     queue.enqueue(CL_COMMAND_BARRIER, Command::Marker, &events);
     Ok(())
 }

@@ -114,5 +114,5 @@ fn flush(queue: Handle<Queue>) -> Result<()> {
 #[entry_point(clFinish)]
 fn finish(queue: Handle<Queue>) -> Result<()> {
     let queue = queue.get()?;
-    queue.finish().inspect(|()| queue.context.finish_releases())
+    queue.finish().inspect(|()| queue.context.gl.finish_releases())
 }

@@ -11,8 +11,8 @@ use super::callbacks::{self, Destructors};
 use super::device::Device;
 use super::device_program::RecentShaders;
 use super::error::{Error, Result, error};
-use super::gl::ShareGroups;
 use super::object::{Header, object};
+use super::share_groups::ShareGroups;
 use super::storage::addresses::Addresses;
 use super::storage::svm::SvmBlocks;
 use super::storage::{Gpus, Slot};
@@ -28,7 +28,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmBlocks,
     pub addresses: Addresses,
-    pub(super) gl: ShareGroups,
+    pub gl: ShareGroups,
     /// For each device.
     pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
     pub(super) host_writes: HostWrites,
@@ -58,11 +58,11 @@ impl Context {
             header: Header::default(),
             recent_shaders: devices.iter().map(|_| Arc::default()).collect(),
             devices,
+            gl: ShareGroups::new(gpus.clone()),
             gpus,
             properties,
             svm: SvmBlocks::default(),
             addresses: Addresses::default(),
-            gl: ShareGroups::default(),
             host_writes: HostWrites::default(),
             migration: Mutex::default(),
             notify,

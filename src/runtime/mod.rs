@@ -16,6 +16,7 @@ pub mod storage;
 pub mod device;
 pub mod device_program;
 pub mod platform;
+pub mod share_groups;
 
 // The objects of a context.
 pub mod context;

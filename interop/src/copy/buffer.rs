@@ -1,12 +1,12 @@
 //! Copying between an application's buffer and its twin.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use clutch_settings as settings;
 
-use super::{CopyDirection, Programs};
+use super::Programs;
 use crate::Result;
-use crate::describe::Range;
 use crate::gl::Current;
 use crate::name::Name;
 use crate::worker::Own;
@@ -29,12 +29,12 @@ pub enum BufferCopier {
 }
 
 impl BufferCopier {
-    pub fn choose(own: &Own<'_>, programs: &Programs, range: &Range) -> Result<Self> {
+    pub fn choose(own: &Own<'_>, programs: &Programs, bytes: i64) -> Result<Self> {
         let is_wanted = match settings::GL_COPY.text() {
             Some(copy) => copy == "compute",
-            None => own.features.slow_copies && range.bytes >= SMALL,
+            None => own.features.slow_copies && bytes >= SMALL,
         };
-        if !(is_wanted && own.features.compute_copy && range.offset % ALIGNMENT == 0) {
+        if !(is_wanted && own.features.compute_copy) {
             return Ok(Self::Plain);
         }
         let shader = format!(
@@ -57,27 +57,26 @@ impl BufferCopier {
         }
     }
 
-    pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection, range: &Range, twin: u32) {
-        let (from, to) = direction.order((range.name, range.offset), (twin, 0));
-        let mut done = 0;
-        if let Self::Compute(program) = self {
+    /// Copies a range to the same place in another buffer.
+    pub fn copy(&self, gl: &Current<'_>, from: u32, to: u32, range: &Range<u64>) {
+        let (mut at, end) = (range.start as i64, range.end as i64);
+        if let (Self::Compute(program), 0) = (self, at % ALIGNMENT) {
             let _saved = Saved::new(gl);
             gl.use_program(program.id);
-            let whole_groups = range.bytes - range.bytes % (UNIT * GROUP);
-            while done < whole_groups {
-                let bytes = CHUNK.min(whole_groups - done);
-                for (index, (name, offset)) in [(0, from), (1, to)] {
-                    gl.bind_buffer_range(BINDING, index, name, (offset + done) as isize, bytes as isize);
+            let whole_groups_end = end - (end - at) % (UNIT * GROUP);
+            while at < whole_groups_end {
+                let bytes = CHUNK.min(whole_groups_end - at);
+                for (index, name) in [(0, from), (1, to)] {
+                    gl.bind_buffer_range(BINDING, index, name, at as isize, bytes as isize);
                 }
                 gl.dispatch_compute((bytes / (UNIT * GROUP)) as u32, 1, 1);
-                done += bytes;
+                at += bytes;
             }
         }
-        if done < range.bytes {
+        if at < end {
             let (read, write) = (glow::COPY_READ_BUFFER, glow::COPY_WRITE_BUFFER);
-            let _bound = (gl.bind(read, from.0), gl.bind(write, to.0));
-            let [from, to, bytes] = [from.1 + done, to.1 + done, range.bytes - done].map(|bytes| bytes as isize);
-            gl.copy_buffer_sub_data(read, write, from, to, bytes);
+            let _bound = (gl.bind(read, from), gl.bind(write, to));
+            gl.copy_buffer_sub_data(read, write, at as isize, at as isize, (end - at) as isize);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod compute;
+mod obstacles;
 mod samples;
 
 use std::collections::HashMap;
@@ -15,12 +16,13 @@ use clutch_settings as settings;
 use parking_lot::Mutex;
 
 pub use buffer::BufferCopier;
-pub use compute::may_dispatch;
+pub use obstacles::may_dispatch;
 
-use crate::describe::Image;
 use crate::format::Likeness;
 use crate::gl::Current;
+use crate::levels::is_complete;
 use crate::name::{Kind, Name};
+use crate::original::Image;
 use crate::surface::{Framebuffer, Surface, binding, cube_face};
 use crate::worker::Own;
 use crate::{Error, Result};
@@ -104,7 +106,7 @@ impl Copier {
     /// time through its filters, then one that does not follows it.
     pub fn choose(own: &Own<'_>, programs: &Programs, image: &Image, twin: &Surface) -> Result<Vec<Self>> {
         let (mut chosen, mut failures) = (Vec::<Self>::new(), Vec::new());
-        let is_complete = image.is_complete(own);
+        let is_complete = is_complete(own, &image.surface);
         for method in Method::candidates(own, image) {
             let needs_completeness = matches!(method, Method::Compute | Method::CopyImage);
             if needs_completeness && !(chosen.is_empty() && is_complete) {
@@ -205,7 +207,7 @@ fn copy_image(gl: &Current<'_>, from: &Surface, to: &Surface) {
     );
 }
 
-fn blit(gl: &Current<'_>, from: &Surface, to: &Surface) {
+pub fn blit(gl: &Current<'_>, from: &Surface, to: &Surface) {
     let (read, draw) = (Framebuffer::new(gl, glow::READ_FRAMEBUFFER), Framebuffer::new(gl, glow::DRAW_FRAMEBUFFER));
     let mask = if to.is_depth() { glow::DEPTH_BUFFER_BIT } else { glow::COLOR_BUFFER_BIT };
     for layer in 0..to.layers {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::Programs;
 use crate::Result;
-use crate::describe::Image;
 use crate::gl::Current;
 use crate::name::Name;
+use crate::original::Image;
 use crate::shape::sample_block;
 use crate::surface::{Framebuffer, Surface};
 use crate::worker::Own;
@@ -54,6 +54,7 @@ pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<
 pub fn spread(gl: &Current<'_>, program: &Name, from: &Surface, to: &Surface) {
     let framebuffer = Framebuffer::new(gl, glow::DRAW_FRAMEBUFFER);
     let _bound = from.bind(gl);
+    let _plain = PlainSampling::new(gl, from.target);
     let mut vertices = 0;
     // SAFETY: the call writes one name.
     unsafe { gl.gen_vertex_arrays(1, &mut vertices) };
@@ -74,4 +75,39 @@ pub fn spread(gl: &Current<'_>, program: &Name, from: &Surface, to: &Surface) {
     gl.use_program(0);
     // SAFETY: the call reads one name.
     unsafe { gl.delete_vertex_arrays(1, &vertices) };
+}
+
+/// Suspends the parameters of the bound texture that change what a shader fetches from it.
+struct PlainSampling<'a> {
+    gl: Current<'a>,
+    target: u32,
+    /// Each with the application's value.
+    changed: Vec<(u32, i32)>,
+}
+
+impl<'a> PlainSampling<'a> {
+    fn new(gl: &Current<'a>, target: u32) -> Self {
+        let defaults = [
+            (glow::TEXTURE_SWIZZLE_R, glow::RED, (3, 3)),
+            (glow::TEXTURE_SWIZZLE_G, glow::GREEN, (3, 3)),
+            (glow::TEXTURE_SWIZZLE_B, glow::BLUE, (3, 3)),
+            (glow::TEXTURE_SWIZZLE_A, glow::ALPHA, (3, 3)),
+            (glow::DEPTH_STENCIL_TEXTURE_MODE, glow::DEPTH_COMPONENT, (4, 3)),
+        ];
+        let mut changed = Vec::new();
+        for (name, default, _) in defaults.into_iter().filter(|it| gl.features.es || gl.features.version >= it.2) {
+            let value = gl.texture_parameter(target, name);
+            if value != default as i32 {
+                gl.tex_parameter(target, name, default as i32);
+                changed.push((name, value));
+            }
+        }
+        Self { gl: *gl, target, changed }
+    }
+}
+
+impl Drop for PlainSampling<'_> {
+    fn drop(&mut self) {
+        self.changed.iter().for_each(|&(name, value)| self.gl.tex_parameter(self.target, name, value));
+    }
 }

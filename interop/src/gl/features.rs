@@ -10,11 +10,23 @@ pub struct Features {
     pub version: (u32, u32),
     /// Fences, buffer copies and 64-bit queries: what Clutch needs to do any work in a context.
     pub fences: bool,
+    /// It has display lists.
+    pub compatibility: bool,
+    /// Binding a name that `glGen*` did not give makes an object.
+    pub picked_names: bool,
+    /// Known only for OpenGL.
+    pub reports_errors: bool,
+    /// `GL_KHR_debug`: labels, and a switch for debug output.
+    pub debug: bool,
+    pub create_queries: bool,
+    /// A texture can be asked for its number of immutable levels.
+    pub texture_views: bool,
     pub copy_image: bool,
     pub image_load_store: bool,
     /// Compute shaders that can view any texture as another format of the same size, which OpenGL ES cannot.
     pub compute_copy: bool,
-    pub direct_state_access: bool,
+    /// A texture can be asked for its target. Mesa 22 refuses that outside the core profile.
+    pub target_query: bool,
     pub texture_buffer_range: bool,
     pub egl_images: bool,
     pub memory_objects: bool,
@@ -24,6 +36,8 @@ pub struct Features {
     /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
     /// run it. Destroying a context clears those pointers only in programs that have not been deleted.
     pub programs_outlive_deletion: bool,
+    /// Mesa's contexts share framebuffers, and so their names.
+    pub shared_framebuffers: bool,
 }
 
 impl Features {
@@ -32,17 +46,28 @@ impl Features {
         es: false,
         version: (0, 0),
         fences: false,
+        compatibility: false,
+        picked_names: false,
+        reports_errors: false,
+        debug: false,
+        create_queries: false,
+        texture_views: false,
         copy_image: false,
         image_load_store: false,
         compute_copy: false,
-        direct_state_access: false,
+        target_query: false,
         texture_buffer_range: false,
         egl_images: false,
         memory_objects: false,
         semaphores: false,
         slow_copies: false,
         programs_outlive_deletion: false,
+        shared_framebuffers: false,
     };
+
+    pub fn is_core(&self) -> bool {
+        self.fences && !self.picked_names
+    }
 
     /// # Safety
     /// A context must be current on this thread.
@@ -61,23 +86,33 @@ impl Features {
         let desktop = |since: (u32, u32), name: &str| !es && (version >= since || has(name));
         let embedded = |since: (u32, u32)| es && version >= since;
         let image_load_store = desktop((4, 2), "GL_ARB_shader_image_load_store") || embedded((3, 1));
+        let is_mesa = gl.string(glow::VERSION).contains("Mesa");
+        let is_core = || gl.integer(glow::CONTEXT_PROFILE_MASK) as u32 & glow::CONTEXT_CORE_PROFILE_BIT != 0;
+        let compatibility = !es && !(version >= (3, 2) && is_core());
         Self {
             es,
             version,
             fences: es || version >= (3, 2),
+            compatibility,
+            picked_names: compatibility || es,
+            reports_errors: !es && gl.integer(glow::CONTEXT_FLAGS) as u32 & glow::CONTEXT_FLAG_NO_ERROR_BIT == 0,
+            debug: desktop((4, 3), "GL_KHR_debug") || embedded((3, 2)),
+            create_queries: desktop((4, 5), "GL_ARB_direct_state_access"),
+            texture_views: desktop((4, 3), "GL_ARB_texture_view") || es,
             copy_image: desktop((4, 3), "GL_ARB_copy_image") || embedded((3, 2)),
             image_load_store,
             compute_copy: image_load_store
                 && desktop((4, 3), "GL_ARB_compute_shader")
                 && desktop((4, 3), "GL_ARB_shader_storage_buffer_object")
                 && desktop((4, 3), "GL_ARB_program_interface_query"),
-            direct_state_access: !es && version >= (4, 5),
+            target_query: !es && version >= (4, 5) && !(is_mesa && compatibility),
             texture_buffer_range: desktop((4, 3), "GL_ARB_texture_buffer_range") || embedded((3, 2)),
             egl_images: has("GL_OES_EGL_image"),
             memory_objects: has("GL_EXT_memory_object_fd"),
             semaphores: has("GL_EXT_semaphore_fd"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
-            programs_outlive_deletion: gl.string(glow::VERSION).contains("Mesa"),
+            programs_outlive_deletion: is_mesa,
+            shared_framebuffers: is_mesa,
         }
     }
 }

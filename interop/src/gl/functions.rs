@@ -70,9 +70,18 @@ functions! {
     safe fn wait_sync = glWaitSync(sync: RawSync, flags: u32, timeout: u64);
     safe fn delete_sync = glDeleteSync(sync: RawSync);
 
-    unsafe fn gen_queries = glGenQueries(count: i32, names: *mut u32);
+    unsafe fn object_label = glObjectLabel(kind: u32, name: u32, length: i32, label: *const c_char);
+    unsafe fn get_object_label = glGetObjectLabel(
+        kind: u32, name: u32, capacity: i32, length: *mut i32, label: *mut c_char
+    );
+    unsafe fn push_debug_group = glPushDebugGroup(source: u32, id: u32, length: i32, message: *const c_char);
+    safe fn pop_debug_group = glPopDebugGroup();
+
+    unsafe fn create_queries = glCreateQueries(target: u32, count: i32, names: *mut u32);
     unsafe fn delete_queries = glDeleteQueries(count: i32, names: *const u32);
-    safe fn is_query = glIsQuery(name: u32) -> u8;
+    unsafe fn get_query_object = glGetQueryObjectuiv(query: u32, name: u32, values: *mut u32);
+    safe fn begin_conditional_render = glBeginConditionalRender(query: u32, mode: u32);
+    safe fn end_conditional_render = glEndConditionalRender();
 
     unsafe fn gen_buffers = glGenBuffers(count: i32, names: *mut u32);
     unsafe fn delete_buffers = glDeleteBuffers(count: i32, names: *const u32);
@@ -125,6 +134,7 @@ functions! {
 
     unsafe fn gen_framebuffers = glGenFramebuffers(count: i32, names: *mut u32);
     unsafe fn delete_framebuffers = glDeleteFramebuffers(count: i32, names: *const u32);
+    safe fn is_framebuffer = glIsFramebuffer(name: u32) -> u8;
     safe fn bind_framebuffer = glBindFramebuffer(target: u32, name: u32);
     safe fn framebuffer_renderbuffer = glFramebufferRenderbuffer(target: u32, attachment: u32, kind: u32, name: u32);
     safe fn framebuffer_texture_1d = glFramebufferTexture1D(target: u32, point: u32, kind: u32, name: u32, level: i32);

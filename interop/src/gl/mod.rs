@@ -2,8 +2,9 @@
 
 mod features;
 mod functions;
+pub mod picked;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 
 pub use features::Features;
@@ -11,8 +12,9 @@ pub use functions::{Functions, RawSync};
 
 use crate::{Error, Result};
 
-/// The constants of the extensions that `glow` leaves out.
+/// The constants of extensions and of the compatibility profile that `glow` leaves out.
 pub mod ext {
+    pub const LIST_INDEX: u32 = 0x0B33;
     pub const BGRA8: u32 = 0x93A1;
     pub const TEXTURE_TILING: u32 = 0x9580;
     pub const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;
@@ -57,6 +59,15 @@ impl<'a> Current<'a> {
         unsafe { text(self.get_string(name)) }
     }
 
+    /// False between `glBegin` and `glEnd`, where every call is an error, this one too.
+    pub fn takes_commands(&self) -> bool {
+        !self.get_string(glow::VERSION).is_null()
+    }
+
+    pub fn is_compiling_list(&self) -> bool {
+        self.features.compatibility && self.integer(ext::LIST_INDEX) != 0
+    }
+
     /// The value of state that is one integer.
     pub fn integer(&self, name: u32) -> i32 {
         // SAFETY: see `query`.
@@ -78,7 +89,7 @@ impl<'a> Current<'a> {
         query(|values| unsafe { self.get_tex_parameters(target, name, values) })
     }
 
-    /// The target that a texture was first bound to. Needs [`Features::direct_state_access`].
+    /// The target that a texture was first bound to. Needs [`Features::target_query`].
     pub fn texture_target(&self, texture: u32) -> u32 {
         // SAFETY: see `query`.
         query::<i32>(|values| unsafe { self.get_texture_parameters(texture, glow::TEXTURE_TARGET, values) }) as u32
@@ -110,7 +121,7 @@ impl<'a> Current<'a> {
         query(|values| unsafe { self.get_program_interface(program, kind, glow::ACTIVE_RESOURCES, values) })
     }
 
-    /// Binds a buffer, a renderbuffer or a texture until the guard is dropped, which brings back the one before.
+    /// Binds an object until the guard is dropped, which brings back the one before.
     #[must_use]
     pub fn bind(&self, target: u32, name: u32) -> Bound<'a> {
         let (binding, bind): (u32, Binder<'a>) = match target {
@@ -118,6 +129,7 @@ impl<'a> Current<'a> {
             glow::COPY_WRITE_BUFFER => (glow::COPY_WRITE_BUFFER_BINDING, Self::bind_buffer),
             glow::PIXEL_PACK_BUFFER => (glow::PIXEL_PACK_BUFFER_BINDING, Self::bind_buffer),
             glow::PIXEL_UNPACK_BUFFER => (glow::PIXEL_UNPACK_BUFFER_BINDING, Self::bind_buffer),
+            glow::READ_FRAMEBUFFER => (glow::READ_FRAMEBUFFER_BINDING, Self::bind_framebuffer),
             glow::RENDERBUFFER => (glow::RENDERBUFFER_BINDING, Self::bind_renderbuffer),
             glow::TEXTURE_1D => (glow::TEXTURE_BINDING_1D, Self::bind_texture),
             glow::TEXTURE_1D_ARRAY => (glow::TEXTURE_BINDING_1D_ARRAY, Self::bind_texture),
@@ -134,6 +146,23 @@ impl<'a> Current<'a> {
         let before = self.integer(binding) as u32;
         bind(self, target, name);
         Bound { gl: *self, bind, target, before }
+    }
+
+    /// Reads a range of a buffer of Clutch's that is bound to `target`. OpenGL ES has no `glGetBufferSubData`.
+    ///
+    /// # Safety
+    /// `host` must have room for `bytes`.
+    pub unsafe fn read_buffer(&self, target: u32, offset: isize, bytes: isize, host: *mut c_void) -> Result<()> {
+        let mapped = self.map_buffer_range(target, offset, bytes, glow::MAP_READ_BIT);
+        if mapped.is_null() {
+            return Err(Error::Gl("GL cannot map a buffer of Clutch's".into()));
+        }
+        // SAFETY: the caller's promise, and the mapping is not used after it ends.
+        unsafe {
+            host.copy_from_nonoverlapping(mapped, bytes as usize);
+            self.unmap_buffer(target);
+        }
+        Ok(())
     }
 
     /// A fence behind all that this context has been given, flushed so that other contexts can wait for it.

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use clutch_vulkan::DmaBuf;
 use khronos_egl::{self as egl, DynamicInstance, EGL1_4};
 
-use super::{DESKTOP_VERSIONS, Flavor, Handles, Sibling, WindowSystem, attempts, open_library};
+use super::{Attempt, DESKTOP_VERSIONS, Flavor, Handles, Sibling, WindowSystem, open_library};
 use crate::gl::Functions;
 use crate::{Error, Result};
 
@@ -50,6 +50,16 @@ pub fn current_context() -> usize {
     api().ok().and_then(Api::get_current_context).map_or(0, |context| context.as_ptr() as usize)
 }
 
+pub fn functions() -> Result<Functions> {
+    api().map(load_functions)
+}
+
+fn load_functions(api: &Api) -> Functions {
+    let lookup = |name: &str| api.get_proc_address(name).map_or(ptr::null(), |address| address as *const _);
+    // SAFETY: this is `eglGetProcAddress`.
+    unsafe { Functions::load(lookup) }
+}
+
 /// Initializes a display on each device that EGL has, which needs no window system.
 pub fn device_displays() -> Result<Vec<Handles>> {
     let api = api()?;
@@ -70,7 +80,7 @@ pub fn device_displays() -> Result<Vec<Handles>> {
 impl Handles {
     /// An EGL display with no context.
     pub fn egl_display(display: usize) -> Self {
-        Self { system: WindowSystem::Egl, display, context: 0 }
+        Self { system: WindowSystem::Egl, display, context: 0, wants_compatibility: false }
     }
 }
 
@@ -194,8 +204,11 @@ impl Context {
                 egl::OPENGL_API => (&DESKTOP_VERSIONS[..], egl::CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY),
                 _ => (&ES_VERSIONS[..], CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT),
             };
-            attempts(versions).find_map(|(flavor, (major, minor))| {
+            handles.attempts(versions).into_iter().find_map(|Attempt { flavor, version: (major, minor), profile }| {
                 let mut attributes = vec![egl::CONTEXT_MAJOR_VERSION, major, egl::CONTEXT_MINOR_VERSION, minor];
+                if client_api == egl::OPENGL_API {
+                    attributes.extend([egl::CONTEXT_OPENGL_PROFILE_MASK, profile as i32]);
+                }
                 match flavor {
                     Flavor::Plain => {}
                     Flavor::LoseOnReset => attributes.extend([reset_strategy, egl::LOSE_CONTEXT_ON_RESET]),
@@ -221,9 +234,7 @@ impl Sibling for Context {
     }
 
     fn functions(&self) -> Functions {
-        let lookup = |name: &str| self.api.get_proc_address(name).map_or(ptr::null(), |address| address as *const _);
-        // SAFETY: this is `eglGetProcAddress`.
-        unsafe { Functions::load(lookup) }
+        load_functions(self.api)
     }
 
     /// `eglTerminate` invalidates the handle.

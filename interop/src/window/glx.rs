@@ -8,7 +8,7 @@ use glutin_glx_sys::glx::types::{GLXContext, GLXFBConfig};
 use glutin_glx_sys::{Display, XErrorEvent, XExtCodes, Xlib, glx, glx_extra};
 use parking_lot::Mutex;
 
-use super::{DESKTOP_VERSIONS, Flavor, Handles, Sibling, WindowSystem, attempts, open_library};
+use super::{Attempt, DESKTOP_VERSIONS, Flavor, Handles, Sibling, WindowSystem, open_library};
 use crate::gl::Functions;
 use crate::{Error, Result};
 
@@ -47,6 +47,11 @@ impl Api {
                 _library: library,
             })
         }
+    }
+
+    fn functions(&self) -> Functions {
+        // SAFETY: this is `glXGetProcAddress`.
+        unsafe { Functions::load(|name| lookup(self.get_proc_address, name)) }
     }
 
     /// Runs `calls` with X errors ignored. The default handler would end the process; GLX also returns its failures.
@@ -107,6 +112,10 @@ pub fn current_context() -> usize {
     Api::get().map_or(0, |api| unsafe { api.glx.GetCurrentContext() } as usize)
 }
 
+pub fn functions() -> Result<Functions> {
+    Api::get().map(Api::functions)
+}
+
 /// Whether several threads may use one connection.
 pub fn is_thread_safe() -> bool {
     Api::get().is_ok_and(|api| api.xlib_has_locks)
@@ -141,7 +150,7 @@ impl Connection {
     }
 
     pub fn handles(&self) -> Handles {
-        Handles { system: WindowSystem::Glx, display: self.display as usize, context: 0 }
+        Handles { system: WindowSystem::Glx, display: self.display as usize, context: 0, wants_compatibility: false }
     }
 }
 
@@ -161,8 +170,9 @@ pub struct Context {
 impl Context {
     pub fn bind_new(share: &Handles) -> Result<Self> {
         let api = Api::get()?;
+        let attempts = share.attempts(&DESKTOP_VERSIONS);
         let (display, share) = (share.display as *mut Display, share.context as GLXContext);
-        let create = |config, (flavor, (major, minor))| {
+        let create = |config, Attempt { flavor, version: (major, minor), profile }| {
             let flavor = match flavor {
                 Flavor::Plain => [0, 0],
                 Flavor::LoseOnReset => {
@@ -173,6 +183,7 @@ impl Context {
             let attributes = [
                 [glx_extra::CONTEXT_MAJOR_VERSION_ARB, major as u32],
                 [glx_extra::CONTEXT_MINOR_VERSION_ARB, minor as u32],
+                [glx_extra::CONTEXT_PROFILE_MASK_ARB, profile],
                 flavor,
                 [0, 0],
             ];
@@ -183,7 +194,7 @@ impl Context {
         unsafe {
             let context = api.ignoring_errors(display, || {
                 let config = api.config(display, share)?;
-                let mut contexts = attempts(&DESKTOP_VERSIONS).map(|attempt| create(config, attempt));
+                let mut contexts = attempts.into_iter().map(|attempt| create(config, attempt));
                 contexts.find(|context| !context.is_null()).ok_or_else(|| {
                     Error::ShareGroup("GLX refuses a direct OpenGL 3.2 context in this share group".into())
                 })
@@ -199,12 +210,12 @@ impl Context {
 
 impl Sibling for Context {
     fn handles(&self) -> Handles {
-        Handles { system: WindowSystem::Glx, display: self.display as usize, context: self.context as usize }
+        let (display, context) = (self.display as usize, self.context as usize);
+        Handles { system: WindowSystem::Glx, display, context, wants_compatibility: false }
     }
 
     fn functions(&self) -> Functions {
-        // SAFETY: this is `glXGetProcAddress`.
-        unsafe { Functions::load(|name| lookup(self.api.get_proc_address, name)) }
+        self.api.functions()
     }
 
     /// The context's thread is stopped before its display closes.

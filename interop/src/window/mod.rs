@@ -7,7 +7,7 @@ use std::fmt;
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
-use crate::gl::Functions;
+use crate::gl::{Features, Functions};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +32,43 @@ pub struct Handles {
     display: usize,
     /// Zero stands for a share group that does not exist yet.
     context: usize,
+    /// Whether a sibling should have the compatibility profile, if it can.
+    wants_compatibility: bool,
 }
 
 impl Handles {
     /// # Safety
     /// Under GLX, `display` must be an open Xlib `Display`. Every other handle is checked by the window system.
     pub unsafe fn new(system: WindowSystem, display: usize, context: usize) -> Self {
-        Self { system, display, context }
+        Self { system, display, context, wants_compatibility: false }
+    }
+
+    /// The same, for siblings that can pick names of their own unless the application is known not to.
+    pub(crate) fn with_profile(self) -> Self {
+        // SAFETY: a context is current.
+        let is_core = |functions: Functions| unsafe { Features::query(&functions) }.is_core();
+        let functions = match self.system {
+            WindowSystem::Glx => glx::functions,
+            WindowSystem::Egl => egl::functions,
+        };
+        let is_core = self.context == 0 || self.is_current() == Some(true) && functions().is_ok_and(is_core);
+        Self { wants_compatibility: !is_core, ..self }
+    }
+
+    /// Every flavor with every version and profile, in the order to try them. Only OpenGL has profiles.
+    fn attempts(&self, versions: &[(i32, i32)]) -> Vec<Attempt> {
+        let mut attempts = Vec::new();
+        for flavor in [Flavor::Plain, Flavor::LoseOnReset, Flavor::NoError] {
+            // With no errors, only the core profile is sure to show a texture of the wrong target.
+            let profiles: &[u32] = match self.wants_compatibility && !matches!(flavor, Flavor::NoError) {
+                true => &[glow::CONTEXT_COMPATIBILITY_PROFILE_BIT, glow::CONTEXT_CORE_PROFILE_BIT],
+                false => &[glow::CONTEXT_CORE_PROFILE_BIT],
+            };
+            for &version in versions {
+                attempts.extend(profiles.iter().map(|&profile| Attempt { flavor, version, profile }));
+            }
+        }
+        attempts
     }
 
     pub(crate) fn system(&self) -> WindowSystem {
@@ -89,11 +119,12 @@ enum Flavor {
     NoError,
 }
 
-/// Every flavor with every version, in the order to try them.
-fn attempts(versions: &[(i32, i32)]) -> impl Iterator<Item = (Flavor, (i32, i32))> {
-    [Flavor::Plain, Flavor::LoseOnReset, Flavor::NoError]
-        .into_iter()
-        .flat_map(|flavor| versions.iter().map(move |&version| (flavor, version)))
+/// A kind of context to ask for.
+struct Attempt {
+    flavor: Flavor,
+    version: (i32, i32),
+    /// A bit that GL, GLX and EGL all number alike.
+    profile: u32,
 }
 
 /// Opens the first of these libraries that the process has loaded, even privately, or else the first that exists.

@@ -16,18 +16,6 @@ pub enum Turn {
     Release,
 }
 
-/// One acquire or release of GL objects. Its two halves are commands, unless the GL half runs within the call.
-pub trait GlHandover: Send + Sync {
-    fn turn(&self) -> Turn;
-
-    fn objects(&self) -> Vec<Arc<Mem>>;
-
-    fn record_vulkan_half(&self, on: &Execution<'_>) -> Result<()>;
-
-    /// Runs on any thread. A release has taken effect when this returns.
-    fn run_gl_half(&self) -> Result<()>;
-}
-
 /// One acquire or release of external memory. On its home device that is one barrier.
 pub struct ExternalHandover {
     pub turn: Turn,

@@ -67,7 +67,7 @@ impl Launch {
     }
 
     /// The memory objects among the arguments, each with its index and whether the kernel may write to it.
-    fn memory_args(&self) -> impl Iterator<Item = (usize, &Arc<Mem>, bool)> + Clone {
+    pub(super) fn memory_args(&self) -> impl Iterator<Item = (usize, &Arc<Mem>, bool)> + Clone {
         let declared = &self.plan.entry.info().args;
         self.args.iter().enumerate().filter_map(|(index, arg)| match arg {
             Arg::Mem(mem) => Some((index, mem, writes(declared[index].kind, mem))),

@@ -4,6 +4,7 @@
 //! [`Command::run`] then makes those storages current, and does the work or records it.
 
 pub mod application;
+pub mod gl;
 pub mod handover;
 mod launch;
 pub mod observer;
@@ -18,7 +19,8 @@ use clutch_vulkan::{DeviceQueue, Download, Encoder, Extent, Gpu, Semaphore, Stop
 use smallvec::{SmallVec, smallvec};
 
 use self::application::{FreeSvm, Native};
-use self::handover::{ExternalHandover, GlHandover, Turn};
+use self::gl::GlHandover;
+use self::handover::{ExternalHandover, Turn};
 pub use self::launch::Launch;
 use self::observer::COMMAND_OBSERVER;
 pub use self::sequence::Sequence;
@@ -65,12 +67,11 @@ pub enum Command {
     /// The commands of a command buffer.
     Sequence(Arc<Sequence>),
     External(ExternalHandover),
-    /// The halves of a handover with GL. `is_local` says that GL runs on the queue's device.
-    VulkanHalf {
-        handover: Arc<dyn GlHandover>,
+    /// If it `is_local`, it is recorded in a queue of the device that GL runs on. Otherwise the host does it.
+    Gl {
+        handover: Arc<GlHandover>,
         is_local: bool,
     },
-    GlHalf(Arc<dyn GlHandover>),
     WaitSemaphores(Vec<Arc<Semaphore>>),
     SignalSemaphores(Vec<Arc<Semaphore>>),
     Native(Native),
@@ -149,6 +150,13 @@ impl Command {
         Self::Fill { target, extent, pattern: pattern.into() }
     }
 
+    /// Undoes what its enqueue has promised. This must precede the news that it will not run.
+    pub fn cancel(&self) {
+        if let Self::Gl { handover, .. } = self {
+            handover.give_up();
+        }
+    }
+
     /// The read or write, if this is one.
     pub fn transfer_mut(&mut self) -> Option<&mut Transfer> {
         if let Self::Read(transfer) | Self::Write(transfer) = self { Some(transfer) } else { None }
@@ -165,8 +173,7 @@ impl Command {
             }
             Self::WaitSemaphores(_) | Self::SignalSemaphores(_) => Site::Device,
             Self::External(handover) => here(handover.is_local),
-            Self::VulkanHalf { is_local, .. } => here(*is_local),
-            Self::GlHalf(_) => Site::Host { is_quick: false },
+            Self::Gl { is_local, .. } => here(*is_local),
             Self::FreeSvm(FreeSvm { callback: None, .. }) => Site::Host { is_quick: true },
             Self::FreeSvm(_) | Self::Native(_) => Site::Application,
         }
@@ -239,7 +246,7 @@ impl Command {
     pub fn handed_over(&self) -> Option<(Turn, Vec<Arc<Mem>>)> {
         let (turn, objects) = match self {
             Self::External(handover) => (handover.turn, handover.whole_objects()),
-            Self::VulkanHalf { handover, .. } => (handover.turn(), handover.objects()),
+            Self::Gl { handover, .. } => (handover.turn, handover.objects()),
             _ => return None,
         };
         (!objects.is_empty()).then_some((turn, objects))
@@ -324,8 +331,7 @@ impl Command {
             Self::Launch(launch) => launch.record(on, finish)?,
             Self::Sequence(sequence) => sequence.record(on, finish)?,
             Self::External(handover) => handover.record(on)?,
-            Self::VulkanHalf { handover, .. } => handover.record_vulkan_half(on)?,
-            Self::GlHalf(handover) => handover.run_gl_half()?,
+            Self::Gl { handover, is_local } => handover.run(on, *is_local)?,
             Self::WaitSemaphores(semaphores) => on.queue.submit_wait(semaphores)?,
             Self::SignalSemaphores(semaphores) => {
                 on.queue.record(|encoder| Result::Ok(semaphores.iter().for_each(|one| encoder.signal(one))))?;

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::observer::COMMAND_OBSERVER;
 use super::{Command, Execution, Finish, Uses};
 use crate::runtime::error::Result;
-use crate::runtime::storage::Storage;
+use crate::runtime::storage::{Exposure, Storage};
 
 pub struct Sequence {
     /// Copies, fills and launches.
@@ -46,6 +46,12 @@ impl Sequence {
 
     pub(super) fn uses(&self) -> Uses<'_> {
         self.uses.iter().map(|(storage, writes)| (storage, *writes)).collect()
+    }
+
+    /// Its commands, if any of them uses an object that is shared with GL.
+    pub(super) fn commands_on_gl(&self) -> impl Iterator<Item = &Arc<Command>> {
+        let any = self.uses.iter().any(|(storage, _)| storage.exposure == Exposure::Gl);
+        self.commands.iter().take_while(move |_| any)
     }
 
     pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Reads and writes between host memory and a storage. Buffers, images, shared virtual memory and maps all come here.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -48,12 +49,12 @@ impl Command {
     }
 
     /// The start of a mapping, which keeps `owner` alive.
-    pub fn map(mapping: Arc<Mapping>, owner: Option<Arc<dyn Send + Sync>>) -> Self {
+    pub fn map(mapping: Arc<Mapping>, owner: Option<Arc<dyn Any + Send + Sync>>) -> Self {
         Self::Read(Transfer::of_mapping(mapping, owner, false))
     }
 
     /// The end of a mapping. No flag at all means reading and writing, as in OpenCL 1.0.
-    pub fn unmap(mapping: Arc<Mapping>, owner: Option<Arc<dyn Send + Sync>>) -> Self {
+    pub fn unmap(mapping: Arc<Mapping>, owner: Option<Arc<dyn Any + Send + Sync>>) -> Self {
         if mapping.flags == CL_MAP_READ {
             Self::Marker
         } else {
@@ -69,7 +70,7 @@ impl Transfer {
         Self { region, host, extent, is_write, route, mapping: None }
     }
 
-    fn of_mapping(mapping: Arc<Mapping>, owner: Option<Arc<dyn Send + Sync>>, is_write: bool) -> Self {
+    fn of_mapping(mapping: Arc<Mapping>, owner: Option<Arc<dyn Any + Send + Sync>>, is_write: bool) -> Self {
         let (region, host) = (Region { owner, ..mapping.region.clone() }, mapping.host.clone());
         let transfer = Self::new(region, host, mapping.extent, is_write);
         Self { mapping: Some(mapping), ..transfer }

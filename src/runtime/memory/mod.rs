@@ -3,6 +3,7 @@
 //! A [`Mem`] is what the application sees. Its bytes are in a [`Storage`], which objects made from it share.
 
 pub mod external;
+pub mod gl;
 pub mod image;
 pub mod pixel;
 
@@ -15,7 +16,6 @@ use self::image::Image;
 use super::callbacks::Destructors;
 use super::context::Context;
 use super::error::Result;
-use super::gl;
 use super::object::{Header, object};
 use super::storage::mapping::{Mapping, Mappings};
 use super::storage::pinned::Pinned;

@@ -1,6 +1,7 @@
 //! The bytes behind memory objects: a copy on each device that has used them, and which copies are current.
 
 pub mod addresses;
+pub mod custody;
 pub mod mapping;
 pub mod pinned;
 mod region;
@@ -196,10 +197,17 @@ impl Storage {
         self.finish_setup(slot, queue)?;
         if writes {
             self.note_write();
-            let stale = self.copies.iter().enumerate().filter(|&(other, _)| migrates && other != slot);
-            stale.for_each(|(_, copy)| copy.current.store(false, Relaxed));
+            if migrates {
+                self.outdate_all_but(slot);
+            }
         }
         Ok(())
+    }
+
+    /// Notes that the copy on the device in `slot`, which is current, is about to change.
+    pub fn outdate_all_but(&self, slot: Slot) {
+        let stale = self.copies.iter().enumerate().filter(|&(other, _)| other != slot);
+        stale.for_each(|(_, copy)| copy.current.store(false, Relaxed));
     }
 
     pub fn note_write(&self) {

@@ -1,5 +1,6 @@
 //! Boxes in storages and in host memory.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use clutch_vulkan::{Extent, HostMemory, Layout, Place, Resource};
@@ -20,8 +21,7 @@ pub struct Region {
     pub storage: Arc<Storage>,
     pub corner: Corner,
     /// The object that a command on this region keeps alive.
-    #[expect(dead_code, reason = "it is held, not read")]
-    pub owner: Option<Arc<dyn Send + Sync>>,
+    pub owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Region {

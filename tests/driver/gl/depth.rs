@@ -6,7 +6,6 @@ use opencl3::memory::*;
 
 use super::texture::*;
 use super::*;
-use crate::harness::gl::function;
 
 const CL_DEPTH_STENCIL: u32 = 0x10BE;
 const CL_UNORM_INT24: u32 = 0x10DF;
@@ -121,6 +120,8 @@ fn kernels_read_each_sample() {
         gl.use_program(Some(program));
         gl.viewport(0, 0, 5, 3);
         gl.enable(glow::SAMPLE_MASK);
+        // Only GL's own shaders are to see this.
+        gl.tex_parameter_i32(target, glow::TEXTURE_SWIZZLE_R, glow::ONE as i32);
         let image = try_share_texture(cl, CL_MEM_READ_ONLY, target, 0, name.0.get()).unwrap();
         for (layer, sample) in (0..2).flat_map(|layer| (0..4).map(move |sample| (layer, sample))) {
             gl.framebuffer_texture_layer(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, Some(name), 0, layer as i32);

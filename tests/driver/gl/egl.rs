@@ -1,7 +1,7 @@
 //! EGL images and fences.
 
 use khronos_egl as egl;
-use opencl3::error_codes::{CL_INVALID_EVENT, CL_INVALID_GL_OBJECT, CL_INVALID_VALUE};
+use opencl3::error_codes::{CL_INVALID_GL_OBJECT, CL_INVALID_VALUE};
 use opencl3::memory::*;
 
 use super::texture::*;
@@ -9,10 +9,17 @@ use super::*;
 use crate::harness::gl::EGL;
 
 const CL_INVALID_EGL_OBJECT_KHR: i32 = -1093;
-const ACQUIRE_EGL: &str = "clEnqueueAcquireEGLObjectsKHR";
-const RELEASE_EGL: &str = "clEnqueueReleaseEGLObjectsKHR";
+pub const ACQUIRE_EGL: &str = "clEnqueueAcquireEGLObjectsKHR";
+pub const RELEASE_EGL: &str = "clEnqueueReleaseEGLObjectsKHR";
 
-fn share_image(cl: &Cl, display: usize, image: usize) -> Result<Image, i32> {
+pub fn image_of_texture(gl: &Gl, texture: &Texture) -> usize {
+    let (context, name) =
+        unsafe { (egl::Context::from_ptr(gl.context as _), egl::ClientBuffer::from_ptr(texture.id() as usize as _)) };
+    let attributes = [egl::IMAGE_PRESERVED as _, 1, egl::ATTRIB_NONE];
+    EGL.create_image(gl.egl_display(), context, egl::GL_TEXTURE_2D as _, name, &attributes).unwrap().as_ptr() as usize
+}
+
+pub fn share_image(cl: &Cl, display: usize, image: usize) -> Result<Image, i32> {
     let create: extern "C" fn(usize, usize, usize, u64, *const isize, *mut i32) -> cl_mem =
         extension("clCreateFromEGLImageKHR");
     created(|error| create(cl.context.get() as usize, display, image, CL_MEM_READ_WRITE, ptr::null(), error))
@@ -25,11 +32,7 @@ fn an_image_is_shared_with_a_context_that_has_no_gl() {
         process(System::Egl).env("CLUTCH_GL_ROUTE", route).run(|| unsafe {
             let (gl, cl) = (Gl::new(System::Egl, Profile::Core), Cl::first());
             let texture = Texture::plain(&gl, RGBA8, [7, 5], &[0; 140]);
-            let (context, name) =
-                (egl::Context::from_ptr(gl.context as _), egl::ClientBuffer::from_ptr(texture.id() as usize as _));
-            let attributes = [egl::IMAGE_PRESERVED as _, 1, egl::ATTRIB_NONE];
-            let source =
-                EGL.create_image(gl.egl_display(), context, egl::GL_TEXTURE_2D as _, name, &attributes).unwrap();
+            let source = egl::Image::from_ptr(image_of_texture(&gl, &texture) as _);
             let mut image = share_image(&cl, gl.display, source.as_ptr() as usize).unwrap();
             EGL.destroy_image(gl.egl_display(), source).unwrap();
             assert_eq!(region(&image), [7, 5, 1]);
@@ -77,7 +80,7 @@ fn a_fence_becomes_an_event() {
         let fence = event_of(sync.as_ptr() as usize).unwrap();
         EGL.destroy_sync(gl.egl_display(), sync).unwrap();
         assert_eq!(fence.command_type().unwrap().0, 0x202F);
-        assert_eq!(cl.queue.enqueue_barrier_with_wait_list(&[fence.get()]).unwrap_err().0, CL_INVALID_EVENT);
+        cl.queue.enqueue_barrier_with_wait_list(&[fence.get()]).unwrap();
 
         enqueue_with_event(ACQUIRE, cl, &[image.get()], &[fence.get()]);
         assert_eq!(read_image(cl, &image), [9; 256]);

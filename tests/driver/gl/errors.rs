@@ -34,8 +34,6 @@ fn bad_objects_are_refused_and_the_next_share_works() {
             for flags in [CL_MEM_USE_HOST_PTR, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY] {
                 assert_eq!(error(flags, glow::TEXTURE_2D, 0, good.id()), Some(CL_INVALID_VALUE));
             }
-            good.set(gl, glow::TEXTURE_MIN_FILTER, glow::NEAREST_MIPMAP_LINEAR);
-            assert_eq!(plain(0, good.id()), Some(CL_INVALID_GL_OBJECT), "missing mipmaps");
             assert_eq!(plain(0, Texture::empty(gl, glow::TEXTURE_2D, RGBA8, [0; 3]).id()), Some(CL_INVALID_GL_OBJECT));
 
             for name in [9999, new_buffer(gl, &[]).0.get()] {

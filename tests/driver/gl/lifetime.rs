@@ -56,25 +56,21 @@ fn contexts_come_and_go_without_a_trace() {
 }
 
 #[test]
-fn an_object_deleted_while_shared_is_left_alone() {
+fn a_deleted_object_can_be_released_but_not_acquired() {
     on_every_path(|gl, cl| {
         let (texture, buffer) = (Texture::plain(gl, RGBA8, [8, 8], &[1; 256]), new_buffer(gl, &[1; 256]));
         let mut image = texture.share(cl, CL_MEM_READ_WRITE);
         let mut shared = try_share_buffer(cl, buffer.0.get()).unwrap();
-        texture.delete(gl);
-        unsafe { gl.delete_buffer(buffer) };
-        let mut write = || {
-            acquired(cl, &[image.get(), shared.get()], || {
-                fill_image(cl, &mut image, [2; 4]);
-                unsafe { cl.queue.enqueue_fill_buffer(&mut shared, &[2], 0, 256, &[]) }.unwrap();
-            });
-            cl.queue.finish().unwrap();
-        };
-        write();
-        // GL may give these the same names.
-        let (texture, buffer) = (Texture::plain(gl, RGBA8, [2, 2], &[3; 16]), new_buffer(gl, &[3; 16]));
-        write();
-        assert_eq!([texture.read(gl), read_buffer(gl, buffer, 16)], [[3; 16]; 2]);
+        let objects = [image.get(), shared.get()];
+        acquired(cl, &objects, || {
+            fill_image(cl, &mut image, [2; 4]);
+            fill_buffer(cl, &mut shared, 2, 0..256);
+            texture.delete(gl);
+            unsafe { gl.delete_buffer(buffer) };
+        });
+        let acquire = |object| enqueue(ACQUIRE, cl, &[object], &[], ptr::null_mut());
+        assert_eq!(objects.map(acquire), [opencl3::error_codes::CL_INVALID_GL_OBJECT; 2]);
+        cl.queue.finish().unwrap();
     });
 }
 

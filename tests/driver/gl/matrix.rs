@@ -193,6 +193,23 @@ fn filters_may_change_while_a_texture_is_shared() {
         texture.write(gl, &after);
         exchange(cl, image, RGBA8, &after, &before, "an incomplete texture");
         assert_eq!(texture.read(gl), before);
+        exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), RGBA8, &before, &after, "one that is shared so");
+        assert_eq!(texture.read(gl), after);
+    });
+}
+
+#[test]
+fn other_levels_may_change_while_a_texture_is_shared() {
+    on_every_path(|gl, cl| {
+        let texture = Texture::plain(gl, RGBA8, [2, 2], &[1; 16]);
+        let second = Texture { level: 1, size: [1; 3], ..texture };
+        second.define(gl, None);
+        texture.set(gl, glow::TEXTURE_MIN_FILTER, glow::LINEAR_MIPMAP_LINEAR);
+        let image = texture.share(cl, CL_MEM_READ_WRITE);
+        Texture { size: [3, 3, 1], ..second }.define(gl, None);
+        texture.write(gl, &[2; 16]);
+        exchange(cl, image, RGBA8, &[2; 16], &[3; 16], "a texture whose mipmaps no longer fit");
+        assert_eq!(texture.read(gl), [3; 16]);
     });
 }
 

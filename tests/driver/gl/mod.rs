@@ -1,5 +1,6 @@
 //! Sharing with OpenGL.
 
+mod aliases;
 mod allocation;
 mod capture;
 mod depth;
@@ -7,21 +8,27 @@ mod egl;
 mod errors;
 mod es;
 mod exit;
+mod failures;
 mod lifetime;
 mod matrix;
 mod ordering;
+mod random;
+mod resources;
 mod state;
 mod texture;
+mod unacquired;
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::ptr;
 
 use glow::HasContext;
-use opencl3::event::Event;
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::{Event, create_user_event};
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, Image};
 use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
 
-use crate::harness::gl::{Gl, Profile, System};
+use crate::harness::gl::{Gl, Profile, System, function};
 use crate::harness::{Cl, Process, api, platform};
 
 /// Runs `body` in a process with these settings, a current GL context, and an OpenCL context that shares with it.
@@ -84,11 +91,15 @@ fn try_share_buffer(cl: &Cl, name: u32) -> Result<Buffer<u8>, i32> {
 
 /// Calls one of the entry points that acquire and release.
 fn enqueue(name: &str, cl: &Cl, objects: &[cl_mem], after: &[cl_event], event: *mut cl_event) -> i32 {
+    enqueue_on(name, &cl.queue, objects, after, event)
+}
+
+fn enqueue_on(name: &str, queue: &CommandQueue, objects: &[cl_mem], after: &[cl_event], event: *mut cl_event) -> i32 {
     fn list<T>(items: &[T]) -> *const T {
         if items.is_empty() { ptr::null() } else { items.as_ptr() }
     }
     let call: extern "C" fn(usize, u32, *const cl_mem, u32, *const cl_event, *mut cl_event) -> i32 = extension(name);
-    call(cl.queue.get() as usize, objects.len() as u32, list(objects), after.len() as u32, list(after), event)
+    call(queue.get() as usize, objects.len() as u32, list(objects), after.len() as u32, list(after), event)
 }
 
 /// Like [`enqueue`], and returns the command's event.
@@ -146,6 +157,36 @@ fn fill_image(cl: &Cl, image: &mut Image, color: [u8; 4]) {
     let (region, color) = (region(image), color.map(|channel| f32::from(channel) / 255.0));
     unsafe { cl.queue.enqueue_fill_image(image, color.as_ptr().cast(), [0; 3].as_ptr(), region.as_ptr(), &[]) }
         .unwrap();
+}
+
+fn copy_image(cl: &Cl, from: &Image, to: &mut Image) {
+    let origin = [0; 3].as_ptr();
+    unsafe { cl.queue.enqueue_copy_image(from, to, origin, origin, region(from).as_ptr(), &[]) }.unwrap();
+}
+
+/// Fills a range of a buffer, and does not wait.
+fn fill_buffer(cl: &Cl, buffer: &mut Buffer<u8>, value: u8, range: Range<usize>) {
+    unsafe { cl.queue.enqueue_fill_buffer(buffer, &[value], range.start, range.len(), &[]) }.unwrap();
+}
+
+fn user_event(cl: &Cl) -> Event {
+    Event::new(create_user_event(cl.context.get()).unwrap())
+}
+
+/// Shares a new buffer texture of RGBA8 over a range of a buffer.
+fn share_window(gl: &Gl, cl: &Cl, buffer: glow::Buffer, range: Range<usize>) -> Image {
+    let attach: extern "C" fn(u32, u32, u32, usize, usize) = function(gl.system, "glTexBufferRange");
+    let texture = unsafe { gl.create_texture() }.unwrap();
+    unsafe { gl.bind_texture(glow::TEXTURE_BUFFER, Some(texture)) };
+    attach(glow::TEXTURE_BUFFER, glow::RGBA8, buffer.0.get(), range.start, range.len());
+    try_share_texture(cl, CL_MEM_READ_WRITE, glow::TEXTURE_BUFFER, 0, texture.0.get()).unwrap()
+}
+
+fn write_buffer(gl: &Gl, buffer: glow::Buffer, offset: usize, bytes: &[u8]) {
+    unsafe {
+        gl.bind_buffer(glow::ARRAY_BUFFER, Some(buffer));
+        gl.buffer_sub_data_u8_slice(glow::ARRAY_BUFFER, offset as i32, bytes);
+    }
 }
 
 fn new_buffer(gl: &Gl, bytes: &[u8]) -> glow::Buffer {

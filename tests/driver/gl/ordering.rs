@@ -4,8 +4,8 @@ use std::thread;
 
 use glow::HasContext;
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
-use opencl3::error_codes::{CL_INVALID_EVENT, CL_INVALID_GL_OBJECT};
-use opencl3::event::{CL_COMPLETE, create_user_event, set_user_event_status};
+use opencl3::error_codes::CL_INVALID_GL_OBJECT;
+use opencl3::event::{CL_COMPLETE, set_user_event_status};
 use opencl3::memory::*;
 
 use super::texture::*;
@@ -16,11 +16,6 @@ const TEXELS: usize = 64 * 32;
 
 fn black(gl: &Gl) -> Texture {
     Texture::plain(gl, RGBA8, SIZE, &[0; 4 * TEXELS])
-}
-
-fn copy_image(cl: &Cl, from: &Image, to: &mut Image) {
-    let origin = [0; 3].as_ptr();
-    unsafe { cl.queue.enqueue_copy_image(from, to, origin, origin, region(from).as_ptr(), &[]) }.unwrap();
 }
 
 #[test]
@@ -87,7 +82,7 @@ fn an_out_of_order_queue_follows_its_wait_lists() {
         let buffer = new_buffer(gl, &[1; 64]);
         let mut shared = try_share_buffer(&cl, buffer.0.get()).unwrap();
         // A command that never starts holds up only those that wait for it.
-        let gate = Event::new(create_user_event(cl.context.get()).unwrap());
+        let gate = user_event(&cl);
         cl.queue.enqueue_marker_with_wait_list(&[gate.get()]).unwrap();
         let acquire = enqueue_with_event(ACQUIRE, &cl, &[shared.get()], &[]);
         let fill = cl.queue.enqueue_fill_buffer(&mut shared, &[2], 0, 32, &[acquire.get()]).unwrap();
@@ -205,7 +200,7 @@ fn both_calls_can_wait_behind_a_user_event() {
     on_every_path(|gl, cl| {
         let (source, target) = (black(gl), black(gl));
         let (from, mut to) = (source.share(cl, CL_MEM_READ_ONLY), target.share(cl, CL_MEM_WRITE_ONLY));
-        let gate = Event::new(create_user_event(cl.context.get()).unwrap());
+        let gate = user_event(cl);
         let objects = [from.get(), to.get()];
         enqueue_with_event(ACQUIRE, cl, &objects, &[gate.get()]);
         copy_image(cl, &from, &mut to);
@@ -214,8 +209,8 @@ fn both_calls_can_wait_behind_a_user_event() {
         source.clear(gl, [42; 4]);
         unsafe { gl.finish() };
         assert!(release.command_execution_status().unwrap().0 > CL_COMPLETE);
+        // GL's work on this thread follows the release from here on.
         set_user_event_status(gate.get(), CL_COMPLETE).unwrap();
-        cl.queue.finish().unwrap();
         assert_eq!(target.read(gl), [42; 4 * TEXELS]);
     });
 }
@@ -232,10 +227,8 @@ fn a_gl_fence_orders_another_threads_acquire() {
             let fence = event_of(sync.0 as usize).unwrap();
             unsafe { gl.delete_sync(sync) };
             assert_eq!((fence.command_type().unwrap().0, fence.command_queue().unwrap()), (0x200D, ptr::null_mut()));
-            assert_eq!(
-                unsafe { cl.queue.enqueue_marker_with_wait_list(&[fence.get()]) }.unwrap_err().0,
-                CL_INVALID_EVENT
-            );
+            unsafe { cl.queue.enqueue_marker_with_wait_list(&[fence.get()]) }.unwrap();
+            assert_eq!(api().clEnqueueWaitForEvents(cl.queue.get(), 1, &mut fence.get()), Some(0));
             let handle = fence.get() as usize;
             let work = || {
                 let image = texture.share(cl, CL_MEM_READ_ONLY);

@@ -5,7 +5,6 @@ use opencl3::memory::*;
 
 use super::texture::*;
 use super::*;
-use crate::harness::gl::function;
 
 const VERTEX_SHADER: (u32, &str) =
     (glow::VERTEX_SHADER, "#version 330\nout float x; void main() { x = 1.0; gl_Position = vec4(0.0); }");
@@ -124,18 +123,105 @@ fn bindings_and_the_pending_error_stay() {
     });
 }
 
+/// Begins a condition under which GL draws nothing. Its query is the only one, and has a high name.
+fn begin_condition(gl: &Gl) -> impl FnOnce() {
+    let begin: extern "C" fn(u32, u32) = function(gl.system, "glBeginConditionalRender");
+    let end: extern "C" fn() = function(gl.system, "glEndConditionalRender");
+    unsafe {
+        let mut queries: Vec<_> = (0..200).map(|_| gl.create_query().unwrap()).collect();
+        let nothing_drawn = queries.pop().unwrap();
+        queries.into_iter().for_each(|query| gl.delete_query(query));
+        gl.begin_query(glow::SAMPLES_PASSED, nothing_drawn);
+        gl.end_query(glow::SAMPLES_PASSED);
+        begin(nothing_drawn.0.get(), glow::QUERY_WAIT);
+        move || {
+            end();
+            gl.delete_query(nothing_drawn);
+        }
+    }
+}
+
+pub fn render_conditionally(gl: &Gl, work: impl FnOnce()) {
+    let end = begin_condition(gl);
+    work();
+    end();
+}
+
+/// Opens display list 1.
+fn begin_list(gl: &Gl) -> impl FnOnce() {
+    function::<extern "C" fn(u32, u32)>(gl.system, "glNewList")(1, 0x1300);
+    || function::<extern "C" fn()>(gl.system, "glEndList")()
+}
+
+pub fn compile_list(gl: &Gl, work: impl FnOnce()) {
+    let end = begin_list(gl);
+    work();
+    end();
+}
+
 #[test]
 fn conditional_rendering_skips_no_copy() {
-    on_every_path(|gl, cl| unsafe {
-        let begin: extern "C" fn(u32, u32) = function(gl.system, "glBeginConditionalRender");
-        let end: extern "C" fn() = function(gl.system, "glEndConditionalRender");
-        let enter = || {
-            let nothing_drawn = gl.create_query().unwrap();
-            gl.begin_query(glow::SAMPLES_PASSED, nothing_drawn);
-            gl.end_query(glow::SAMPLES_PASSED);
-            begin(nothing_drawn.0.get(), glow::QUERY_WAIT);
-        };
-        share_during(gl, cl, enter, |()| end());
+    on_every_path(|gl, cl| share_during(gl, cl, || begin_condition(gl), |end| end()));
+}
+
+#[test]
+fn the_test_for_a_condition_leaves_no_trace() {
+    let settings = [("CLUTCH_GL_COPY", "compute"), ("CLUTCH_LOG", "debug")];
+    let log = sharing(System::Egl, Profile::Compatibility, &settings, |gl, cl| unsafe {
+        let frame = || round_trip(gl, cl, glow::TEXTURE_2D, RGBA8, true);
+        for (kind, is_logged) in [(glow::DONT_CARE, false), (glow::DEBUG_TYPE_ERROR, true)] {
+            gl.debug_message_control(glow::DONT_CARE, kind, glow::DONT_CARE, &[], is_logged);
+        }
+        gl.enable(glow::DEBUG_OUTPUT);
+        render_conditionally(gl, frame);
+        assert_eq!(gl.get_parameter_i32(glow::DEBUG_OUTPUT), 1);
+        assert_eq!(gl.get_parameter_i32(glow::DEBUG_LOGGED_MESSAGES), 0);
+
+        let image = Texture::plain(gl, RGBA8, [1, 1], &[1; 4]).share(cl, CL_MEM_READ_ONLY);
+        let push_matrix: extern "C" fn() = function(gl.system, "glPushMatrix");
+        let mistakes: [(u32, &dyn Fn()); 6] = [
+            (glow::INVALID_ENUM, &|| gl.enable(1)),
+            (glow::INVALID_VALUE, &|| gl.line_width(-1.0)),
+            (glow::INVALID_OPERATION, &|| gl.end_query(glow::SAMPLES_PASSED)),
+            (glow::INVALID_FRAMEBUFFER_OPERATION, &|| gl.clear(glow::COLOR_BUFFER_BIT)),
+            (glow::STACK_UNDERFLOW, &|| gl.pop_debug_group()),
+            (glow::STACK_OVERFLOW, &|| (0..1000).for_each(|_| push_matrix())),
+        ];
+        gl.bind_framebuffer(glow::FRAMEBUFFER, gl.create_framebuffer().ok());
+        for (error, make) in mistakes {
+            make();
+            acquired(cl, &[image.get()], || ());
+            assert_eq!([gl.get_error(), gl.get_error()], [error, glow::NO_ERROR]);
+        }
+    });
+    // The query objects and the errors are no reason to leave the program's context.
+    assert_eq!(log.matches("copying in Clutch's GL context").count(), 2, "{log}");
+}
+
+#[test]
+fn an_open_display_list_takes_no_copy() {
+    for copy in ["copy-image", "compute"] {
+        sharing(System::Egl, Profile::Compatibility, &[("CLUTCH_GL_COPY", copy)], |gl, cl| {
+            share_during(gl, cl, || begin_list(gl), |end| end());
+            let before = snapshot(gl);
+            function::<extern "C" fn(u32)>(gl.system, "glCallList")(1);
+            assert_eq!(snapshot(gl), before);
+        });
+    }
+}
+
+#[test]
+fn a_call_between_begin_and_end_fails() {
+    sharing(System::Egl, Profile::Compatibility, &[], |gl, cl| unsafe {
+        let texture = Texture::plain(gl, RGBA8, [1, 1], &[1; 4]);
+        let shared = try_share_buffer(cl, new_buffer(gl, &[1; 4]).0.get()).unwrap();
+        texture.as_framebuffer(gl, 0, || {
+            function::<extern "C" fn(u32)>(gl.system, "glBegin")(glow::POINTS);
+            let result = enqueue(ACQUIRE, cl, &[shared.get()], &[], ptr::null_mut());
+            function::<extern "C" fn()>(gl.system, "glEnd")();
+            assert_eq!((result, gl.get_error()), (opencl3::error_codes::CL_INVALID_OPERATION, glow::INVALID_OPERATION));
+        });
+        assert_eq!(acquired(cl, &[shared.get()], || cl.read(&shared)), [1; 4]);
     });
 }
 

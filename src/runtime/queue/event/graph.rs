@@ -78,6 +78,7 @@ impl Ready {
             if event.status() <= CL_COMPLETE || state.phase != Phase::Waiting {
                 continue;
             }
+            state.command.cancel();
             event.fail(&mut state, ABANDONED, fault.clone());
             let command = std::mem::take(&mut state.command);
             doomed.extend(state.doomed_by(&event));

@@ -1,5 +1,6 @@
 //! The events that only the application can bring to their end, and all that waits for them.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -28,6 +29,12 @@ impl Event {
     /// Whether the event can only complete after the application has set some user event, or enqueued a signal.
     pub fn awaits_user_event(self: &Arc<Self>) -> bool {
         held().iter().any(|held| Arc::ptr_eq(held, self))
+    }
+
+    /// Those of `events` for which [`Self::awaits_user_event`] holds, and the rest.
+    pub fn split_by_awaiting(events: Vec<Arc<Self>>) -> (Vec<Arc<Self>>, Vec<Arc<Self>>) {
+        let held = LazyCell::new(|| held().iter().map(Arc::as_ptr).collect::<HashSet<_>>());
+        events.into_iter().partition(|event| held.contains(&Arc::as_ptr(event)))
     }
 
     /// Whether this is a user event that is not set, or a placeholder that has no command.

@@ -1,0 +1,130 @@
+//! Reading and writing an application's object from the host. This is slow, and only for objects that may overlap.
+
+use std::ptr;
+
+use crate::copy::blit;
+use crate::name::{Kind, Name};
+use crate::original::Original;
+use crate::pair::Pair;
+use crate::surface::Surface;
+use crate::worker::Own;
+use crate::{Error, Result};
+
+/// What two objects over the same memory have in common. A view may have fewer layers, and another format.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Size {
+    Buffer { bytes: i64 },
+    Image { width: i32, height: i32, texel_bytes: u32 },
+}
+
+impl Size {
+    /// The bytes that a write changes together.
+    pub fn unit(self) -> usize {
+        if let Self::Image { texel_bytes, .. } = self { texel_bytes as usize } else { 1 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    /// The first byte of a buffer, or the first texel of each layer.
+    Corner,
+    Whole,
+}
+
+impl Part {
+    fn of(self, surface: Surface) -> Surface {
+        if self == Self::Corner { Surface { width: 1, height: 1, ..surface } } else { surface }
+    }
+}
+
+impl Pair {
+    /// `None` if the application's object is never copied to.
+    pub fn size(&self) -> Option<Size> {
+        match self.original()? {
+            Original::Buffer(buffer) => Some(Size::Buffer { bytes: buffer.bytes }),
+            Original::Image(image) => {
+                let Surface { width, height, packing, .. } = image.surface;
+                image.samples.is_none().then_some(Size::Image { width, height, texel_bytes: packing.bytes })
+            }
+        }
+    }
+
+    fn unchanged_original(&self, own: &Own<'_>) -> Result<&Original> {
+        let original = self.original().filter(|original| original.change(own).is_none());
+        original.ok_or_else(|| Error::Object(format!("{self} has been changed while acquired")))
+    }
+
+    pub fn read(&self, own: &Own<'_>, part: Part) -> Result<Vec<u8>> {
+        let bytes = match self.unchanged_original(own)? {
+            Original::Buffer(buffer) => {
+                read_buffer(own, buffer.name, if part == Part::Corner { 1 } else { buffer.bytes })
+            }
+            Original::Image(image) => read_image(own, image.surface, part),
+        };
+        own.check("reading a shared object").and(bytes)
+    }
+
+    /// Takes bytes like those from [`Self::read`]. They are in place for every context on return.
+    pub fn write(&self, own: &Own<'_>, part: Part, bytes: &[u8]) -> Result<()> {
+        match self.unchanged_original(own)? {
+            Original::Buffer(buffer) => through_scratch(own, buffer.name, bytes.len(), Some(bytes), || {
+                own.copy_buffer_sub_data(SCRATCH, APPLICATION, 0, 0, bytes.len() as isize);
+            }),
+            Original::Image(image) => write_image(own, part.of(image.surface), bytes)?,
+        }
+        own.finish();
+        own.check("writing a shared object")
+    }
+}
+
+const APPLICATION: u32 = glow::COPY_READ_BUFFER;
+const SCRATCH: u32 = glow::COPY_WRITE_BUFFER;
+
+/// Binds the application's buffer, which may allow nothing but copies, and one of Clutch's with these contents.
+fn through_scratch<T>(own: &Own<'_>, name: u32, len: usize, contents: Option<&[u8]>, work: impl FnOnce() -> T) -> T {
+    let scratch = Name::new(own, Kind::Buffer);
+    let _bound = (own.bind(APPLICATION, name), own.bind(SCRATCH, scratch.id));
+    let contents = contents.map_or(ptr::null(), |bytes| bytes[..len].as_ptr());
+    // SAFETY: the contents are null, or have this length.
+    unsafe { own.buffer_data(SCRATCH, len as isize, contents.cast(), glow::STREAM_READ) };
+    work()
+}
+
+fn read_buffer(own: &Own<'_>, name: u32, len: i64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; len as usize];
+    through_scratch(own, name, bytes.len(), None, || {
+        own.copy_buffer_sub_data(APPLICATION, SCRATCH, 0, 0, len as isize);
+        // SAFETY: `bytes` has this length.
+        unsafe { own.read_buffer(SCRATCH, 0, len as isize, bytes.as_mut_ptr().cast()) }
+    })?;
+    Ok(bytes)
+}
+
+fn read_image(own: &Own<'_>, whole: Surface, part: Part) -> Result<Vec<u8>> {
+    let surface = part.of(whole);
+    let mut bytes = vec![0; surface.bytes()];
+    // NVIDIA's `glGetTexImage` misses writes by way of an `EGLImage`, but a framebuffer may clamp negative values.
+    let is_signed_normalized = matches!(surface.packing.scalar, glow::BYTE | glow::SHORT) && !surface.is_integer();
+    // SAFETY: `bytes` has room for the surface, and no pixel buffer is bound between copies.
+    unsafe {
+        if part == Part::Corner || !is_signed_normalized && surface.check_renderable(own).is_ok() {
+            surface.read_framebuffer(own, bytes.as_mut_ptr().cast());
+        } else {
+            surface.read(own, bytes.as_mut_ptr().cast());
+        }
+    }
+    Ok(bytes)
+}
+
+fn write_image(own: &Own<'_>, surface: Surface, bytes: &[u8]) -> Result<()> {
+    // A renderbuffer cannot be uploaded to, so a texture stands in for it.
+    let mut texture = Surface { target: glow::TEXTURE_2D, ..surface };
+    let stand_in = surface.is_renderbuffer().then(|| texture.allocate(own, None)).transpose()?;
+    let target = if stand_in.is_some() { &texture } else { &surface };
+    // SAFETY: the slice has the surface's size, and no pixel buffer is bound between copies.
+    unsafe { target.write(own, bytes[..surface.bytes()].as_ptr().cast()) };
+    if stand_in.is_some() {
+        blit(own, &texture, &surface);
+    }
+    Ok(())
+}
