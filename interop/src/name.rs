@@ -4,18 +4,10 @@ use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
 use clutch_vulkan::ExportedMemory;
 
+pub use crate::gl::live::Kind;
 use crate::gl::{ext, picked};
 use crate::worker::{Mailbox, Own};
 use crate::{Error, Result};
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Buffer,
-    Texture,
-    Memory,
-    Semaphore,
-    Program,
-}
 
 /// A GL object. It may be dropped on any thread: Clutch's GL thread then deletes it, in the order of the drops.
 pub struct Name {
@@ -39,6 +31,7 @@ impl Name {
                 Kind::Program => id = own.create_program(),
             }
         }
+        own.objects.add(kind, id);
         Self { id, kind, mailbox: own.mailbox.clone() }
     }
 
@@ -120,6 +113,7 @@ impl Drop for Name {
     fn drop(&mut self) {
         let (id, kind) = (self.id, self.kind);
         self.mailbox.post(move |own| {
+            own.objects.remove(kind, id);
             // SAFETY: each call reads one name.
             unsafe {
                 match kind {

@@ -17,6 +17,7 @@ use clutch_process::{Stage, Visit};
 use glutin_glx_sys::{Display, XExtCodes};
 use parking_lot::Mutex;
 
+use crate::gl::live::LiveObjects;
 use crate::gl::{Current, Features, Functions};
 use crate::window::{Handles, Sibling, WindowSystem, glx};
 use crate::{Error, Result};
@@ -26,6 +27,7 @@ pub struct Own<'a> {
     gl: Current<'a>,
     pub handles: Handles,
     pub mailbox: &'a Mailbox,
+    pub objects: LiveObjects,
 }
 
 impl<'a> Deref for Own<'a> {
@@ -86,7 +88,8 @@ impl Worker {
                 let _ = reply.send(Ok((context.handles(), functions.clone())));
                 // SAFETY: the context stays bound until `serve` has run its last job.
                 let gl = unsafe { Current::new(&functions, &features) };
-                let own = Own { gl, handles: context.handles(), mailbox: &own_mailbox };
+                let own =
+                    Own { gl, handles: context.handles(), mailbox: &own_mailbox, objects: LiveObjects::default() };
                 serve(context, &own, messages);
             }
             Err(error) => drop(reply.send(Err(error))),
@@ -178,6 +181,9 @@ fn serve(context: Box<dyn Sibling>, own: &Own<'_>, messages: Receiver<Message>) 
     }
     let _visit = Visit::start();
     if (exit.is_some() || !clutch_process::is_exiting()) && context.is_alive() {
+        if exit.is_some() && own.features.imports_crash_exit {
+            own.objects.delete_imports(own);
+        }
         drop(context);
     } else {
         // Destroying it would reach into a driver or a connection that may be gone.
@@ -209,8 +215,8 @@ fn watch_exit(thread: &Arc<Thread>, system: WindowSystem) {
     }
 }
 
-/// Ends the EGL contexts, since NVIDIA's exit handler cannot cope with one that is current on another thread. A GLX
-/// context stays, since ending it would use a display that the application may be using too.
+/// Ends the EGL contexts, for the sake of NVIDIA's exit handler: see [`Features::imports_crash_exit`]. A GLX context
+/// stays, since ending it would use a display that the application may be using too.
 fn process_exits() {
     let (done, all_done) = mpsc::channel();
     for thread in EGL_THREADS.lock().drain(..).filter_map(|thread| thread.upgrade()) {

@@ -30,6 +30,9 @@ pub struct Features {
     pub texture_buffer_range: bool,
     pub egl_images: bool,
     pub memory_objects: bool,
+    /// NVIDIA's EGL crashes in its exit handler if a share group still has imported memory and semaphores, and one of
+    /// its contexts is current on another thread (driver 580).
+    pub imports_crash_exit: bool,
     pub semaphores: bool,
     /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
     pub slow_copies: bool,
@@ -59,6 +62,7 @@ impl Features {
         texture_buffer_range: false,
         egl_images: false,
         memory_objects: false,
+        imports_crash_exit: false,
         semaphores: false,
         slow_copies: false,
         programs_outlive_deletion: false,
@@ -109,6 +113,7 @@ impl Features {
             texture_buffer_range: desktop((4, 3), "GL_ARB_texture_buffer_range") || embedded((3, 2)),
             egl_images: has("GL_OES_EGL_image"),
             memory_objects: has("GL_EXT_memory_object_fd"),
+            imports_crash_exit: gl.string(glow::VENDOR).starts_with("NVIDIA"),
             semaphores: has("GL_EXT_semaphore_fd"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
             programs_outlive_deletion: is_mesa,

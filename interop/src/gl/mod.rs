@@ -2,6 +2,7 @@
 
 mod features;
 mod functions;
+pub mod live;
 pub mod picked;
 
 use std::ffi::{CStr, c_char, c_void};

@@ -67,7 +67,8 @@ fn an_exit_handler_may_join_a_thread_that_still_makes_calls() {
         STOP.store(true, SeqCst);
         println!("{}", WORKER.lock().unwrap().take().unwrap().join().unwrap() - ROUNDS.load(SeqCst));
     }
-    let difference = exits_quietly(|| {
+    // The validation layer destroys tables before such a handler runs, and then crashes on the thread's calls.
+    let output = Process::new().env("CLUTCH_VALIDATE", "0").run(|| {
         let cl = Cl::first();
         let (kernel, count) = (cl.kernel(INCREMENT, ""), cl.zeros::<i32>(1));
         unsafe { libc::atexit(join) };
@@ -80,7 +81,7 @@ fn an_exit_handler_may_join_a_thread_that_still_makes_calls() {
         }));
         eventually(|| ROUNDS.load(SeqCst) > 10);
     });
-    assert_eq!(difference, "0\n");
+    assert_eq!(output.stdout, "0\n");
 }
 
 #[test]
