@@ -45,10 +45,11 @@ impl Observer for Command {
 impl Stalled {
     fn new() -> Self {
         let adapter = &adapters().unwrap()[0];
-        let Families { compute, transfer, timestamp_bits } = adapter.capabilities().families;
+        let Families { compute, transfer, timestamp_bits, binding } = adapter.capabilities().families;
         let (compute, transfer) =
             (QueueGroup { count: 5, hardware: 1, ..compute }, QueueGroup { count: 2, ..transfer });
-        let gpu = Gpu::new(Device::new(adapter).unwrap(), Families { compute, transfer, timestamp_bits }).unwrap();
+        let gpu =
+            Gpu::new(Device::new(adapter).unwrap(), Families { compute, transfer, timestamp_bits, binding }).unwrap();
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let (device, info) = (gpu.device(), vk::SemaphoreCreateInfo::default().push_next(&mut kind));
         // SAFETY: the device has timeline semaphores.
