@@ -3,8 +3,9 @@
 use std::ptr;
 
 use crate::copy::blit;
+use crate::format::Likeness;
 use crate::name::{Kind, Name};
-use crate::original::Original;
+use crate::original::{Image, Original};
 use crate::pair::Pair;
 use crate::surface::Surface;
 use crate::worker::Own;
@@ -70,7 +71,9 @@ impl Pair {
             Original::Buffer(buffer) => through_scratch(own, buffer.name, bytes.len(), Some(bytes), || {
                 own.copy_buffer_sub_data(SCRATCH, APPLICATION, 0, 0, bytes.len() as isize);
             }),
-            Original::Image(image) => write_image(own, part.of(image.surface), bytes)?,
+            Original::Image(image) => {
+                write_image(own, image, part, self.twin.surface.map(|twin| twin.internal_format), bytes)?;
+            }
         }
         own.finish();
         own.check("writing a shared object")
@@ -116,10 +119,19 @@ fn read_image(own: &Own<'_>, whole: Surface, part: Part) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn write_image(own: &Own<'_>, surface: Surface, bytes: &[u8]) -> Result<()> {
-    // A renderbuffer cannot be uploaded to, so a texture stands in for it.
-    let mut texture = Surface { target: glow::TEXTURE_2D, ..surface };
-    let stand_in = surface.is_renderbuffer().then(|| texture.allocate(own, None)).transpose()?;
+/// `twin_format` is a sized format with the same packing.
+fn write_image(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>, bytes: &[u8]) -> Result<()> {
+    let surface = part.of(image.surface);
+    let internal_format =
+        twin_format.filter(|_| image.likeness != Likeness::SameBytes).unwrap_or(surface.internal_format);
+    // A renderbuffer cannot be uploaded to, and a driver may keep an upload on the host, where an `EGLImage` does not
+    // see it. So a texture stands in where it can.
+    let is_drawn = surface.is_renderbuffer()
+        || surface.target == glow::TEXTURE_2D
+            && image.likeness != Likeness::SameBytes
+            && surface.check_renderable(own).is_ok();
+    let mut texture = Surface { target: glow::TEXTURE_2D, level: 0, internal_format, ..surface };
+    let stand_in = is_drawn.then(|| texture.allocate(own, None)).transpose()?;
     let target = if stand_in.is_some() { &texture } else { &surface };
     // SAFETY: the slice has the surface's size, and no pixel buffer is bound between copies.
     unsafe { target.write(own, bytes[..surface.bytes()].as_ptr().cast()) };
