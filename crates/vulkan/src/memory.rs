@@ -128,7 +128,10 @@ impl Memory {
         let functions = ash::khr::external_memory_fd::Device::new(memory.device.adapter.instance, &memory.device.raw);
         let info = vk::MemoryGetFdInfoKHR::default().memory(memory.raw).handle_type(OPAQUE_FD);
         // SAFETY: the memory was allocated for this handle type, and each call returns a new descriptor.
-        let fd = unsafe { OwnedFd::from_raw_fd(functions.get_memory_fd(&info)?) };
+        let fd =
+            unsafe { Some(functions.get_memory_fd(&info)?).filter(|&fd| fd >= 0).map(|fd| OwnedFd::from_raw_fd(fd)) };
+        // lavapipe reports success when the process has run out of descriptors.
+        let fd = fd.ok_or(Error::OutOfHostMemory)?;
         Ok(ExportedMemory { fd, bytes: *bytes })
     }
 }

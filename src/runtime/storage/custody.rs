@@ -88,19 +88,21 @@ impl Custody {
 }
 
 impl Locked<'_> {
-    /// What an acquire copies from GL. Acquiring an object again refreshes it, unless that would undo a write.
+    /// What an acquire copies from GL. Acquiring an object again refreshes it, unless that would undo a result.
+    /// A program may give a frame up, release and all, when a kernel fails.
     pub fn ranges_to_fetch(&self, requests: &[&Request]) -> Vec<Range<u64>> {
-        let is_refreshed = |hold: &Hold| !self.storage.is_written() && requests.iter().any(|it| hold.is_ended_by(it));
+        let is_refreshed = |hold: &Hold| !self.storage.has_results() && requests.iter().any(|it| hold.is_ended_by(it));
         let kept = self.holds.iter().filter(|hold| !hold.has_lapsed() && !is_refreshed(hold));
         kept.fold(union(requests.iter().map(|it| it.range.clone())), |wanted, hold| without(wanted, &hold.range))
     }
 
     pub fn note_acquired(&mut self, requests: &[&Request]) {
         self.holds.retain(|hold| !hold.has_lapsed());
-        if self.holds.is_empty() {
+        let keeps_results = !self.holds.is_empty() && self.storage.has_results();
+        self.end(requests);
+        if self.holds.is_empty() && !keeps_results {
             self.storage.forget_writes();
         }
-        self.end(requests);
         let hold = |it: &&Request| Some(Hold { claim: Arc::downgrade(it.new.as_ref()?), range: it.range.clone() });
         self.holds.extend(requests.iter().filter_map(hold));
     }

@@ -78,6 +78,7 @@ pub struct Storage {
     in_place: Option<HostMemory>,
     pub exposure: Exposure,
     written: AtomicBool,
+    spoiled: AtomicBool,
     kept: AtomicBool,
     /// Set if someone other than OpenCL and GL works on the bytes too.
     pub external: Option<External>,
@@ -138,8 +139,8 @@ impl Storage {
     fn new(gpus: &Arc<Gpus>, slot: Slot, model: Resource, exposure: Exposure) -> Self {
         let mut copies: SmallVec<_> = gpus.iter().map(|_| DeviceCopy::default()).collect();
         copies[slot] = DeviceCopy::current(model.clone());
-        let (in_place, written, kept, external) = Default::default();
-        Self { gpus: gpus.clone(), model, copies, in_place, exposure, written, kept, external }
+        let (in_place, written, spoiled, kept, external) = Default::default();
+        Self { gpus: gpus.clone(), model, copies, in_place, exposure, written, spoiled, kept, external }
     }
 
     /// A resource with the size and format of every copy.
@@ -221,6 +222,16 @@ impl Storage {
 
     pub fn forget_writes(&self) {
         self.written.store(false, Relaxed);
+        self.spoiled.store(false, Relaxed);
+    }
+
+    pub fn note_failed_write(&self) {
+        self.spoiled.store(true, Relaxed);
+    }
+
+    /// Whether it [`Self::is_written`], and none of the commands that wrote to it has failed.
+    pub fn has_results(&self) -> bool {
+        self.is_written() && !self.spoiled.load(Relaxed)
     }
 
     /// Notes that a second memory object or a command buffer holds the storage, so that a release need not free it soon.

@@ -80,6 +80,15 @@ fn a_failed_kernel_fails_the_release() {
         write_buffer(gl, buffer, 0, &words([2, 1]));
         acquired(cl, &[shared.get()], || cl.run(&kernel, &[1], &[&shared]));
         assert_eq!(read_buffer(gl, buffer, 8), words([7, 1]));
+
+        // A program that sees the failure may never release.
+        write_buffer(gl, buffer, 0, &words([1, 100_000]));
+        assert_eq!(call(ACQUIRE, cl, shared.get()), 0);
+        if cl.run(&kernel, &[1], &[&shared]).wait().is_err() {
+            write_buffer(gl, buffer, 0, &words([3, 1]));
+            acquired(cl, &[shared.get()], || cl.run(&kernel, &[1], &[&shared]));
+            assert_eq!(read_buffer(gl, buffer, 8), words([10, 1]));
+        }
     });
 }
 

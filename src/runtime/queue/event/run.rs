@@ -179,6 +179,9 @@ impl Observer for Event {
         let gpu = self.command_queue().gpu();
         let result = result.and_then(|()| finish.into_iter().try_for_each(|finish| contain(|| finish.run(gpu))));
         self.count_host_writes(-1);
+        if result.is_err() {
+            command.uses().iter().filter(|(_, writes)| *writes).for_each(|(storage, _)| storage.note_failed_write());
+        }
         drop(command);
         !self.settle_with(result).dependants.is_empty()
     }
