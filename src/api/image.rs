@@ -125,12 +125,6 @@ fn layout_over(parent: &Mem, image: &Image, desc: &Desc) -> Result<Layout> {
     match (&parent.kind, image.shape) {
         (Kind::Buffer, ImageShape::D1Buffer | ImageShape::D2) => {
             let layout = pitches(image, desc.row_pitch, desc.slice_pitch)?;
-            // Only imported memory can start just anywhere.
-            let is_aligned = |device: &Arc<Device>| {
-                parent.offset.is_multiple_of(device.capabilities().limits.min_texel_buffer_offset_alignment)
-            };
-            let is_viewable = image.shape == ImageShape::D2 || parent.context.devices.iter().any(is_aligned);
-            ensure!(is_viewable, CL_INVALID_IMAGE_DESCRIPTOR, "the buffer's memory is not aligned for a 1D image");
             let inside = layout.slice_pitch <= parent.bytes;
             ensure!(
                 inside,

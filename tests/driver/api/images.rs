@@ -186,3 +186,40 @@ fn bad_images_get_the_specified_codes() {
         assert_eq!(code(create(cl, good, desc(CL_MEM_OBJECT_IMAGE1D_BUFFER, [1; 3]))), CL_INVALID_IMAGE_DESCRIPTOR);
     });
 }
+
+#[test]
+fn a_kernel_may_write_to_the_same_memory_through_a_buffer_and_two_images() {
+    with_both_memory_paths(|cl| {
+        let source = "kernel void k(write_only image2d_t a, write_only image2d_t b, global uchar *c) {
+            write_imageui(a, (int2)(1, 0), 11);
+            write_imageui(b, (int2)(0, 1), (uint4)(12, 13, 0, 0));
+            c[2] = 14;
+        }";
+        let buffer = cl.buffer(&[1u8, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+        let [a, b] = [(CL_R, 3), (CL_RG, 2)].map(|(order, width)| {
+            let over = cl_image_desc {
+                image_row_pitch: 4,
+                buffer: buffer.get(),
+                ..desc(CL_MEM_OBJECT_IMAGE2D, [width, 2, 1])
+            };
+            create(cl, format(order, CL_UNSIGNED_INT8), over).unwrap()
+        });
+        cl.run(&cl.kernel(source, ""), &[1], &[&a, &b, &buffer]);
+        assert_eq!(cl.read(&buffer), [1, 11, 14, 4, 12, 13, 7, 8, 9, 10]);
+    });
+}
+
+#[test]
+fn a_kernel_may_write_to_an_image_and_to_another_that_is_made_from_it() {
+    with_cl(|cl| {
+        let source = "kernel void k(write_only image2d_t a, write_only image2d_depth_t b) {
+            write_imagef(a, (int2)(0, 0), 1.0f);
+            write_imagef(b, (int2)(1, 0), 0.5f);
+        }";
+        let shape = desc(CL_MEM_OBJECT_IMAGE2D, [2, 1, 1]);
+        let plain = create(cl, format(CL_R, CL_FLOAT), shape).unwrap();
+        let depth = create(cl, format(CL_DEPTH, CL_FLOAT), cl_image_desc { buffer: plain.get(), ..shape }).unwrap();
+        cl.run(&cl.kernel(source, "-cl-std=CL3.0"), &[1], &[&plain, &depth]);
+        assert_eq!(read::<f32>(cl, &plain, [0; 3], [2, 1, 1]), [1.0, 0.5]);
+    });
+}

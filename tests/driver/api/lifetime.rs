@@ -61,6 +61,60 @@ fn a_destructor_does_not_run_within_an_unrelated_enqueue() {
     });
 }
 
+/// A program's pool of host memory has a lock, which its destructor callbacks take.
+#[test]
+fn a_program_may_hold_the_lock_of_a_destructor_across_any_wait() {
+    with_both_memory_paths(|cl| {
+        let (other, mut value) = (Cl::first(), cl.zeros::<i32>(1));
+        let mut elsewhere = other.zeros::<i32>(1);
+        for round in 0..4 {
+            let (gate, mut temporary) = (user_event(cl), cl.zeros::<i32>(1));
+            unsafe { cl3::memory::set_mem_object_destructor_callback(temporary.get(), note, ptr::null_mut()) }.unwrap();
+            fill(&cl.queue, &mut temporary, 1, &[&gate]);
+            drop(temporary);
+            let pool = DESTROYED.lock().unwrap();
+            set(&gate, if round == 3 { -1 } else { CL_COMPLETE });
+            fill(&other.queue, &mut elsewhere, round, &[]).wait().unwrap();
+            cl.queue.finish().unwrap();
+            fill(&cl.queue, &mut value, round, &[]);
+            assert_eq!([cl.read(&value), other.read(&elsewhere)], [[round]; 2]);
+            drop(pool);
+            eventually(|| DESTROYED.lock().unwrap().len() == round as usize + 1);
+        }
+    });
+}
+
+#[test]
+fn temporary_buffers_may_add_up_to_more_memory_than_there_is() {
+    with_cl(|cl| {
+        let source = "kernel void k(global uint *a, global int *count) {
+            uint x = get_global_id(0);
+            for (int i = 0; i < 500; i++) x = x * 1664525 + (x >> 7);
+            a[get_global_id(0)] = x;
+            if (!get_global_id(0)) ++*count;
+        }";
+        let (kernel, count) = (cl.kernel(source, ""), cl.zeros::<i32>(1));
+        let step = |bytes: u64| {
+            let temporary = unsafe { Buffer::<u8>::create(&cl.context, 0, bytes as usize, ptr::null_mut()) }.unwrap();
+            cl.run(&kernel, &[1 << 14], &[&temporary, &count]);
+        };
+        step(1 << 16);
+        cl.queue.finish().unwrap();
+
+        // A software device's memory is the process's, which can be limited.
+        let mut memory = cl.device.global_mem_size().unwrap();
+        if cl.device.dev_type().unwrap() == CL_DEVICE_TYPE_CPU {
+            memory = 1 << 30;
+            let pages: u64 =
+                std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();
+            let limit = libc::rlimit { rlim_cur: pages * 4096 + memory, rlim_max: libc::RLIM_INFINITY };
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+        }
+        (0..100).for_each(|_| step(memory / 25));
+        assert_eq!(cl.read(&count), [101]);
+    });
+}
+
 #[test]
 fn a_process_may_exit_with_work_in_flight() {
     let output = Process::new().run(|| {

@@ -1,16 +1,20 @@
 //! The OpenCL API apart from programs and GL.
 
 mod buffers;
+mod command_buffers;
 pub mod devices;
 mod events;
 mod exit;
+mod failed_commands;
 mod faults;
 mod fork;
+pub mod host_memory;
 mod images;
 mod large;
 mod launches;
 mod lifetime;
 mod minimal;
+pub mod queues;
 mod stress;
 mod svm;
 

@@ -90,6 +90,7 @@ fn random_graphs_from_eight_threads_match_a_sequential_model() {
         let queues = [
             0,
             0,
+            0,
             CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
             CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE,
         ];

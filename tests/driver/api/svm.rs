@@ -101,3 +101,21 @@ fn a_buffer_is_reached_by_its_device_address() {
         assert_eq!(cl.read(&buffer), [10, 11, 10, 12]);
     });
 }
+
+#[test]
+fn a_pointer_to_the_end_of_an_allocation_orders_its_kernel() {
+    const LEN: usize = 1 << 16;
+    with_both_memory_paths(|cl| unsafe {
+        // One allocation's end may be the next one's start.
+        let blocks = [(); 3].map(|()| cl3::memory::svm_alloc(cl.context.get(), 0, LEN * 4, 0).unwrap().cast::<i32>());
+        let kernel = cl.kernel("kernel void k(global int *end) { end[-1 - (int)get_global_id(0)] += 1; }", "");
+        for block in blocks {
+            let values = slice::from_raw_parts_mut(block, LEN);
+            cl.queue.enqueue_svm_mem_fill(block.cast(), &[5], LEN * 4, &[]).unwrap();
+            kernel.set_arg_svm_pointer(0, block.add(LEN).cast()).unwrap();
+            (0..20).for_each(|_| drop(cl.run(&kernel, &[LEN], &[])));
+            cl.queue.enqueue_svm_map(CL_BLOCKING, CL_MAP_READ, values, &[]).unwrap();
+            assert!(values.iter().all(|&value| value == 25));
+        }
+    });
+}

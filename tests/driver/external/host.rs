@@ -4,6 +4,7 @@ use std::ptr;
 
 use super::*;
 use crate::api::devices::{on_both, two_devices};
+use crate::api::host_memory::{assert_writes_follow, slow_fill};
 use crate::api::with_both_memory_paths;
 use crate::harness::with_cl;
 
@@ -118,4 +119,26 @@ fn a_capture_has_what_the_host_wrote_in_between() {
         }
     });
     assert_repeats(1..=2, 2);
+}
+
+#[test]
+fn a_write_follows_the_kernel_that_fills_its_imported_source() {
+    with_both_memory_paths(|cl| {
+        let mut memory = vec![0i32; 4096];
+        let imported = import(cl, unsafe { std::slice::from_raw_parts_mut(memory.as_mut_ptr().cast(), 4096 * 4) });
+        assert_writes_follow(cl, memory.as_ptr(), slow_fill(cl, &imported));
+    });
+}
+
+#[test]
+fn a_kernel_follows_the_read_that_fills_its_imported_memory() {
+    with_both_memory_paths(|cl| {
+        let (mut memory, results) = (vec![0i32; 4096], cl.zeros::<i32>(4096));
+        let imported = import(cl, unsafe { std::slice::from_raw_parts_mut(memory.as_mut_ptr().cast(), 4096 * 4) });
+        let doubling = cl.kernel("kernel void k(global int *a) { a[get_global_id(0)] *= 2; }", "");
+        slow_fill(cl, &results)(21);
+        unsafe { cl.queue.enqueue_read_buffer(&results, CL_FALSE, 0, &mut memory, &[]) }.unwrap();
+        cl.run(&doubling, &[4096], &[&imported]).wait().unwrap();
+        assert!(memory == [42; 4096]);
+    });
 }

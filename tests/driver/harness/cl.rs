@@ -45,6 +45,12 @@ impl Cl {
         Self { device: Device::new(context.default_device()), context, queue }
     }
 
+    /// The same context, with another in-order queue.
+    pub fn with_new_queue(&self) -> Self {
+        unsafe { cl3::context::retain_context(self.context.get()) }.unwrap();
+        Self::new(Context::new(self.context.get(), self.context.devices()))
+    }
+
     pub fn has_extension(&self, name: &str) -> bool {
         self.device.extensions().unwrap().split_whitespace().any(|extension| extension == name)
     }
