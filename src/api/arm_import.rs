@@ -4,8 +4,7 @@ use std::io::{Seek, SeekFrom};
 
 use clutch_vulkan::{HandleType, Import, Parameters};
 
-use super::buffer::check_size;
-use super::memory::{KERNEL_ACCESS, check_flags};
+use super::memory_checks::{KERNEL_ACCESS, check_flags, check_size};
 use super::params::distinct_pairs;
 use super::prelude::*;
 use super::properties::Fd;

@@ -1,28 +1,9 @@
 //! Creating buffers and sub-buffers.
 
 use super::external_memory::{Request, read_properties};
-use super::memory::{check_flags, check_host_ptr, inherit_flags};
+use super::memory_checks::{check_flags, check_host_ptr, check_is_buffer, check_size, inherit_flags};
 use super::prelude::*;
 use crate::runtime::memory::Kind;
-
-/// Whether some device of the context can hold an object of this size.
-pub fn fits(context: &Context, bytes: u64) -> bool {
-    context.devices.iter().any(|device| bytes <= device.max_allocation_bytes())
-}
-
-pub fn check_size(context: &Context, size: u64) -> Result<()> {
-    ensure!(
-        size > 0 && fits(context, size),
-        CL_INVALID_BUFFER_SIZE,
-        "{size} is 0 or over CL_DEVICE_MAX_MEM_ALLOC_SIZE"
-    );
-    Ok(())
-}
-
-pub fn check_is_buffer(mem: &Mem) -> Result<()> {
-    ensure!(matches!(mem.kind, Kind::Buffer), CL_INVALID_MEM_OBJECT, "the memory object is not a buffer");
-    Ok(())
-}
 
 /// The address of a buffer on each device of its context (`cl_ext_buffer_device_address`).
 pub fn device_addresses(mem: &Mem) -> Result<Vec<u64>> {

@@ -2,9 +2,8 @@
 
 use clutch_vulkan::{Extent, Layout};
 
-use super::buffer::check_is_buffer;
 use super::enqueue::mem_of;
-use super::memory::{check_host_access, check_map_flags};
+use super::memory_checks::{check_host_access, check_is_buffer, check_map_flags};
 use super::prelude::*;
 use crate::runtime::storage::HostRegion;
 use crate::runtime::storage::Region;
@@ -220,7 +219,7 @@ pub fn copy_rect(
     let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
     let pitches_differ = from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch;
     ensure!(!(Arc::ptr_eq(&source, &target) && pitches_differ), CL_INVALID_VALUE, "one buffer has two sets of pitches");
-    Ok(disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)?)
+    disjoint_copy(within(&source, from, extent)?, within(&target, to, extent)?, extent, 1)
 }
 
 #[entry_point(clEnqueueCopyBufferRect)]

@@ -2,34 +2,14 @@
 
 use std::ffi::{CString, c_char};
 
-use clutch_interop::Handles;
-
+use super::context_properties::check_properties;
 use super::device::devices_of_type;
-use super::gl_context;
 use super::handle::reference_count;
-use super::params::{distinct_pairs, require_callback};
+use super::params::require_callback;
 use super::prelude::*;
 use crate::runtime::context::Notify;
-use crate::runtime::platform::Platform;
 
 type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_void, private_size: usize, UserData);
-
-/// Checks the properties, and returns the GL context that they name.
-pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<Handles>> {
-    let pairs = distinct_pairs(properties, CL_INVALID_PROPERTY)?;
-    for &[name, value] in pairs {
-        match name {
-            // SAFETY: the value of this property is a handle.
-            CL_CONTEXT_PLATFORM => _ = unsafe { Handle::<Platform>::from_address(value as usize) }.get()?,
-            CL_CONTEXT_INTEROP_USER_SYNC => {
-                ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
-            }
-            _ if gl_context::PROPERTIES.contains(&name) => {}
-            _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
-        }
-    }
-    gl_context::handles(pairs)
-}
 
 /// Creates a context on the devices that `devices` finds, once the other arguments are checked.
 fn create(

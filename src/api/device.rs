@@ -268,23 +268,11 @@ fn arithmetic(device: &Device, name: cl_device_info, info: Info) -> Topical {
     })
 }
 
-/// The types of external memory that all of these devices import.
-pub fn memory_handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
-    let is_common = |kind| devices.clone().all(|device| device.check_imports_memory(kind).is_ok());
-    external_memory::HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
-}
-
-/// The types of external semaphore that all of these devices import and export.
-pub fn semaphore_handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
-    let is_common = |kind| devices.clone().all(|device| device.check_shares_semaphores(kind).is_ok());
-    semaphore::HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
-}
-
 fn extensions_of_the_api(device: &Device, name: cl_device_info, info: Info) -> Topical {
     Some(match name {
         CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR
         | CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => {
-            info.list(&memory_handle_types([device].into_iter()))
+            info.list(&external_memory::handle_types([device].into_iter()))
         }
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info.value(command_buffer::CAPABILITIES),
         CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => info.value(QUEUE_FLAGS),
@@ -292,7 +280,7 @@ fn extensions_of_the_api(device: &Device, name: cl_device_info, info: Info) -> T
         CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info.value(mutable_dispatch::UPDATABLE_FIELDS),
         CL_DEVICE_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            info.list(&semaphore_handle_types([device].into_iter()))
+            info.list(&semaphore::handle_types([device].into_iter()))
         }
         _ => return None,
     })

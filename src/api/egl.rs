@@ -3,7 +3,7 @@
 use clutch_interop::Fence;
 use opencl_sys::cl_egl::*;
 
-use super::memory::{HOST_ACCESS, KERNEL_ACCESS, check_flags};
+use super::memory_checks::{HOST_ACCESS, KERNEL_ACCESS, check_flags};
 use super::prelude::*;
 use crate::runtime::error::Error;
 use crate::runtime::gl;

@@ -2,12 +2,12 @@
 //! shows it to a capture or a timeline.
 
 use std::any::Any;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use clutch_process::Visit;
 use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int};
 
+use super::argument::{Argument, Arguments};
 use super::handle::Handle;
 use super::params::Out;
 use super::{log, observe};
@@ -23,20 +23,6 @@ use crate::runtime::program::Program;
 use crate::runtime::queue::Queue;
 use crate::runtime::queue::event::Event;
 use crate::runtime::sampler::Sampler;
-
-/// What an entry point takes or returns.
-pub trait Argument: Any + Debug {}
-
-impl<T: Any + Debug> Argument for T {}
-
-impl dyn Argument {
-    pub fn as_a<T: Copy + 'static>(&self) -> Option<T> {
-        (self as &dyn Any).downcast_ref().copied()
-    }
-}
-
-/// A call's arguments, by name.
-pub type Arguments<'a> = &'a [(&'static str, &'a dyn Argument)];
 
 /// Runs the body of the entry point `name`. `context` finds the context whose callback hears of a failure.
 pub fn call<T: Argument>(

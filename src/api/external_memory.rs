@@ -4,7 +4,8 @@ use std::os::fd::IntoRawFd;
 
 use clutch_vulkan::{HandleType, Import, Layout, Parameters, Tiling};
 
-use super::memory::HOST_MEMORY;
+use super::image_pitches;
+use super::memory_checks::HOST_MEMORY;
 use super::prelude::*;
 use super::properties::{Fd, PropertyList};
 use crate::runtime::command::handover::{ExternalHandover, Turn};
@@ -12,7 +13,7 @@ use crate::runtime::memory::external::Source;
 use crate::runtime::memory::image::Image;
 use crate::runtime::storage::{External, Slot};
 
-pub const HANDLE_TYPES: [(cl_external_memory_handle_type_khr, HandleType); 2] = [
+const HANDLE_TYPES: [(cl_external_memory_handle_type_khr, HandleType); 2] = [
     (CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR, HandleType::OpaqueFd),
     (CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR, HandleType::DmaBuf),
 ];
@@ -146,7 +147,7 @@ impl<'a> Request<'a> {
                 (Tiling::Linear(pitches), 0)
             }
             (None | Some(CL_TILING_LINEAR_CLUTCH), None | Some(Tiling::LINEAR_MODIFIER), &[(offset, row_pitch)]) => {
-                (Tiling::Linear(Some(super::image::pitches(image, row_pitch, 0)?)), offset)
+                (Tiling::Linear(Some(image_pitches::pitches(image, row_pitch, 0)?)), offset)
             }
             (Some(CL_TILING_OPTIMAL_CLUTCH), None, []) => (Tiling::Optimal, 0),
             (None, Some(modifier), [_, ..]) => (Tiling::Drm { modifier, planes }, 0),
@@ -208,6 +209,12 @@ pub fn export_parameter(mem: &Mem, name: cl_mem_info) -> Result<cl_ulong> {
         _ => None,
     };
     value.ok_or_else(|| error!(CL_INVALID_VALUE, "{name:#x} is not a parameter of this object"))
+}
+
+/// The types of external memory that all of these devices import.
+pub fn handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
+    let is_common = |kind| devices.clone().all(|device| device.check_imports_memory(kind).is_ok());
+    HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
 }
 
 #[entry_point(clExportMemObjectCLUTCH)]

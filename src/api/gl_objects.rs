@@ -4,9 +4,8 @@ use clutch_interop::{BUFFER_TEXTURE, Shape, Source, image_kind, texture_target};
 use clutch_vulkan::ImageKind;
 use clutch_vulkan::format::order;
 
-use super::buffer::fits;
 use super::image::{Desc, describe, find_format};
-use super::memory::KERNEL_ACCESS;
+use super::memory_checks::{KERNEL_ACCESS, fits};
 use super::prelude::*;
 use crate::runtime::device::vulkan_kind;
 use crate::runtime::memory::gl::Origin;

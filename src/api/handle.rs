@@ -1,14 +1,17 @@
 //! Handles: the address of an object in an `Arc`. Each reference that the application holds is one of that `Arc`'s.
 
+use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use opencl_sys::cl_uint;
 
-use super::icd;
 use crate::runtime::error::{Error, Result};
 use crate::runtime::object::{Header, Object};
+
+/// The `cl_icd_dispatch` that every object starts with, for the loader.
+pub static DISPATCH_TABLE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 
 /// A `cl_context`, `cl_mem` and so on.
 #[repr(transparent)]
@@ -21,7 +24,7 @@ impl<T: Object> Handle<T> {
     /// The handle of an object, with no new reference to it.
     pub fn of(object: &Arc<T>) -> Self {
         let header = object.header();
-        header.dispatch.store(icd::dispatch_table(), Ordering::Relaxed);
+        header.dispatch.store(DISPATCH_TABLE.load(Ordering::Relaxed), Ordering::Relaxed);
         header.tag.store(T::TAG, Ordering::Release);
         Self(Arc::as_ptr(object))
     }

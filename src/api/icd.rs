@@ -1,5 +1,7 @@
 //! How the loader finds the entry points: two exported symbols, the dispatch table, and lookup by name.
 
+use std::sync::atomic::Ordering;
+
 use super::entry::Unchecked;
 use super::prelude::{Handle, Result, Text, c_void, entry_point};
 use super::*;
@@ -93,7 +95,7 @@ static DISPATCH: [Function; 150] = functions! {
     gl_objects::clGetGLTextureInfo,
     gl_commands::clEnqueueAcquireGLObjects,
     gl_commands::clEnqueueReleaseGLObjects,
-    gl_context::clGetGLContextInfoKHR,
+    context_properties::clGetGLContextInfoKHR,
     absent::clAbsentCall, // clGetDeviceIDsFromD3D10KHR
     absent::clAbsentCreate3, // clCreateFromD3D10BufferKHR
     absent::clAbsentCreate4, // clCreateFromD3D10Texture2DKHR
@@ -171,8 +173,9 @@ static DISPATCH: [Function; 150] = functions! {
     launch::clGetKernelSuggestedLocalWorkSizeKHR, // clGetKernelSuggestedLocalWorkSize
 };
 
-pub fn dispatch_table() -> *mut c_void {
-    DISPATCH.as_ptr().cast_mut().cast()
+/// The loader starts at an exported function, so this comes before the first handle is made.
+fn publish_dispatch_table() {
+    handle::DISPATCH_TABLE.store(DISPATCH.as_ptr().cast_mut().cast(), Ordering::Relaxed);
 }
 
 /// The functions of extensions, and the one that loaders look up to query a platform before they trust its table.
@@ -197,7 +200,7 @@ fn find(name: &[u8]) -> *const c_void {
         b"clEnqueueAcquireGLObjects" => gl_commands::clEnqueueAcquireGLObjects as _,
         b"clEnqueueReleaseGLObjects" => gl_commands::clEnqueueReleaseGLObjects as _,
         b"clCreateEventFromGLsyncKHR" => gl_commands::clCreateEventFromGLsyncKHR as _,
-        b"clGetGLContextInfoKHR" => gl_context::clGetGLContextInfoKHR as _,
+        b"clGetGLContextInfoKHR" => context_properties::clGetGLContextInfoKHR as _,
         b"clCreateFromEGLImageKHR" => egl::clCreateFromEGLImageKHR as _,
         b"clEnqueueAcquireEGLObjectsKHR" => egl::clEnqueueAcquireEGLObjectsKHR as _,
         b"clEnqueueReleaseEGLObjectsKHR" => egl::clEnqueueReleaseEGLObjectsKHR as _,
@@ -258,6 +261,7 @@ mod exported {
 
     #[unsafe(no_mangle)]
     unsafe extern "C" fn clGetExtensionFunctionAddress(name: Text) -> *const c_void {
+        publish_dispatch_table();
         // SAFETY: the caller's duties are the same.
         unsafe { super::clGetExtensionFunctionAddress(name) }
     }
@@ -268,6 +272,7 @@ mod exported {
         platforms: *mut Handle<Platform>,
         count: *mut u32,
     ) -> i32 {
+        publish_dispatch_table();
         // SAFETY: the caller's duties are the same.
         unsafe { platform::clGetPlatformIDs(capacity, platforms, count) }
     }

@@ -6,8 +6,9 @@ use clutch_vulkan::{Extent, Layout};
 
 use super::buffer_commands::{buffer_of, disjoint_copy, on_host, within};
 use super::enqueue::mem_of;
-use super::image::{as_image, has_slices};
-use super::memory::{check_host_access, check_map_flags};
+use super::image::as_image;
+use super::image_pitches::has_slices;
+use super::memory_checks::{check_host_access, check_map_flags};
 use super::prelude::*;
 use crate::runtime::memory::pixel;
 use crate::runtime::storage::HostRegion;

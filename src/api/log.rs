@@ -5,8 +5,8 @@ use std::sync::Once;
 
 use tracing::Level;
 
+use super::argument::Arguments;
 use super::enqueue::EventOut;
-use super::entry::Arguments;
 use crate::runtime::error::Error;
 
 /// Sets logging up, once. The subscriber and the panic hook are those of this library's own copy of Rust's runtime.

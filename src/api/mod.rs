@@ -5,12 +5,14 @@
 //! specification are what make the types in `params` and `handle` sound.
 
 mod absent;
+mod argument;
 mod arm_import;
 mod buffer;
 mod buffer_commands;
 mod build;
 mod command_buffer;
 mod context;
+mod context_properties;
 mod device;
 mod egl;
 mod enqueue;
@@ -18,18 +20,19 @@ mod entry;
 mod event;
 mod external_memory;
 mod gl_commands;
-mod gl_context;
 mod gl_objects;
 mod handle;
 mod icd;
 mod image;
 mod image_commands;
+mod image_pitches;
 mod info;
 mod kernel;
 mod kernel_info;
 mod launch;
 mod log;
 mod memory;
+mod memory_checks;
 mod mutable_dispatch;
 mod observe;
 mod ordering;

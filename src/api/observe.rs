@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use clutch_settings::{CAPTURE, TRACE};
 
-use super::entry::{Argument, Arguments};
+use super::argument::{Argument, Arguments};
 use super::handle::Handle;
 use super::log;
 use crate::recorder::{self, Returned};

@@ -1,6 +1,6 @@
 //! Pipes.
 
-use super::buffer::fits;
+use super::memory_checks::fits;
 use super::prelude::*;
 use crate::runtime::device::MAX_PIPE_PACKET_BYTES;
 use crate::runtime::memory::Kind;

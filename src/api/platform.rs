@@ -1,7 +1,7 @@
 //! Querying the platform.
 
-use super::device::{memory_handle_types, semaphore_handle_types};
 use super::prelude::*;
+use super::{external_memory, semaphore};
 use crate::runtime::device::Extension;
 use crate::runtime::platform::Platform;
 
@@ -42,10 +42,10 @@ fn get_platform_info(platform: Handle<Platform>, name: cl_platform_info, info: I
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extension_versions(&platform.extensions(), info),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => info.value::<cl_ulong>(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => info.text("CLUTCH"),
-        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => info.list(&memory_handle_types(devices())),
+        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => info.list(&external_memory::handle_types(devices())),
         CL_PLATFORM_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            info.list(&semaphore_handle_types(devices()))
+            info.list(&semaphore::handle_types(devices()))
         }
         _ => info.unknown(name),
     }

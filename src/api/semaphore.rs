@@ -10,7 +10,7 @@ use super::prelude::*;
 use super::properties::{Fd, PropertyList};
 use crate::runtime::semaphore::{self, Reach, Semaphore};
 
-pub const HANDLE_TYPES: [(cl_external_semaphore_handle_type_khr, SemaphoreHandle); 2] = [
+const HANDLE_TYPES: [(cl_external_semaphore_handle_type_khr, SemaphoreHandle); 2] = [
     (CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR, SemaphoreHandle::OpaqueFd),
     (CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, SemaphoreHandle::SyncFd),
 ];
@@ -27,6 +27,12 @@ impl Subject for Semaphore {
 /// The handle type as which a semaphore can be exported.
 fn export_type(semaphore: &Semaphore) -> Option<cl_external_semaphore_handle_type_khr> {
     HANDLE_TYPES.iter().find(|&&(_, kind)| semaphore.reach == Reach::Exportable(kind)).map(|&(name, _)| name)
+}
+
+/// The types of external semaphore that all of these devices import and export.
+pub fn handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Vec<cl_uint> {
+    let is_common = |kind| devices.clone().all(|device| device.check_shares_semaphores(kind).is_ok());
+    HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
 }
 
 #[entry_point(clCreateSemaphoreWithPropertiesKHR)]

@@ -2,10 +2,9 @@
 
 use clutch_vulkan::{Extent, HostAllocation};
 
-use super::buffer::fits;
 use super::buffer_commands::fill_pattern;
 use super::entry::Unchecked;
-use super::memory::{KERNEL_ACCESS, check_map_flags, check_migration_flags};
+use super::memory_checks::{KERNEL_ACCESS, check_map_flags, check_migration_flags, fits};
 use super::prelude::*;
 use crate::runtime::command::application::{FreeSvm, Function};
 use crate::runtime::storage::HostRegion;

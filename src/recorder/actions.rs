@@ -12,7 +12,8 @@ use clutch_compiler::abi::ArgKind;
 use clutch_vulkan::Extent;
 
 use super::describe;
-use super::objects::{Objects, Sharing};
+use super::describe::Sharing;
+use super::objects::Objects;
 use crate::runtime::command::handover::Turn;
 use crate::runtime::command::{Command, Execution, Launch, Transfer};
 use crate::runtime::kernel::Arg;

@@ -6,13 +6,28 @@ use clutch_vulkan::format::{channel, order};
 use clutch_vulkan::{Extent, ImageKind, Resource};
 use opencl_sys::*;
 
-use super::objects::Sharing;
 use crate::runtime::device_program::range::Range;
 use crate::runtime::memory::image::{Image, object_type};
 use crate::runtime::memory::{Kind, Mem};
 use crate::runtime::sampler::addressing_mode;
 use crate::runtime::storage::External;
 use crate::runtime::storage::{Corner, Region};
+
+/// Who can change a storage's contents other than by a command.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Nobody,
+    /// Another API, between a release and an acquire.
+    InTurns,
+    /// The host or a device, at any time.
+    Always,
+}
+
+impl Sharing {
+    pub fn is_acquired(self) -> bool {
+        self == Self::InTurns
+    }
+}
 
 pub fn sharing(mem: &Mem) -> Sharing {
     match mem.storage.external {

@@ -101,7 +101,10 @@ impl CommandObserver for Capture {
 
     fn has_waited(&self, call: Call) {
         if self.is_running() {
-            attempt(&self.session.lock(), |session| Ok(session.has_waited(call)));
+            attempt(&self.session.lock(), |session| {
+                session.has_waited(call);
+                Ok(())
+            });
         }
     }
 }

@@ -12,7 +12,7 @@ use clutch_compiler::Stage;
 use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Extent, Layout};
 
-use super::describe;
+use super::describe::{self, Sharing};
 use super::elements::Elements;
 use super::store::Store;
 use crate::runtime::command::Execution;
@@ -24,22 +24,6 @@ use crate::runtime::storage::{Corner, Region, Slot, Storage};
 /// each object that must be looked at.
 const SWEEP_BYTES: u64 = 16 << 20;
 const SWEEP_BYTES_PER_OBJECT: u64 = 4096;
-
-/// Who can change a storage's contents other than by a command.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Sharing {
-    Nobody,
-    /// Another API, between a release and an acquire.
-    InTurns,
-    /// The host or a device, at any time.
-    Always,
-}
-
-impl Sharing {
-    pub fn is_acquired(self) -> bool {
-        self == Self::InTurns
-    }
-}
 
 pub struct Stored {
     storage: Weak<Storage>,

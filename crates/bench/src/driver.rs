@@ -11,7 +11,8 @@ use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
 use crate::jobs::{Job, Kind};
-use crate::worker::{ANSWER, DESCRIBE};
+use crate::meter::ANSWER;
+use crate::worker::DESCRIBE;
 
 /// Where drivers keep compiled code. Each driver gets an empty folder, so that no earlier run counts.
 const CACHE_VARIABLES: [&str; 5] =

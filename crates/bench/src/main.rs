@@ -6,6 +6,7 @@
 mod chart;
 mod driver;
 mod jobs;
+mod meter;
 mod table;
 mod worker;
 

@@ -22,21 +22,21 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::{fork, visit};
+use crate::fork;
+use crate::visit::{self, Visit};
 
 /// A kernel that never ends must not keep the process from ending.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long other threads' calls are held after step 1. The process is gone by then, unless one of the application's
 /// handlers is waiting for such a thread.
 const HOLD: Duration = Duration::from_secs(2);
-pub(crate) const POLL: Duration = Duration::from_millis(1);
+const POLL: Duration = Duration::from_millis(1);
 
 static DRAINS: Mutex<Vec<Weak<dyn Drain>>> = Mutex::new(Vec::new());
 static HOOKS: Mutex<Vec<(Stage, Hook)>> = Mutex::new(Vec::new());
 static HOLDS_CALLS: AtomicBool = AtomicBool::new(false);
 /// None while step 1 is under way.
 static HOLD_ENDS: Mutex<Option<Instant>> = Mutex::new(None);
-static EXITING: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static CALLED_EXIT: Cell<bool> = const { Cell::new(false) });
 
@@ -87,19 +87,30 @@ pub fn driver_has_compiled() {
     }
 }
 
-/// Whether the drivers may be gone. Objects must then be leaked, not dropped.
-pub fn is_exiting() -> bool {
-    EXITING.load(Ordering::SeqCst)
+impl Visit {
+    /// For an OpenCL call. If another thread is ending the process, this waits for that end.
+    pub fn for_call() -> Self {
+        watch_this_thread();
+        loop {
+            // The visit starts first, so either this thread sees the exit or the exit sees this thread.
+            let visit = Self::start();
+            if visit.is_nested() || !holds_this_thread() {
+                return visit;
+            }
+            drop(visit);
+            std::thread::sleep(POLL);
+        }
+    }
 }
 
 /// Whether this thread must keep out of the drivers, because another is ending the process.
-pub(crate) fn holds_this_thread() -> bool {
+fn holds_this_thread() -> bool {
     HOLDS_CALLS.load(Ordering::SeqCst) && !CALLED_EXIT.get() && HOLD_ENDS.lock().is_none_or(|end| Instant::now() < end)
 }
 
 /// The destructors of a thread's locals run before any exit handler, so one of them can register a handler that is
 /// sure to come first if this thread calls `exit`.
-pub(crate) fn watch_this_thread() {
+fn watch_this_thread() {
     struct Watch;
     impl Drop for Watch {
         fn drop(&mut self) {
@@ -151,7 +162,7 @@ fn shut_down(steps: impl FnOnce() + std::panic::UnwindSafe) {
 
 fn leave_drivers() {
     wait_for_rest();
-    EXITING.store(true, Ordering::SeqCst);
+    visit::note_exiting();
     wait_for_rest();
     run_hooks(Stage::Gl);
 }

@@ -11,9 +11,9 @@ mod exit;
 mod fork;
 mod visit;
 
-pub use exit::{Drain, Stage, at_exit, drain_at_exit, driver_has_compiled, is_exiting};
+pub use exit::{Drain, Stage, at_exit, drain_at_exit, driver_has_compiled};
 pub use fork::{Process, forbid_children, is_forbidden_child};
-pub use visit::{Visit, while_blocked};
+pub use visit::{Visit, is_exiting, while_blocked};
 
 /// Runs as the library is loaded, so that no fork can come between the first call and its handlers.
 #[used]

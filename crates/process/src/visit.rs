@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use crate::exit;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// The threads that hold a visit.
 static VISITORS: AtomicUsize = AtomicUsize::new(0);
+static EXITING: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
 
@@ -27,21 +26,11 @@ impl Visit {
 
     /// For what is better left undone once the drivers may be gone, such as destroying an object.
     pub fn unless_exiting() -> Option<Self> {
-        Some(Self::start()).filter(|_| !exit::is_exiting())
+        Some(Self::start()).filter(|_| !is_exiting())
     }
 
-    /// For an OpenCL call. If another thread is ending the process, this waits for that end.
-    pub fn for_call() -> Self {
-        exit::watch_this_thread();
-        loop {
-            // The visit starts first, so either this thread sees the exit or the exit sees this thread.
-            let visit = Self::start();
-            if DEPTH.get() > 1 || !exit::holds_this_thread() {
-                return visit;
-            }
-            drop(visit);
-            std::thread::sleep(exit::POLL);
-        }
+    pub(crate) fn is_nested(&self) -> bool {
+        DEPTH.get() > 1
     }
 }
 
@@ -51,6 +40,15 @@ impl Drop for Visit {
             VISITORS.fetch_sub(1, Ordering::SeqCst);
         }
     }
+}
+
+/// Whether the drivers may be gone. Objects must then be leaked, not dropped.
+pub fn is_exiting() -> bool {
+    EXITING.load(Ordering::SeqCst)
+}
+
+pub(crate) fn note_exiting() {
+    EXITING.store(true, Ordering::SeqCst);
 }
 
 /// Runs a wait that only the application can end, such as one for a user event. An exit does not wait for it.

@@ -4,7 +4,7 @@ use ash::vk;
 
 use crate::capabilities::{Features, format_properties};
 use crate::format::FLOATS;
-use crate::{Capabilities, Format, ImageKind, Result};
+use crate::{Capabilities, Format, ImageKind, Result, conv};
 
 pub struct Adapter {
     pub(crate) instance: &'static ash::Instance,
@@ -54,6 +54,15 @@ impl Adapter {
         format_properties(self.instance, self.physical, format)
     }
 
+    /// The index and the properties of each memory type in a set. Those that need a feature of their own are left out.
+    pub(crate) fn memory_types(&self, set: u32) -> Vec<(u32, vk::MemoryPropertyFlags)> {
+        let special = vk::MemoryPropertyFlags::PROTECTED | vk::MemoryPropertyFlags::DEVICE_COHERENT_AMD;
+        // SAFETY: the physical device belongs to the instance.
+        let properties = unsafe { self.instance.get_physical_device_memory_properties(self.physical) };
+        let all = (0..).zip(properties.memory_types_as_slice().iter().map(|memory| memory.property_flags));
+        all.filter(|(index, flags)| set & (1 << index) != 0 && !flags.intersects(special)).collect()
+    }
+
     /// The limits of optimally tiled images that are created with `info`, if the device has any such.
     pub(crate) fn image_properties(&self, info: &vk::ImageCreateInfo<'_>) -> Option<vk::ImageFormatProperties> {
         let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = *info;
@@ -74,7 +83,7 @@ impl Adapter {
     fn has_image_type(&self, format: &Format, kind: ImageKind) -> bool {
         let info = vk::ImageCreateInfo::default()
             .format(format.vulkan)
-            .image_type(crate::conv::image_type(kind))
+            .image_type(conv::image_type(kind))
             .usage(vk::ImageUsageFlags::SAMPLED);
         self.image_properties(&info).is_some()
     }

@@ -8,8 +8,9 @@ use clutch_target::Target;
 
 use crate::families::Families;
 use crate::sub_group::SizeControl;
-use crate::{Error, Result, SemaphoreHandle, dma_buf, format, minimal, sparse};
+use crate::{Error, Result, SemaphoreHandle, format, minimal};
 
+mod sizes;
 mod target;
 
 /// In the order in which devices are listed.
@@ -147,7 +148,7 @@ impl Features {
             extensions: OPTIONAL_EXTENSIONS
                 .into_iter()
                 .filter(|name| has(name))
-                .chain(dma_buf::extensions(&has).iter().copied())
+                .chain(dma_buf_extensions(&has).iter().copied())
                 .collect(),
         })
     }
@@ -217,8 +218,8 @@ impl Capabilities {
         let memory_bytes = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
             .fold(0, |largest, heap| heap.size.max(largest));
-        let max_allocation_bytes = sparse::max_allocation_bytes(&v11).min(memory_bytes);
-        let sparse_bytes = sparse::max_buffer_bytes(instance, physical, has).min(memory_bytes);
+        let max_allocation_bytes = sizes::max_allocation_bytes(&v11).min(memory_bytes);
+        let sparse_bytes = sizes::max_buffer_bytes(instance, physical, has).min(memory_bytes);
         let binds_sparsely = sparse_bytes > max_allocation_bytes && families.add_binding_queue(&all_families);
         features.core.sparse_binding = binds_sparsely.into();
         let host_cached = vk::MemoryPropertyFlags::HOST_COHERENT | vk::MemoryPropertyFlags::HOST_CACHED;
@@ -268,7 +269,7 @@ impl Capabilities {
             shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]
                 .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
             host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
-            imports_dma_bufs: !dma_buf::extensions(has).is_empty(),
+            imports_dma_bufs: !dma_buf_extensions(has).is_empty(),
             miscopies_layers: nvidia_driver,
             remembers_refusals: nvidia_driver,
             sub_group_control,
@@ -290,6 +291,14 @@ pub(crate) fn format_properties(
         properties.optimal_tiling_features &= !vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
     }
     properties
+}
+
+/// All that importing dma-bufs needs, or none. No machine that Clutch is tested on has them, so they need a request.
+fn dma_buf_extensions(has: impl Fn(&CStr) -> bool) -> &'static [&'static CStr] {
+    const NEEDED: [&CStr; 3] =
+        [ext::external_memory_dma_buf::NAME, ext::image_drm_format_modifier::NAME, ext::queue_family_foreign::NAME];
+    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
+    if is_wanted && has(khr::external_memory_fd::NAME) && NEEDED.into_iter().all(has) { &NEEDED } else { &[] }
 }
 
 fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreHandle) -> bool {

@@ -3,7 +3,7 @@
 use ash::vk;
 
 use crate::format::order;
-use crate::{AddressMode, DescriptorKind, Extent, Format, ImageDesc, ImageKind};
+use crate::{Extent, Format, ImageDesc, ImageKind};
 
 pub const WHOLE_IMAGE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
     aspect_mask: vk::ImageAspectFlags::COLOR,
@@ -64,21 +64,9 @@ pub fn components(format: &Format) -> vk::ComponentMapping {
     vk::ComponentMapping { r, g, b, a }
 }
 
-pub fn address_mode(mode: AddressMode) -> vk::SamplerAddressMode {
-    match mode {
-        AddressMode::ClampToEdge => vk::SamplerAddressMode::CLAMP_TO_EDGE,
-        AddressMode::ClampToBorder => vk::SamplerAddressMode::CLAMP_TO_BORDER,
-        AddressMode::Repeat => vk::SamplerAddressMode::REPEAT,
-        AddressMode::MirroredRepeat => vk::SamplerAddressMode::MIRRORED_REPEAT,
-    }
-}
-
-pub fn descriptor_type(kind: DescriptorKind) -> vk::DescriptorType {
-    match kind {
-        DescriptorKind::SampledImage => vk::DescriptorType::SAMPLED_IMAGE,
-        DescriptorKind::StorageImage => vk::DescriptorType::STORAGE_IMAGE,
-        DescriptorKind::SampledTexels => vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
-        DescriptorKind::StorageTexels => vk::DescriptorType::STORAGE_TEXEL_BUFFER,
-        DescriptorKind::Sampler => vk::DescriptorType::SAMPLER,
-    }
+/// The flags of an allocation for the buffer or image that `owner` names.
+pub fn allocate_flags(owner: &vk::MemoryDedicatedAllocateInfo<'_>) -> vk::MemoryAllocateFlagsInfo<'static> {
+    let is_buffer = owner.buffer != vk::Buffer::null();
+    let flags = if is_buffer { vk::MemoryAllocateFlags::DEVICE_ADDRESS } else { vk::MemoryAllocateFlags::empty() };
+    vk::MemoryAllocateFlagsInfo::default().flags(flags)
 }

@@ -1,6 +1,5 @@
 //! An open Vulkan device and the objects that live as long as it does.
 
-use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
@@ -10,15 +9,16 @@ use clutch_process::Visit;
 use parking_lot::Mutex;
 
 use crate::capabilities::Features;
-use crate::import::Decoys;
+use crate::decoys::Decoys;
 use crate::pool::Pool;
-use crate::{Adapter, Capabilities, Result, SamplerDesc};
+use crate::sampler::Samplers;
+use crate::{Adapter, Capabilities, Result};
 
 pub struct Device {
     pub(crate) adapter: &'static Adapter,
     pub(crate) raw: ash::Device,
     pub(crate) pool: ManuallyDrop<Mutex<Pool>>,
-    pub(crate) samplers: Mutex<HashMap<SamplerDesc, vk::Sampler>>,
+    pub(crate) samplers: Samplers,
     pub(crate) decoys: Decoys,
     /// The queue for sparse binding, if the device is opened with that. It may run commands too.
     pub(crate) binding_queue: Option<Arc<Mutex<vk::Queue>>>,
@@ -74,9 +74,7 @@ impl Drop for Device {
         let Some(_visit) = Visit::unless_exiting() else { return };
         // SAFETY: every other object of the device holds a reference to it, so none is left.
         unsafe {
-            for &sampler in self.samplers.get_mut().values() {
-                self.raw.destroy_sampler(sampler, None);
-            }
+            self.samplers.destroy(&self.raw);
             self.decoys.free(&self.raw);
             ManuallyDrop::drop(&mut self.pool);
             self.raw.destroy_device(None);

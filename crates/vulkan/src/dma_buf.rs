@@ -1,28 +1,15 @@
-//! What is particular to dma-bufs: their extensions, and their names for formats.
-//!
-//! No machine that Clutch is tested on has dma-bufs, so the extensions are enabled only on request.
+//! What is particular to dma-bufs: their planes, and their names for formats.
 
-use std::ffi::CStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use ash::{ext, khr, vk};
-use clutch_settings as settings;
+use ash::vk;
 use drm_fourcc::DrmFourcc;
 
 use crate::{Device, Format, HandleType, Image, ImageDesc, Import, Parameters, Result, Tiling};
 
 /// `DRM_FORMAT_ABGR16161616`, which is newer than `drm_fourcc`'s list.
 const ABGR16161616: u32 = u32::from_le_bytes(*b"AB48");
-
-const EXTENSIONS: [&CStr; 3] =
-    [ext::external_memory_dma_buf::NAME, ext::image_drm_format_modifier::NAME, ext::queue_family_foreign::NAME];
-
-/// The extensions to enable: all that importing needs, or none.
-pub(crate) fn extensions(has: impl Fn(&CStr) -> bool) -> &'static [&'static CStr] {
-    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
-    if is_wanted && has(khr::external_memory_fd::NAME) && EXTENSIONS.into_iter().all(has) { &EXTENSIONS } else { &[] }
-}
 
 /// A 2D image, all of whose planes lie in one dma-buf.
 pub struct DmaBuf {

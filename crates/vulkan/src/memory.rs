@@ -9,7 +9,7 @@ use clutch_process::Visit;
 
 use crate::device::Owned;
 use crate::pool::{Allocation, Request};
-use crate::{Device, Error, HandleType, HostMemory, Parameters, Resource, Result, buffer, fault, sparse};
+use crate::{Device, Error, HandleType, HostMemory, Result, conv, fault, sparse};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
@@ -71,7 +71,7 @@ impl Memory {
         mut owner: vk::MemoryDedicatedAllocateInfo<'_>,
     ) -> Result<Self> {
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE_FD);
-        let mut flags = allocate_flags(&owner);
+        let mut flags = conv::allocate_flags(&owner);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(requirements.size)
             .memory_type_index(memory_type)
@@ -146,46 +146,6 @@ impl Drop for Memory {
     }
 }
 
-/// The index and the properties of each memory type in a set. Those that need a feature of their own are left out.
-pub(crate) fn types(device: &Device, set: u32) -> Vec<(u32, vk::MemoryPropertyFlags)> {
-    let special = vk::MemoryPropertyFlags::PROTECTED | vk::MemoryPropertyFlags::DEVICE_COHERENT_AMD;
-    // SAFETY: the physical device belongs to the instance.
-    let properties = unsafe { device.adapter.instance.get_physical_device_memory_properties(device.adapter.physical) };
-    let all = (0..).zip(properties.memory_types_as_slice().iter().map(|memory| memory.property_flags));
-    all.filter(|(index, flags)| set & (1 << index) != 0 && !flags.intersects(special)).collect()
-}
-
-/// The flags of an allocation for the buffer or image that `owner` names.
-pub(crate) fn allocate_flags(owner: &vk::MemoryDedicatedAllocateInfo<'_>) -> vk::MemoryAllocateFlagsInfo<'static> {
-    let is_buffer = owner.buffer != vk::Buffer::null();
-    let flags = if is_buffer { vk::MemoryAllocateFlags::DEVICE_ADDRESS } else { vk::MemoryAllocateFlags::empty() };
-    vk::MemoryAllocateFlagsInfo::default().flags(flags)
-}
-
-impl Resource {
-    /// A new descriptor for the memory of a [`Placement::Exportable`] resource, which lies at its start.
-    pub fn export(&self) -> Result<ExportedMemory> {
-        self.memory().export()
-    }
-
-    /// All that an importer must know of a [`Placement::Exportable`] resource.
-    pub fn export_parameters(&self) -> Option<Parameters> {
-        let Memory::Exportable { bytes, memory_type, .. } = *self.memory() else { return None };
-        let (usage, create_flags) = match self {
-            Self::Buffer(_) => (buffer::USAGE.as_raw(), 0),
-            Self::Image(image) => (image.usage.as_raw(), image.flags.as_raw()),
-        };
-        Some(Parameters {
-            allocation_bytes: Some(bytes),
-            memory_type: Some(memory_type),
-            dedicated: Some(true),
-            offset: 0,
-            usage: Some(usage),
-            create_flags,
-        })
-    }
-}
-
 impl Placement {
     /// Whether an object of this size is too large for one allocation, and can have several. It is then never mapped.
     pub(crate) fn needs_sparse_binding(self, device: &Device, bytes: u64) -> bool {
@@ -203,7 +163,7 @@ impl Placement {
             Self::Host => &[cached, Flags::HOST_COHERENT],
             Self::Unified => &[cached | Flags::DEVICE_LOCAL, cached],
         };
-        let types = types(device, set);
+        let types = device.adapter.memory_types(set);
         let best = choices.iter().find_map(|&wanted| types.iter().find(|(_, flags)| flags.contains(wanted)));
         best.map(|(index, _)| *index).ok_or_else(|| Error::Unsupported(format!("memory that is {:?}", choices[0])))
     }

@@ -6,7 +6,7 @@ use ash::vk;
 use clutch_float_modes::DefaultModes;
 
 use crate::device::Owned;
-use crate::{Capabilities, Device, Error, Image, Result, SamplerDesc, TexelView, conv};
+use crate::{Capabilities, Device, Error, Image, Result, SamplerDesc, TexelView};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DescriptorKind {
@@ -15,6 +15,18 @@ pub enum DescriptorKind {
     SampledTexels,
     StorageTexels,
     Sampler,
+}
+
+impl DescriptorKind {
+    pub(crate) fn vulkan(self) -> vk::DescriptorType {
+        match self {
+            Self::SampledImage => vk::DescriptorType::SAMPLED_IMAGE,
+            Self::StorageImage => vk::DescriptorType::STORAGE_IMAGE,
+            Self::SampledTexels => vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
+            Self::StorageTexels => vk::DescriptorType::STORAGE_TEXEL_BUFFER,
+            Self::Sampler => vk::DescriptorType::SAMPLER,
+        }
+    }
 }
 
 /// The value of one binding.
@@ -33,9 +45,12 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Builds a pipeline from the entry point `main` of valid SPIR-V. `constants` are its specialization constants, of
+    /// Builds a pipeline from the entry point `main` of `spirv`. `constants` are its specialization constants, of
     /// which the first three are the work-group's size, and `bindings` is its descriptor set 0. Both go by index.
-    pub fn new(
+    ///
+    /// # Safety
+    /// `spirv` must be valid for this device, and declare no other descriptors than `bindings`.
+    pub unsafe fn new(
         device: &Arc<Device>,
         spirv: &[u32],
         constants: &[u32],
@@ -50,7 +65,7 @@ impl Pipeline {
             .map(|(binding, &kind)| {
                 vk::DescriptorSetLayoutBinding::default()
                     .binding(binding)
-                    .descriptor_type(conv::descriptor_type(kind))
+                    .descriptor_type(kind.vulkan())
                     .descriptor_count(1)
                     .stage_flags(stage)
             })

@@ -1,9 +1,5 @@
 //! The geometry of transfers: boxes of bytes in buffers, images and host memory.
 
-use std::sync::Arc;
-
-use crate::{Buffer, Image, Resource, Use};
-
 /// The size of a box: bytes per row, rows, and slices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extent(pub [u64; 3]);
@@ -85,48 +81,6 @@ impl Layout {
         }
         (0..depth)
             .flat_map(move |z| (0..height).map(move |y| (self.at([0, y, z]).offset, to.at([0, y, z]).offset, length)))
-    }
-}
-
-/// The first corner of a box in device memory.
-#[derive(Clone)]
-pub enum Place {
-    Buffer(Arc<Buffer>, Layout),
-    /// The origin is in texels. As in [`ImageDesc`](crate::ImageDesc), an array's layer is the third coordinate.
-    Image(Arc<Image>, [u32; 3]),
-}
-
-impl Place {
-    /// The place of byte `x` of row `y` of slice `z` of the box.
-    pub fn at(&self, [x, y, z]: [u64; 3]) -> Self {
-        match self {
-            Self::Buffer(buffer, layout) => Self::Buffer(buffer.clone(), layout.at([x, y, z])),
-            Self::Image(image, origin) => {
-                let shift = [x / u64::from(image.desc().format.texel_bytes), y, z];
-                Self::Image(image.clone(), std::array::from_fn(|axis| origin[axis] + shift[axis] as u32))
-            }
-        }
-    }
-
-    pub(crate) fn used(&self, writes: bool) -> Use {
-        let resource = match self {
-            Self::Buffer(buffer, _) => Resource::Buffer(buffer.clone()),
-            Self::Image(image, _) => Resource::Image(image.clone()),
-        };
-        Use { resource, writes }
-    }
-}
-
-impl Resource {
-    /// The whole resource as a box.
-    pub fn whole(&self) -> (Place, Extent) {
-        match self {
-            Self::Buffer(buffer) => {
-                let extent = Extent::linear(buffer.bytes());
-                (Place::Buffer(buffer.clone(), Layout::packed(0, extent)), extent)
-            }
-            Self::Image(image) => (Place::Image(image.clone(), [0; 3]), image.desc().extent()),
-        }
     }
 }
 

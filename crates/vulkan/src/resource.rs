@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::memory::Memory;
-use crate::{Buffer, Image};
+use crate::{Buffer, ExportedMemory, Extent, Image, Layout, Parameters, Result, buffer};
 
 #[derive(Clone)]
 pub enum Resource {
@@ -19,6 +19,39 @@ pub struct Use {
 }
 
 impl Resource {
+    /// The whole resource as a box.
+    pub fn whole(&self) -> (Place, Extent) {
+        match self {
+            Self::Buffer(buffer) => {
+                let extent = Extent::linear(buffer.bytes());
+                (Place::Buffer(buffer.clone(), Layout::packed(0, extent)), extent)
+            }
+            Self::Image(image) => (Place::Image(image.clone(), [0; 3]), image.desc().extent()),
+        }
+    }
+
+    /// A new descriptor for the memory of a [`Placement::Exportable`] resource, which lies at its start.
+    pub fn export(&self) -> Result<ExportedMemory> {
+        self.memory().export()
+    }
+
+    /// All that an importer must know of a [`Placement::Exportable`] resource.
+    pub fn export_parameters(&self) -> Option<Parameters> {
+        let Memory::Exportable { bytes, memory_type, .. } = *self.memory() else { return None };
+        let (usage, create_flags) = match self {
+            Self::Buffer(_) => (buffer::USAGE.as_raw(), 0),
+            Self::Image(image) => (image.usage.as_raw(), image.flags.as_raw()),
+        };
+        Some(Parameters {
+            allocation_bytes: Some(bytes),
+            memory_type: Some(memory_type),
+            dedicated: Some(true),
+            offset: 0,
+            usage: Some(usage),
+            create_flags,
+        })
+    }
+
     pub(crate) fn memory(&self) -> &Memory {
         match self {
             Self::Buffer(buffer) => &buffer.memory,
@@ -32,5 +65,34 @@ impl Resource {
             Self::Buffer(buffer) => Arc::as_ptr(buffer).addr(),
             Self::Image(image) => Arc::as_ptr(image).addr(),
         }
+    }
+}
+
+/// The first corner of a box in device memory.
+#[derive(Clone)]
+pub enum Place {
+    Buffer(Arc<Buffer>, Layout),
+    /// The origin is in texels. As in [`ImageDesc`](crate::ImageDesc), an array's layer is the third coordinate.
+    Image(Arc<Image>, [u32; 3]),
+}
+
+impl Place {
+    /// The place of byte `x` of row `y` of slice `z` of the box.
+    pub fn at(&self, [x, y, z]: [u64; 3]) -> Self {
+        match self {
+            Self::Buffer(buffer, layout) => Self::Buffer(buffer.clone(), layout.at([x, y, z])),
+            Self::Image(image, origin) => {
+                let shift = [x / u64::from(image.desc().format.texel_bytes), y, z];
+                Self::Image(image.clone(), std::array::from_fn(|axis| origin[axis] + shift[axis] as u32))
+            }
+        }
+    }
+
+    pub(crate) fn used(&self, writes: bool) -> Use {
+        let resource = match self {
+            Self::Buffer(buffer, _) => Resource::Buffer(buffer.clone()),
+            Self::Image(image, _) => Resource::Image(image.clone()),
+        };
+        Use { resource, writes }
     }
 }

@@ -7,24 +7,9 @@ use ash::{khr, vk};
 
 use crate::device::Owned;
 use crate::import::{self, refuse};
-use crate::{Device, Error, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SemaphoreHandle {
-    /// Refers to the semaphore itself, for the same device and driver.
-    OpaqueFd,
-    /// A Linux sync file, which holds one signal.
-    SyncFd,
-}
+use crate::{Device, Error, Result, SemaphoreHandle};
 
 impl SemaphoreHandle {
-    pub(crate) fn flags(self) -> vk::ExternalSemaphoreHandleTypeFlags {
-        match self {
-            Self::OpaqueFd => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD,
-            Self::SyncFd => vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD,
-        }
-    }
-
     fn check(self, device: &Device) -> Result<()> {
         match device.capabilities().shares_semaphores(self) {
             true => Ok(()),

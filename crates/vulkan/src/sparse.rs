@@ -2,39 +2,15 @@
 //!
 //! Every part is bound as the object is made, so nothing else can tell such an object from any other.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 
-use ash::{khr, vk};
+use ash::vk;
 
 use crate::device::Owned;
-use crate::{Device, Error, Result, memory, minimal};
+use crate::{Device, Error, Result, conv};
 
 /// A heap that is nearly full may have room for such parts, and none for the largest allocation.
 const MAX_PART_BYTES: u64 = 1 << 30;
-
-/// The largest allocation, which tests can lower to reach this module with small objects.
-pub(crate) fn max_allocation_bytes(properties: &vk::PhysicalDeviceVulkan11Properties<'_>) -> u64 {
-    if clutch_settings::DISABLE.has("large-allocations") { 16 << 20 } else { properties.max_memory_allocation_size }
-}
-
-/// The largest buffer that sparse binding allows, which is 0 if the device cannot bind or does not tell.
-pub(crate) fn max_buffer_bytes(
-    instance: &ash::Instance,
-    physical: vk::PhysicalDevice,
-    has: impl Fn(&CStr) -> bool,
-) -> u64 {
-    // SAFETY: the physical device belongs to the instance.
-    let can_bind = unsafe { instance.get_physical_device_features(physical) }.sparse_binding == vk::TRUE;
-    if !can_bind || minimal::is_on() || !has(khr::maintenance4::NAME) {
-        return 0;
-    }
-    let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default();
-    let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut buffers);
-    // SAFETY: the device has the extension of the chained structure.
-    unsafe { instance.get_physical_device_properties2(physical, &mut all) };
-    all.properties.limits.sparse_address_space_size.min(buffers.max_buffer_size)
-}
 
 /// Allocates the parts for `owner`, which names a new buffer or image that was made for sparse binding, and binds them.
 pub(crate) fn allocate_and_bind(
@@ -48,7 +24,7 @@ pub(crate) fn allocate_and_bind(
     let (mut parts, mut binds) = (Vec::new(), Vec::new());
     for resource_offset in (0..requirements.size).step_by(part_bytes as usize) {
         let size = part_bytes.min(requirements.size - resource_offset);
-        let mut flags = memory::allocate_flags(owner);
+        let mut flags = conv::allocate_flags(owner);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(size)
             .memory_type_index(memory_type)

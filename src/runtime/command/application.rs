@@ -17,7 +17,9 @@ use crate::runtime::storage::{HostRegion, Region};
 const STACK_BYTES: usize = 8 << 20;
 
 /// A function of the application's, which takes a list.
-pub struct Function<T>(Mutex<Box<dyn FnMut(&mut [T]) + Send>>);
+pub struct Function<T>(Mutex<Box<Body<T>>>);
+
+type Body<T> = dyn FnMut(&mut [T]) + Send;
 
 impl<T> Function<T> {
     pub fn new(function: impl FnMut(&mut [T]) + Send + 'static) -> Self {
@@ -69,7 +71,10 @@ impl Native {
 impl FreeSvm {
     pub(super) fn run(&self, context: &Context) -> Result<()> {
         match &self.callback {
-            Some(callback) => Ok(clutch_process::while_blocked(|| callback.0.lock()(&mut self.addresses.clone()))),
+            Some(callback) => {
+                clutch_process::while_blocked(|| callback.0.lock()(&mut self.addresses.clone()));
+                Ok(())
+            }
             None => self.addresses.iter().filter(|&&address| address != 0).try_for_each(|&at| context.svm.free(at)),
         }
     }

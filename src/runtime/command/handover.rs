@@ -51,7 +51,8 @@ impl ExternalHandover {
                 });
                 let resources = current.collect::<Result<Vec<Resource>>>()?;
                 let transfer = if is_acquire { Encoder::acquire_external } else { Encoder::release_external };
-                queue.record(|encoder| Result::Ok(transfer(encoder, &resources))).map(drop)
+                queue.record_plain(|encoder| transfer(encoder, &resources))?;
+                Ok(())
             })?;
         }
         Ok(())

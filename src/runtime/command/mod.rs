@@ -334,7 +334,7 @@ impl Command {
             Self::Gl { handover, is_local } => handover.run(on, *is_local)?,
             Self::WaitSemaphores(semaphores) => on.queue.submit_wait(semaphores)?,
             Self::SignalSemaphores(semaphores) => {
-                on.queue.record(|encoder| Result::Ok(semaphores.iter().for_each(|one| encoder.signal(one))))?;
+                on.queue.record_plain(|encoder| semaphores.iter().for_each(|one| encoder.signal(one)))?;
             }
             Self::Native(native) => native.run(on)?,
             Self::FreeSvm(free) => free.run(on.context)?,

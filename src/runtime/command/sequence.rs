@@ -17,6 +17,9 @@ use super::{Command, Execution, Finish, Uses};
 use crate::runtime::error::Result;
 use crate::runtime::storage::{Exposure, Storage};
 
+/// A recording, and how long it is expected to run.
+type Costed = (Arc<Recording>, Duration);
+
 pub struct Sequence {
     /// Copies, fills and launches.
     commands: Vec<Arc<Command>>,
@@ -25,7 +28,7 @@ pub struct Sequence {
     pub(super) reaches_anywhere: bool,
     pub(super) has_twins: bool,
     has_run: AtomicBool,
-    recordings: OnceLock<Vec<(Arc<Recording>, Duration)>>,
+    recordings: OnceLock<Vec<Costed>>,
 }
 
 impl Sequence {
@@ -58,7 +61,7 @@ impl Sequence {
         let Some(recordings) = self.recordings(on)? else { return self.record_each(on, finish) };
         for (recording, cost) in recordings {
             on.queue.reserve(*cost)?;
-            on.queue.record(|encoder| Result::Ok(encoder.execute(recording)))?;
+            on.queue.record_plain(|encoder| encoder.execute(recording))?;
         }
         Ok(())
     }
@@ -74,7 +77,7 @@ impl Sequence {
     }
 
     /// None while the commands must be recorded one by one. Captures and timelines need to see each.
-    fn recordings(&self, on: &Execution<'_>) -> Result<Option<&[(Arc<Recording>, Duration)]>> {
+    fn recordings(&self, on: &Execution<'_>) -> Result<Option<&[Costed]>> {
         if let Some(recordings) = self.recordings.get() {
             return Ok(Some(recordings));
         }

@@ -81,7 +81,9 @@ impl ShaderVariant {
             pipelines.clear();
         }
         tracing::debug!("making a pipeline for the sizes {constants:?}");
-        let create = || Pipeline::new(gpu.device(), &self.shader.spirv, &constants, self.descriptors.clone());
+        // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
+        let create =
+            || unsafe { Pipeline::new(gpu.device(), &self.shader.spirv, &constants, self.descriptors.clone()) };
         let pipeline = trace::show("build", create, |_| ("create a pipeline".into(), Vec::new()))?;
         Ok(pipelines.entry(constants).or_insert(pipeline).clone())
     }

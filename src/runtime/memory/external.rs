@@ -33,7 +33,10 @@ fn on_first<T>(
 
 /// Leaves a new resource as an import starts out: with the other side, and ready for it to use.
 fn released(gpu: &Gpu, resource: Resource) -> clutch_vulkan::Result<Resource> {
-    gpu.release_new(&resource)?;
+    // A new buffer has neither contents nor a layout to hand over.
+    if matches!(resource, Resource::Image(_)) {
+        gpu.release_new(&resource)?;
+    }
     Ok(resource)
 }
 

@@ -28,11 +28,13 @@ use super::error::Result;
 /// The position of a device in its context's list.
 pub type Slot = usize;
 
+type ByAddress = FxHashMap<usize, Weak<Storage>>;
+
 /// The open devices of one context, by slot.
 pub struct Gpus {
     gpus: Arc<[Arc<Gpu>]>,
-    /// For each, the buffers whose set-up may be unfinished, by their addresses.
-    unfinished: Box<[Mutex<FxHashMap<usize, Weak<Storage>>>]>,
+    /// For each, the buffers whose set-up may be unfinished.
+    unfinished: Box<[Mutex<ByAddress>]>,
 }
 
 impl Gpus {

@@ -90,7 +90,7 @@ impl Storage {
         queue.after(state.recorded.as_slice())?;
         match self.copies[slot].resource.get() {
             Some(resource @ Resource::Image(image)) if image.is_unused() => {
-                queue.record(|encoder| Result::Ok(encoder.hold(resource)))?;
+                queue.record_plain(|encoder| encoder.hold(resource))?;
                 state.recorded = Some(queue.mark()?);
             }
             Some(Resource::Buffer(buffer)) if !state.writes.is_empty() => {

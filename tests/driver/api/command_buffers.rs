@@ -21,7 +21,9 @@ macro_rules! call {
         unsafe {
             let function = api().clGetExtensionFunctionAddressForPlatform(platform().id(), $name.as_ptr()).unwrap();
             assert!(!function.is_null());
-            std::mem::transmute::<_, extern "C" fn($(call!(@any $argument)),*) -> call!(@result $($result)?)>(function)($($argument),*)
+            let function: extern "C" fn($(call!(@any $argument)),*) -> call!(@result $($result)?) =
+                std::mem::transmute_copy(&function);
+            function($($argument),*)
         }
     };
     (@any $argument:expr) => { _ };

@@ -5,7 +5,7 @@ use gl_sharing::Cl;
 use opencl3::memory::Buffer;
 
 use super::{Job, MIB, check_all, check_sample, random};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("scale", "Scale {} MiB of float4", [1024, 16], scale),

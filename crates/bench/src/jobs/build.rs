@@ -6,7 +6,7 @@ use anyhow::Result;
 use gl_sharing::Cl;
 
 use super::{Job, Kind, check_all, process_bytes};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("build-cold", "New small program, source to first result", [4; 2], cold).of_kind(Kind::Once),

@@ -11,7 +11,7 @@ use opencl3::platform::get_platforms;
 use tempfile::NamedTempFile;
 
 use super::{Job, Kind, check_all, process_bytes, random};
-use crate::worker::{ANSWER, Meter, Refused};
+use crate::meter::{ANSWER, Meter, Refused};
 
 const SHORT: [usize; 2] = [1000, 100];
 const LONG: [usize; 2] = [10_000, 1000];

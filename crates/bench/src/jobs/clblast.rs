@@ -12,7 +12,7 @@ use opencl3::types::{cl_command_queue, cl_device_id, cl_event, cl_mem};
 
 use super::Job;
 use super::arithmetic::time_product;
-use crate::worker::{Meter, Refused};
+use crate::meter::{Meter, Refused};
 
 pub const JOBS: &[Job] = &[
     Job::new("kernel-gemm", "CLBlast's SGEMM, {} x {}, 64 x 64 tiles", [2048, 64], |meter, side| {

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{Job, Kind};
-use crate::worker::{Meter, Refused};
+use crate::meter::{Meter, Refused};
 
 macro_rules! job {
     ($name:literal, $work:literal, $option:literal, $type:literal) => {

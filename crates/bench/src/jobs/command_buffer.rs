@@ -9,7 +9,7 @@ use opencl3::error_codes::ClError;
 
 use super::Job;
 use super::launches::Counters;
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[Job::new("command-buffer", "A command buffer of {} tiny kernels", [100; 2], run)];
 

@@ -9,7 +9,7 @@ use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, opencl
 
 use super::frames::{SOURCE, check_softened, wide};
 use super::{Job, MIB, check_all, random};
-use crate::worker::{Meter, Refused};
+use crate::meter::{Meter, Refused};
 
 pub const JOBS: &[Job] = &[
     Job::new("frame-vulkan-64", "Shared frame, Vulkan, 64 x 64", [64; 2], |meter, side| frame(meter, [side; 2])),

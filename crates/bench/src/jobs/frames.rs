@@ -6,7 +6,7 @@ use glow::HasContext;
 use opencl3::memory::{Buffer, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE, CL_MEM_WRITE_ONLY, ClMem};
 
 use super::{CROSS, Job, MIB, check_all, check_sample, neighbour, random};
-use crate::worker::{Meter, Refused};
+use crate::meter::{Meter, Refused};
 
 pub const JOBS: &[Job] = &[
     Job::new("frame-glx-64", "Shared frame, GLX, 64 x 64", [64; 2], |m, side| texture(m, Gl::hidden_glx, [side; 2])),

@@ -9,7 +9,7 @@ use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_O
 use opencl3::types::{cl_image_desc, cl_image_format};
 
 use super::{CROSS, Job, check_all, check_sample, neighbour, random};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("kernel-reduction", "Sum of {} Ki integers", [65536, 256], reduction),

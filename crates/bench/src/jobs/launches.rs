@@ -8,7 +8,7 @@ use opencl3::memory::Buffer;
 use opencl3::types::CL_BLOCKING;
 
 use super::{Job, check_all};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("launch-wait", "One tiny kernel, then clFinish", [0; 2], |meter, live| launch(meter, 1, live)),

@@ -19,7 +19,7 @@ use std::fmt::Debug;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 /// Every job, in the order of the table.
 pub const JOBS: &[&[Job]] = &[

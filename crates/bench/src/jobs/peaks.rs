@@ -5,7 +5,7 @@ use gl_sharing::Cl;
 use opencl3::memory::Buffer;
 
 use super::{Job, MIB, check_all, check_sample};
-use crate::worker::{Meter, Refused};
+use crate::meter::{Meter, Refused};
 
 macro_rules! arithmetic {
     ($width:literal, $type:literal, $suffix:literal, $run:ident) => {

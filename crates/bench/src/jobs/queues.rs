@@ -12,7 +12,7 @@ use opencl3::types::CL_NON_BLOCKING;
 use super::launches::Counters;
 use super::pinned::with_pinned;
 use super::{Job, MIB, check_all, random};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("queues-beside", "A tiny kernel and a read, beside a kernel of {} ms", [70, 1], beside),

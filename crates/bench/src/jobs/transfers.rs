@@ -7,7 +7,7 @@ use opencl3::types::CL_BLOCKING;
 
 use super::pinned::{mapped, with_pinned};
 use super::{Job, MIB, check_all, random};
-use crate::worker::Meter;
+use crate::meter::Meter;
 
 pub const JOBS: &[Job] = &[
     Job::new("write", "Write {} MiB of host memory", [256, 16], |meter, size| transfer(meter, size, Timed::Write)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::device::Owned;
-use crate::{DescriptorKind, Device, Pipeline, Result, conv};
+use crate::{DescriptorKind, Device, Pipeline, Result};
 
 const SETS_PER_POOL: u32 = 128;
 const DESCRIPTORS_PER_POOL: u32 = 512;
@@ -50,7 +50,7 @@ impl DescriptorPools {
 fn new_pool(device: &Arc<Device>) -> Result<Owned<vk::DescriptorPool>> {
     use DescriptorKind::*;
     let sizes = [SampledImage, StorageImage, SampledTexels, StorageTexels, Sampler]
-        .map(|kind| vk::DescriptorPoolSize { ty: conv::descriptor_type(kind), descriptor_count: DESCRIPTORS_PER_POOL });
+        .map(|kind| vk::DescriptorPoolSize { ty: kind.vulkan(), descriptor_count: DESCRIPTORS_PER_POOL });
     let info = vk::DescriptorPoolCreateInfo::default().max_sets(SETS_PER_POOL).pool_sizes(&sizes);
     // SAFETY: `info` is complete.
     Ok(device.own(unsafe { device.raw.create_descriptor_pool(&info, None) }?))

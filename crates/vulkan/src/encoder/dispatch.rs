@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{Encoder, GENERAL};
-use crate::{Descriptor, Pipeline, Result, Staging, Use, conv};
+use crate::{Descriptor, Pipeline, Result, Staging, Use};
 
 /// One box of work-groups.
 pub struct Dispatch<'a> {
@@ -76,7 +76,9 @@ impl Launch<'_> {
             let (mut image, mut texels) = ([vk::DescriptorImageInfo::default()], [vk::BufferView::null()]);
             match descriptor {
                 Descriptor::Image(source) => image[0] = image[0].image_view(source.view.raw).image_layout(GENERAL),
-                Descriptor::Sampler(desc) => image[0].sampler = encoder.device().sampler(*desc)?,
+                Descriptor::Sampler(desc) => {
+                    image[0].sampler = encoder.device().samplers.get(&encoder.device().raw, *desc)?
+                }
                 Descriptor::Texels(view) => {
                     encoder.keep(view.clone());
                     texels[0] = view.handle.raw;
@@ -86,7 +88,7 @@ impl Launch<'_> {
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(set)
                 .dst_binding(binding)
-                .descriptor_type(conv::descriptor_type(kind))
+                .descriptor_type(kind.vulkan())
                 .image_info(&image)
                 .texel_buffer_view(&texels);
             // SAFETY: the set is new, and has this binding with this type.

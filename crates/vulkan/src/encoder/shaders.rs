@@ -42,7 +42,8 @@ impl Shaders {
             Shader::Merge => build(4, merge),
         };
         let spirv = spirv.expect("every instruction is within a block");
-        let pipeline = Pipeline::new(device, &spirv, &[GROUP_ITEMS, 1, 1], Vec::new())?;
+        // SAFETY: these shaders need only what every device has, and have no descriptors.
+        let pipeline = unsafe { Pipeline::new(device, &spirv, &[GROUP_ITEMS, 1, 1], Vec::new()) }?;
         Ok(cell.get_or_init(|| pipeline).clone())
     }
 }

@@ -175,10 +175,10 @@ impl Gpu {
         self.queues[ticket.queue].retired.load(Acquire) >= ticket.serial
     }
 
-    /// Hands a new exportable resource to the API that will share it, and waits until that may use it.
+    /// Gives a new exportable image its layout, hands it to the API that will share it, and waits for both.
     pub fn release_new(&self, resource: &Resource) -> Result<()> {
-        let release = |encoder: &mut Encoder| Result::Ok(encoder.release_external(std::slice::from_ref(resource)));
-        self.wait(self.spare_queue().record(release)?)
+        let release = |encoder: &mut Encoder| encoder.release_external(std::slice::from_ref(resource));
+        self.wait(self.spare_queue().record_plain(release)?)
     }
 
     /// Keeps an object alive until all that is recorded so far is complete.

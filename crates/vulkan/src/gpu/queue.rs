@@ -167,6 +167,14 @@ impl<'a> DeviceQueue<'a> {
         Ok(ticket)
     }
 
+    /// As [`Self::record`], for commands that cannot fail.
+    pub fn record_plain(self, commands: impl FnOnce(&mut Encoder)) -> Result<Ticket> {
+        self.record(|encoder| {
+            commands(encoder);
+            Ok(())
+        })
+    }
+
     /// Ends work that has no observer, and that other queues may come to wait for. Returns the point after it.
     pub fn mark(self) -> Result<Ticket> {
         self.end_command(|batch| batch.is_watched = true)

@@ -45,11 +45,10 @@ impl Observer for Command {
 impl Stalled {
     fn new() -> Self {
         let adapter = &adapters().unwrap()[0];
-        let Families { compute, transfer, timestamp_bits, binding } = adapter.capabilities().families;
+        let families @ Families { compute, transfer, .. } = adapter.capabilities().families;
         let (compute, transfer) =
             (QueueGroup { count: 5, hardware: 1, ..compute }, QueueGroup { count: 2, ..transfer });
-        let gpu =
-            Gpu::new(Device::new(adapter).unwrap(), Families { compute, transfer, timestamp_bits, binding }).unwrap();
+        let gpu = Gpu::new(Device::new(adapter).unwrap(), Families { compute, transfer, ..families }).unwrap();
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let (device, info) = (gpu.device(), vk::SemaphoreCreateInfo::default().push_next(&mut kind));
         // SAFETY: the device has timeline semaphores.
@@ -151,10 +150,10 @@ fn a_recording_conflicts_as_the_sum_of_its_commands() {
 fn a_batch_behind_an_unfinished_one_has_one_barrier_between_their_commands() {
     let device = Stalled::new();
     let ([a, b, c], queue) = (&device.buffers(), device.gpu.queue(0, 0));
-    queue.record(|encoder| Result::Ok(assert_eq!(copy(encoder, a, b), 0))).unwrap();
+    queue.record_plain(|encoder| assert_eq!(copy(encoder, a, b), 0)).unwrap();
     queue.submit_open();
     let at_the_end = device.gpu.queues[0].state.lock().in_flight[0].encoder.barriers;
-    queue.record(|encoder| Result::Ok(assert_eq!(at_the_end + copy(encoder, b, c), 1))).unwrap();
+    queue.record_plain(|encoder| assert_eq!(at_the_end + copy(encoder, b, c), 1)).unwrap();
     device.resume();
 }
 

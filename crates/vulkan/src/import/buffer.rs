@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ash::{ext, vk};
 
 use super::{Import, Needs, refuse};
-use crate::memory::{self, Memory};
-use crate::{Buffer, Device, Error, HostMemory, Result, buffer};
+use crate::memory::Memory;
+use crate::{Buffer, Device, Error, HostMemory, Result, buffer, conv};
 
 /// A buffer is bound at a multiple of this, since Clutch's usage may need more alignment than the exporter's did.
 const BINDING_UNIT: u64 = 256;
@@ -60,14 +60,14 @@ impl Buffer {
             query(functions.device(), HANDLE_TYPE, start, &mut properties).result().map_err(refused)?;
             device.raw.get_buffer_memory_requirements(handle.raw)
         };
-        let types = memory::types(device, requirements.memory_type_bits & properties.memory_type_bits);
+        let types = device.adapter.memory_types(requirements.memory_type_bits & properties.memory_type_bits);
         let coherent = types.iter().find(|(_, flags)| flags.contains(vk::MemoryPropertyFlags::HOST_COHERENT));
         let Some(&(memory_type, _)) = coherent.filter(|_| requirements.size <= bytes) else {
             refuse!("the device has no coherent memory type for the pages at {start:p}");
         };
 
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HANDLE_TYPE).host_pointer(start);
-        let mut flags = memory::allocate_flags(&vk::MemoryDedicatedAllocateInfo::default().buffer(handle.raw));
+        let mut flags = conv::allocate_flags(&vk::MemoryDedicatedAllocateInfo::default().buffer(handle.raw));
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(bytes)
             .memory_type_index(memory_type)

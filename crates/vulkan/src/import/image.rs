@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::{HandleType, Import, Needs, refuse};
-use crate::{Device, Error, Image, ImageDesc, ImageKind, Layout, Result};
+use super::{Import, Needs, refuse};
+use crate::{Device, Error, HandleType, Image, ImageDesc, ImageKind, Layout, Result};
 
 /// What every image needs: kernels read it, and commands copy it.
 const LEAST_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(

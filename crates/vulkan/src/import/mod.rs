@@ -4,7 +4,6 @@
 
 mod buffer;
 mod image;
-mod refusals;
 
 use std::fs::{File, Metadata};
 use std::io::IsTerminal;
@@ -12,45 +11,14 @@ use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::Arc;
 
+use ash::prelude::VkResult;
 use ash::{khr, vk};
 use parking_lot::Mutex;
 
 pub use self::image::Tiling;
-pub(crate) use self::refusals::Decoys;
 use crate::device::Owned;
-use crate::memory::{self, Memory};
-use crate::{Device, DeviceKind, Error, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HandleType {
-    /// Memory of the same device and driver.
-    OpaqueFd,
-    /// Memory of any driver.
-    DmaBuf,
-}
-
-impl HandleType {
-    fn flags(self) -> vk::ExternalMemoryHandleTypeFlags {
-        match self {
-            Self::OpaqueFd => vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD,
-            Self::DmaBuf => vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT,
-        }
-    }
-}
-
-/// How the exporter made its memory and its buffer or image. An import guesses what is not stated.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Parameters {
-    pub allocation_bytes: Option<u64>,
-    pub memory_type: Option<u32>,
-    pub dedicated: Option<bool>,
-    /// Where the buffer or image is bound.
-    pub offset: u64,
-    /// `VkBufferUsageFlags` or `VkImageUsageFlags`.
-    pub usage: Option<u32>,
-    /// `VkImageCreateFlags`.
-    pub create_flags: u32,
-}
+use crate::memory::Memory;
+use crate::{Device, DeviceKind, Error, HandleType, Parameters, Result, conv};
 
 /// Memory to import.
 #[derive(Clone, Copy)]
@@ -171,7 +139,7 @@ impl Import<'_> {
             known.map_err(|result| Error::Import(format!("descriptor {fd} is no dma-buf (VK_{result:?})")))?;
             allowed &= properties.memory_type_bits;
         }
-        let mut types = memory::types(device, allowed);
+        let mut types = device.adapter.memory_types(allowed);
         types.retain(|(index, _)| self.parameters.memory_type.is_none_or(|stated| stated == *index));
         if types.is_empty() {
             refuse!("the memory type must be one of the set {allowed:#b}");
@@ -186,10 +154,10 @@ impl Import<'_> {
         info: vk::MemoryAllocateInfo<'static>,
         mut owner: vk::MemoryDedicatedAllocateInfo<'static>,
         dedicated: bool,
-    ) -> Result<ash::prelude::VkResult<Owned<vk::DeviceMemory>>> {
+    ) -> Result<VkResult<Owned<vk::DeviceMemory>>> {
         hand_over(self.fd, |fd| {
             let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(self.handle_type.flags()).fd(fd);
-            let mut flags = memory::allocate_flags(&owner);
+            let mut flags = conv::allocate_flags(&owner);
             let mut info = info.push_next(&mut import).push_next(&mut flags);
             if dedicated {
                 info = info.push_next(&mut owner);
@@ -197,6 +165,24 @@ impl Import<'_> {
             // SAFETY: size and type suit the owner. That they are the exporter's is the application's promise.
             unsafe { device.import_memory(&info) }
         })
+    }
+}
+
+impl Device {
+    /// Allocates memory that `info` says to import.
+    ///
+    /// # Safety
+    /// `info` must be valid for `vkAllocateMemory`.
+    unsafe fn import_memory(self: &Arc<Self>, info: &vk::MemoryAllocateInfo<'_>) -> VkResult<Owned<vk::DeviceMemory>> {
+        if self.capabilities().remembers_refusals {
+            self.decoys.stock(self.adapter, &self.raw);
+        }
+        // SAFETY: the caller's promise.
+        let memory = unsafe { self.raw.allocate_memory(info, None) }.inspect_err(|result| {
+            tracing::debug!("Vulkan refuses an import in memory type {} (VK_{result:?})", info.memory_type_index);
+            self.decoys.free(&self.raw);
+        })?;
+        Ok(self.own(memory))
     }
 }
 
@@ -221,10 +207,7 @@ pub(crate) fn describe(fd: BorrowedFd<'_>) -> Result<Metadata> {
 }
 
 /// Gives a duplicate of `fd` to a Vulkan call that takes it if it succeeds.
-pub(crate) fn hand_over<T>(
-    fd: BorrowedFd<'_>,
-    import: impl FnOnce(RawFd) -> ash::prelude::VkResult<T>,
-) -> Result<ash::prelude::VkResult<T>> {
+pub(crate) fn hand_over<T>(fd: BorrowedFd<'_>, import: impl FnOnce(RawFd) -> VkResult<T>) -> Result<VkResult<T>> {
     // lavapipe reads a header at the file position, which all duplicates share.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();

@@ -1,19 +1,36 @@
-//! The context properties that name a GL context, and the devices that go with one.
+//! The properties of a context, and the devices that go with the GL context that they name.
 
 use clutch_interop::{Handles, Identity, WindowSystem};
 
-use super::context::check_properties;
+use super::params::distinct_pairs;
 use super::prelude::*;
 use crate::runtime::platform::Platform;
 
-pub const PROPERTIES: [cl_context_properties; 5] =
+const GL_PROPERTIES: [cl_context_properties; 5] =
     [CL_GL_CONTEXT_KHR, CL_GLX_DISPLAY_KHR, CL_EGL_DISPLAY_KHR, CL_WGL_HDC_KHR, CL_CGL_SHAREGROUP_KHR];
 
+/// Checks the properties, and returns the GL context that they name.
+pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<Handles>> {
+    let pairs = distinct_pairs(properties, CL_INVALID_PROPERTY)?;
+    for &[name, value] in pairs {
+        match name {
+            // SAFETY: the value of this property is a handle.
+            CL_CONTEXT_PLATFORM => _ = unsafe { Handle::<Platform>::from_address(value as usize) }.get()?,
+            CL_CONTEXT_INTEROP_USER_SYNC => {
+                ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
+            }
+            _ if GL_PROPERTIES.contains(&name) => {}
+            _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
+        }
+    }
+    gl_handles(pairs)
+}
+
 /// The GL context that the properties name, if any. A property that is zero counts as absent.
-pub fn handles(pairs: &[[cl_context_properties; 2]]) -> Result<Option<Handles>> {
+fn gl_handles(pairs: &[[cl_context_properties; 2]]) -> Result<Option<Handles>> {
     let get =
         |wanted| pairs.iter().find(|[name, value]| *name == wanted && *value != 0).map(|[_, value]| *value as usize);
-    let [context, glx, egl, wgl, cgl] = PROPERTIES.map(get);
+    let [context, glx, egl, wgl, cgl] = GL_PROPERTIES.map(get);
     ensure!(wgl.or(cgl).is_none(), CL_INVALID_OPERATION, "Clutch shares with GL under GLX and EGL only");
     let (system, display, context) = match (glx, egl, context) {
         (Some(_), Some(_), _) => bail!(CL_INVALID_OPERATION, "both a GLX and an EGL display are given"),
