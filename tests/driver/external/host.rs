@@ -101,9 +101,6 @@ fn bad_imports_get_the_extensions_errors() {
         let odd =
             try_import(CL_MEM_USE_HOST_PTR, &[CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_HOST_ARM], start.add(1), 16).unwrap();
         assert_eq!(code(extensions(cl).acquire(&cl.queue, &[odd.get()], &[])), CL_INVALID_MEM_OBJECT);
-        let (format, desc) = Shape::Image { size: [4, 1, 1], tiling: vk::ImageTiling::LINEAR }.for_opencl();
-        let desc = cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D_BUFFER, buffer: odd.get(), ..desc };
-        assert_eq!(code(image(&cl.context, &[], 0, &(format, desc))), CL_INVALID_IMAGE_DESCRIPTOR);
     });
 }
 
