@@ -1,4 +1,4 @@
-//! The IR as the back end holds it: fully inlined, so that only primitives are left to call.
+//! The IR as the back end holds it. A kernel ends up as one body, in which only primitives are left to call.
 //!
 //! Arithmetic is scalar. A vector is either a `Build` of scalars or the result of a load or primitive. The control-flow
 //! graph is reducible, has no `Switch` and at most one `Return`, and each loop header has two predecessors, which both
@@ -6,15 +6,27 @@
 
 use clutch_ir::abi::Input;
 use clutch_ir::primitives::Query;
-use clutch_ir::{Body, Space, Type};
+use clutch_ir::{Body, FuncId, Space, Type};
 use rspirv::spirv::BuiltIn;
 
 pub type Code = Body<Primitive>;
 pub type Op = clutch_ir::Op<Primitive>;
 pub type Inst = clutch_ir::Inst<Primitive>;
 
-/// The variants up to `ImageWrite` are those of `shaders/include/primitives.h`, with the same arguments. Lowering makes
-/// the rest.
+/// Which module an id belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unit {
+    Program,
+    Library,
+}
+
+pub type Symbol = (Unit, FuncId);
+
+/// The most instructions in a kernel.
+pub const MAX_INSTRUCTIONS: usize = 2_000_000;
+
+/// The variants up to `ImageWrite` are those of `shaders/include/primitives.h`, with the same arguments. The back end
+/// makes the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Primitive {
     Fact,
@@ -39,6 +51,8 @@ pub enum Primitive {
     ImageRead,
     ImageSample,
     ImageWrite,
+    /// A function whose code has yet to be brought in.
+    Function(Symbol),
     /// The 4 or 8 bytes at an offset in a value of the input block.
     Input(Input, u32),
     /// One component of a Vulkan built-in variable.
@@ -117,7 +131,7 @@ pub fn effect(op: Op) -> Effect {
         Op::Call(SubGroupReduce | SubGroupShuffle | SubGroupBallot | ImageRead) => Effect::Reads,
         Op::Call(LoadElement { volatile: false, .. }) => Effect::Reads,
         Op::Load(_) | Op::Store(_) | Op::Copy { .. } | Op::Fill(_) => Effect::Writes,
-        Op::Call(Barrier | Fence | Atomic | ImageWrite) => Effect::Writes,
+        Op::Call(Barrier | Fence | Atomic | ImageWrite | Function(_)) => Effect::Writes,
         Op::Call(LoadElement { .. } | StoreElement { .. } | AtomicElement { .. }) => Effect::Writes,
         _ => Effect::None,
     }
@@ -142,6 +156,17 @@ pub fn int_of_bytes(bytes: u32) -> Type {
 }
 
 impl Primitive {
+    /// Whether work-items must reach it together.
+    pub fn is_convergent(self) -> bool {
+        matches!(self, Self::Barrier | Self::SubGroupReduce | Self::SubGroupShuffle | Self::SubGroupBallot)
+    }
+
+    /// Whether its first argument is an image, which must be a constant in the end.
+    pub fn takes_image(self) -> bool {
+        use Primitive::*;
+        matches!(self, ImageOrder | ImageChannelType | ImageSamples | ImageSize | ImageRead | ImageSample | ImageWrite)
+    }
+
     /// The primitive that is called by this name, less its `__clutch_` prefix.
     pub fn named(name: &str) -> Option<Primitive> {
         Some(match name {

@@ -5,11 +5,11 @@ use clutch_ir::{Body, Cast, Cfg, FuncId, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
-use crate::code::{Grouping, Primitive};
-use crate::link::{Builtin, Linked, Symbol};
+use crate::code::{Grouping, Primitive, Symbol, Unit};
+use crate::link::{Builtin, Linked};
 use crate::lower::SCRATCH_BYTES_PER_ITEM;
 use crate::passes::Sources;
-use crate::variables::{Unit, Variables};
+use crate::variables::Variables;
 
 /// The work-group size for which scratch memory is reported, unless the kernel requires another.
 const LARGEST_WORK_GROUP: u64 = 1024;
@@ -23,7 +23,7 @@ struct Usage {
 
 pub fn describe_kernels(linked: &Linked, variables: &Variables) -> Result<Vec<Kernel>, Error> {
     let mut usages = FxHashMap::<Symbol, Usage>::default();
-    for symbol in linked.callees_first(&linked.kernels().collect::<Vec<_>>(), |_| false)? {
+    for symbol in linked.callees_first(&linked.kernels().collect::<Vec<_>>())? {
         let (node, body) = (linked.node(symbol), linked.body(symbol));
         let writes = written_params(body, |callee, index| match node.builtins.get(&callee) {
             None => usages[&(symbol.0, callee)].writes[index],
@@ -48,7 +48,7 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
             *read_only = !writes;
         }
     }
-    let nodes: Vec<_> = linked.callees_first(&[symbol], |_| false)?.into_iter().map(|s| linked.node(s)).collect();
+    let nodes: Vec<_> = linked.callees_first(&[symbol])?.into_iter().map(|s| linked.node(s)).collect();
     let used: FxHashSet<_> = nodes.iter().flat_map(|node| &node.variables).collect();
     let used = used.into_iter().map(|&(unit, id)| variables.get(variables.id(unit, id)));
     let items = info.required_work_group_size.map_or(LARGEST_WORK_GROUP, |size| {

@@ -5,9 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod build;
+mod calls;
 mod code;
+mod cost;
 mod describe;
-mod import;
 mod link;
 mod lower;
 mod passes;
@@ -24,9 +25,9 @@ use clutch_ir::{KernelInfo, Module, Target, Type};
 pub use link::Library;
 
 use build::{Builder, Context, Launch};
-use code::{Code, Grouping};
-use import::{Importer, Imports};
-use link::{Linked, Symbol};
+use calls::Templates;
+use code::{Code, Grouping, Primitive, Symbol};
+use link::Linked;
 use variables::Variables;
 
 /// Why a program cannot be compiled, with a line for each cause.
@@ -40,7 +41,7 @@ pub struct Program {
     target: Target,
     variables: Variables,
     kernels: Vec<Kernel>,
-    imports: Imports,
+    templates: Templates,
 }
 
 /// Is shown a stage's name and the code after it.
@@ -51,7 +52,7 @@ impl Program {
     pub fn new(module: Arc<Module>, library: &'static Library, target: &Target) -> Result<Program, Error> {
         let (linked, variables) = Linked::new(module, library, target)?;
         let kernels = describe::describe_kernels(&linked, &variables)?;
-        Ok(Program { linked, target: target.clone(), variables, kernels, imports: Imports::default() })
+        Ok(Program { linked, target: target.clone(), variables, kernels, templates: Templates::default() })
     }
 
     pub fn kernels(&self) -> &[Kernel] {
@@ -118,15 +119,15 @@ impl Program {
         let context = Context { target: &self.target, variables: &self.variables, launch: Some(launch) };
         let mut builder = Builder::new(context, &[]);
         let args = lower::arguments(&mut builder, launch, params)?;
-        let importer = Importer { linked: &self.linked, imports: &self.imports };
-        let (is_in_range, mut imported) = (builder.is_in_range(launch), Ok(()));
+        let is_in_range = builder.is_in_range(launch);
         builder.when(is_in_range, |builder| {
-            imported = roots.iter().try_for_each(|&root| importer.run(builder, root, &args));
+            for &root in roots {
+                builder.call(Primitive::Function(root), Type::VOID, &args);
+            }
         });
-        imported?;
-        let code = builder.finish(None);
-        finished("inlined", &code);
-        let code = passes::optimize(context, code);
+        let inlined = calls::inline_calls(context, &self.linked, &self.templates, &builder.finish(None), roots)?;
+        finished("inlined", &inlined.code);
+        let code = passes::overlap_trips(context, inlined.optimize(context)?);
         finished("optimized", &code);
         let lowered = lower::lower(context, &code)?;
         finished("lowered", &lowered.code);

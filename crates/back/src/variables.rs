@@ -4,16 +4,9 @@ use clutch_ir::abi::ProgramData;
 use clutch_ir::{EntityRef, Global, GlobalId, Module, PrimaryMap, Space};
 
 use crate::Error;
-use crate::code::generous_align;
+use crate::code::{Unit, generous_align};
 
 const MAX_DATA_BYTES: u64 = 1 << 30;
-
-/// Which module an id belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Unit {
-    Program,
-    Library,
-}
 
 #[derive(Clone, Copy)]
 pub struct Variable {

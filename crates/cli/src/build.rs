@@ -41,7 +41,7 @@ enum Stage {
     Source,
     /// LLVM IR as clang emits it
     Clang,
-    /// LLVM IR after inlining and cleaning up
+    /// LLVM IR after cleaning up and inlining small functions
     Llvm,
     /// Clutch's IR, as a program binary holds it
     Ir,

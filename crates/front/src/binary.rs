@@ -109,15 +109,14 @@ fn check_sizes(module: &Module) -> Result<(), Failure> {
 
 fn check_calls(module: &Module) -> Result<(), Failure> {
     let callers = module.functions.values().map(|function| {
-        let mut caller = Caller { name: function.name.clone(), instructions: 0, callees: Vec::new() };
+        let mut caller = Caller { name: function.name.clone(), callees: Vec::new() };
         let Some(body) = &function.body else { return caller };
         for &value in body.blocks.values().flat_map(|block| &block.insts) {
-            caller.instructions += 1;
             if let Op::Call(callee) = body.values[value].op {
                 caller.callees.push(callee.index());
             }
         }
         caller
     });
-    calls::check(&callers.collect::<Vec<_>>()).map(drop)
+    calls::callees_first(&callers.collect::<Vec<_>>()).map(drop)
 }

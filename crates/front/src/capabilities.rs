@@ -98,6 +98,8 @@ pub fn full_target() -> Target {
         runs_unreached_loads: false,
         scatters_wide_loads: false,
         exact_arithmetic: false,
+        emulates_lanes: false,
+        inline_budget: Target::GPU_INLINE_BUDGET,
         max_push_constant_bytes: 256,
     }
 }

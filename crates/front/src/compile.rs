@@ -21,7 +21,7 @@ pub fn compile(source: &[u8], headers: &[Header<'_>], options: &Options, target:
 }
 
 /// Compiles and links the files of the built-in library as OpenCL C 3.0, with every extension on and warnings as
-/// errors. All external definitions stay, and a `noinline` function is not copied into its callers.
+/// errors. All external definitions stay, and only a `noinline` function is not copied into its callers.
 pub fn compile_library(files: &[impl AsRef<Path>], include_folders: &[impl AsRef<Path>]) -> Result<Module, Failure> {
     let macros: String = primitives::MACROS.iter().map(|(name, value)| format!(" -D{name}={value}")).collect();
     let mut options = Options::parse(format!("-cl-std=CL3.0 -Werror{macros}").as_bytes(), Stage::Compile)?;
@@ -45,7 +45,7 @@ pub enum Step {
     Preprocessed,
     /// LLVM IR as clang emits it.
     Clang,
-    /// LLVM IR after inlining and cleaning up.
+    /// LLVM IR after cleaning up and inlining small functions.
     Llvm,
 }
 

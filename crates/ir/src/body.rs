@@ -114,7 +114,7 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub terminator: Terminator,
-    /// Applies to the loop whose header this block is.
+    /// Applies to the loop whose header this block is. The entry block heads none: see [`Body::is_noinline`].
     pub unroll: Unroll,
 }
 
@@ -140,6 +140,16 @@ impl<C> Body<C> {
 
     pub fn entry(&self) -> Block {
         Block::new(0)
+    }
+
+    /// Whether the source asks for one copy of the function, however many calls it has.
+    pub fn is_noinline(&self) -> bool {
+        self.blocks[self.entry()].unroll == Unroll::Never
+    }
+
+    pub fn set_noinline(&mut self) {
+        let entry = self.entry();
+        self.blocks[entry].unroll = Unroll::Never;
     }
 
     pub fn params(&self) -> &[Value] {

@@ -33,6 +33,3 @@ pub use ids::{Block, FuncId, GlobalId, Slot, Value};
 pub use module::{Function, Global, Initializer, KernelInfo, Linkage, Math, Module, Relocation};
 pub use op::{Cast, FloatOp, FloatTest, IntOp, IntTest, Memory, Op};
 pub use types::{Scalar, Space, Type};
-
-/// The most instructions that a function may have with its calls inlined.
-pub const MAX_INSTRUCTIONS: usize = 2_000_000;

@@ -43,7 +43,18 @@ pub struct Target {
     pub scatters_wide_loads: bool,
     /// Shaders run in software, so division, square roots and conversions are a CPU's own instructions.
     pub exact_arithmetic: bool,
+    /// The driver compiles each access to memory or an image into a loop over lanes, or worse.
+    pub emulates_lanes: bool,
+    /// How many instructions a kernel may grow to by inlining, before its calls share their callees' bodies.
+    pub inline_budget: u32,
     pub max_push_constant_bytes: u32,
+}
+
+impl Target {
+    /// Drivers take a few seconds over this much, and it is already more than a GPU's instruction cache holds.
+    pub const GPU_INLINE_BUDGET: u32 = 32_000;
+    /// The time of lavapipe's compiler grows with the square of a shader's size.
+    pub const SOFTWARE_INLINE_BUDGET: u32 = 6_000;
 }
 
 /// Sub-groups with the basic, vote, arithmetic, ballot and both shuffle operation classes, on all types.

@@ -1,4 +1,4 @@
-//! Generated kernels give the same results on Clutch as on another OpenCL driver.
+//! Generated kernels give the same results on Clutch as on another OpenCL driver, with every call inlined and with none.
 //!
 //! `TEST_SEEDS=100..600` asks for a longer run, and `TEST_REFERENCE_ICD` for a driver other than PoCL.
 
@@ -28,14 +28,14 @@ fn generated_kernels_agree_with_pocl() {
     let doubles = Process::new()
         .with_cl(|cl| print!("{}", if cl.has_extension("cl_khr_fp64") { "" } else { "-DNO_DOUBLES" }))
         .stdout;
-    for seed in super::seeds(3) {
+    for seed in super::seeds(2) {
         let expected =
             results(Process::new().env("OCL_ICD_VENDORS", &reference), &format!("-w -DREFERENCE {doubles}"), seed);
         assert_eq!(expected.lines().count(), ITEMS);
-        assert!(
-            results(Process::new(), &format!("-w -cl-std=CL3.0 {doubles}"), seed) == expected,
-            "seed {seed} differs:\n{}",
-            program(seed)
-        );
+        for (budget, attribute) in [("2000000", ""), ("0", "-DCALLED=__attribute__((noinline))")] {
+            let clutch = Process::new().env("CLUTCH_INLINE_BUDGET", budget);
+            let found = results(clutch, &format!("-w -cl-std=CL3.0 {doubles} {attribute}"), seed);
+            assert!(found == expected, "seed {seed} differs with a budget of {budget}:\n{}", program(seed));
+        }
     }
 }

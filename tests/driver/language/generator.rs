@@ -1,4 +1,4 @@
-//! Random kernels with defined results: any control flow, pointers into every address space, integers, vectors and
+//! Random kernels with defined results: any control flow, trees of calls, pointers into every address space, integers, vectors and
 //! conversions between integers and floats.
 
 use std::fmt::Write;
@@ -21,6 +21,14 @@ typedef float real;
 #else
 typedef double real;
 #define low_bits(x) (uint)(as_ulong(x) >> 8)
+#endif
+#ifdef REFERENCE
+#define IN(space)
+#else
+#define IN(space) space
+#endif
+#ifndef CALLED
+#define CALLED
 #endif
 constant uint table[8] = {3, 1, 4, 1, 5, 9, 2, 0xfffffff6};
 Record changed(Record r, uint x) { r.c[x % 3] ^= x; if (x & 4) return r; r.w += r.p[x & 7]; return r; }
@@ -112,6 +120,28 @@ const STATEMENTS: &[&str] = &[
     "{ any_uint *t = A, *end = t + 7; while (t < end && *t & 3) t += 1 + *t % (end - t); u1 += *t; *t ^= E; }",
     "{ any_uint *t = A; uint j = 0, x; do x = t[j]; while (x & 1 && (j += 1 + (x >> 1 & 1)) < 8); u2 ^= x + j; }",
 ];
+/// A function gets four words behind each pointer, which may overlap. `F` is a function that comes before it.
+const PARAMETERS: &str =
+    "any_uint *x, any_uint *y, IN(global) any_uint *g, IN(local) any_uint *l, constant uint *t, uint u";
+#[rustfmt::skip]
+const FUNCTION_STATEMENTS: &[&str] = &[
+    "x[N & 3] += y[N & 3] * 3 + u", "y[N & 3] ^= x[N & 3] >> N", "u = u * 5 + x[N & 3]", "own[N & 3] += u ^ y[N & 3]",
+    "if (u & 1 << N) x[N & 3] = own[N & 3] + N", "if ((x[N & 3] & 7) == N) return u", "g[u & 3] += t[N & 3]",
+    "l[N & 3] ^= u", "u += l[N & 3] + g[N & 3]", "for (uint i = 0; i < (u & 3); i++) own[0] += y[1] << i",
+    "for (int i = 0; i < 4; i++) x[i] += own[3 - i]", "((any_uchar *)y)[N] += u",
+];
+const RARE_FUNCTION_STATEMENTS: &[&str] = &["u += y[u & 3]", "u += x == y", "*(u & 4 ? x : own) += N"];
+#[rustfmt::skip]
+const CALLS_IN_FUNCTIONS: &[&str] = &[
+    "u += F(x, y, g, l, t, u + N)", "u ^= F(y, own, g, l, t, N)", "if (u & 2) F(own, x, g, l, table + N / 2, u)",
+    "for (uint i = u & 1; i < 2; i++) u -= F(x, x, g, l, t, i)",
+];
+#[rustfmt::skip]
+const CALLS: &[&str] = &[
+    "u2 ^= F(A + N / 2, A + N / 2, g + N / 2, l, table, E)", "u1 += F(a + N / 2, z + N / 2, g, l + N / 2, table + N / 2, E)",
+    "F(n.u, a + 4, g, l, table, E)",
+];
+const FUNCTIONS: usize = 3;
 const AREAS: [&str; 7] = ["a", "z", "g", "l", "d", "p", "q"];
 const LABELS: usize = 4;
 
@@ -122,6 +152,8 @@ struct Generator {
     rare_places: Vec<&'static str>,
     statements: Vec<&'static str>,
     phase: usize,
+    /// How many functions there are to call.
+    functions: usize,
     /// How many of this phase's labels have been placed, if it uses `goto`.
     labels: Option<usize>,
 }
@@ -134,8 +166,11 @@ pub fn program(seed: u64) -> String {
         all.iter().enumerate().filter(|&(index, _)| index < kept || random.f32() < share).map(|(_, &s)| s).collect()
     };
     let (areas, rare_places, statements) = (some(&AREAS, 1), some(RARE_PLACES, 0), some(STATEMENTS, 5));
-    let mut generator = Generator { random, areas, rare_places, statements, phase: 0, labels: None };
+    let mut generator = Generator { random, areas, rare_places, statements, phase: 0, functions: 0, labels: None };
     let mut source = format!("#define WORDS {WORDS}\n#define GROUP {GROUP}{PRELUDE}");
+    for _ in 0..FUNCTIONS {
+        source += &generator.function();
+    }
     write!(source, "kernel void k(global uint *io, local uint *dynamic) {{{DECLARATIONS}").unwrap();
     for phase in 0..2 {
         generator.phase = phase;
@@ -171,10 +206,25 @@ impl Generator {
                 self.expand(pattern, depth + 1)
             }
             'A' => self.random.choice(&self.areas).unwrap().to_string(),
+            'F' => format!("f{}", self.random.usize(..self.functions)),
             'N' => self.random.usize(..8).to_string(),
             other => other.to_string(),
         };
         pattern.chars().map(expand).collect()
+    }
+
+    fn function(&mut self) -> String {
+        let mut text = format!("CALLED uint f{}({PARAMETERS}) {{\nany_uint own[4] = {{u, 1, 2, 3}};\n", self.functions);
+        for _ in 0..5 {
+            let pattern = match self.random.usize(..16) {
+                0 => self.pick(RARE_FUNCTION_STATEMENTS),
+                1..6 if self.functions > 0 => self.pick(CALLS_IN_FUNCTIONS),
+                _ => self.pick(FUNCTION_STATEMENTS),
+            };
+            text += &(self.expand(pattern, 0) + ";\n");
+        }
+        self.functions += 1;
+        text + "return u + own[0] + own[1] * own[2] + own[3];\n}\n"
     }
 
     fn block(&mut self, depth: usize, in_loop: bool) -> String {
@@ -200,6 +250,10 @@ impl Generator {
             (3 | 4, Some(label)) if label < LABELS => {
                 self.labels = Some(label + 1);
                 format!("label{}_{label}:;\n", self.phase)
+            }
+            (5 | 6, _) => {
+                let pattern = self.pick(CALLS);
+                self.expand(pattern, 0) + ";\n"
             }
             (12 | 13, _) => format!("if ({condition}) {}", self.block(depth, in_loop)),
             (14 | 15, _) => {

@@ -1,5 +1,6 @@
 //! The OpenCL C language itself, as the compiler's back end must carry it to Vulkan.
 
+mod calls;
 mod control_flow;
 mod differential;
 mod floats;

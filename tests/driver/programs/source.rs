@@ -107,7 +107,7 @@ fn warnings_are_logged_silenced_or_fatal() {
 #[test]
 fn a_failed_build_names_the_cause() {
     let doubling = (1..40).map(|n| format!("int f{n}(int x) {{ return f{0}(x) * f{0}(x + {n}); }}\n", n - 1));
-    let doubling = format!("int f0(int x) {{ return x; }}\n{}", doubling.collect::<String>());
+    let doubling = format!("int f0(int x) {{ barrier(0); return x; }}\n{}", doubling.collect::<String>());
     with_cl(|cl| {
         for (prelude, statement, cause) in [
             ("\n", "*out = absent", ":3:41: error: use of undeclared identifier 'absent'"),
@@ -120,7 +120,7 @@ fn a_failed_build_names_the_cause() {
             ("extern constant int gone;", "*out = gone", "'gone' is never defined"),
             ("", "__asm__ volatile(\"nop\")", "inline assembly"),
             ("constant char big[1L << 32] = {1};", "*out = big[*out]", "the limit is"),
-            (&doubling, "*out = f39(*out)", "instructions once its calls are inlined"),
+            (&doubling, "*out = f39(*out)", "instructions once calls are inlined"),
             ("", "int own[5 << 20]; own[out[0]] = 1; *out = own[out[1]]", "private variables take more than"),
             ("", &("while (out[0]--) ".repeat(101) + "out[1]++"), "nested more than 100 deep"),
             ("typedef struct { int a[9000]; } S; kernel void big(S s) {}", "", "argument 0 is larger than"),

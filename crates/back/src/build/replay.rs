@@ -197,7 +197,11 @@ where
                 }
             }
             Terminator::Switch { cases, edges, .. } => {
-                for (index, exit) in search(self.builder, operand[0], cases) {
+                // LLVM leaves a default that it knows is never taken. As a way out of the function, it would keep
+                // the cases from meeting again.
+                let default = &self.source.blocks[edges[cases.len()].block];
+                let is_complete = default.insts.is_empty() && default.terminator == Terminator::Unreachable;
+                for (index, exit) in search(self.builder, operand[0], cases, is_complete) {
                     self.follow(&edges[index], &args[index], Some(exit));
                 }
             }
@@ -211,7 +215,8 @@ fn changing(scalars: &[Value], changes: &[bool]) -> Values {
 }
 
 /// Builds a binary search for the selector. Returns exits, each with its case's index; the default's is the next one.
-fn search(builder: &mut Builder<'_>, selector: Value, cases: &[u64]) -> Vec<(usize, Exit)> {
+/// If the cases are complete, there is no exit for the default.
+fn search(builder: &mut Builder<'_>, selector: Value, cases: &[u64], is_complete: bool) -> Vec<(usize, Exit)> {
     let mask = builder.ty(selector).mask();
     let mut sorted: Vec<(u64, usize)> = cases.iter().map(|case| case & mask).zip(0..).collect();
     sorted.sort_unstable();
@@ -223,6 +228,10 @@ fn search(builder: &mut Builder<'_>, selector: Value, cases: &[u64]) -> Vec<(usi
             found.push((cases.len(), exit));
             continue;
         };
+        if is_complete && rest.is_empty() {
+            found.push((index, exit));
+            continue;
+        }
         builder.join(vec![exit]);
         if range.len() <= LINEAR_CASES {
             let matches = builder.test_by(IntTest::Eq, selector, first);

@@ -282,10 +282,12 @@ impl Builder<'_> {
         self.with_constant(pointer, Op::Offset).unwrap_or((pointer, 0))
     }
 
-    /// The pointer into a named address space that a generic pointer was cast from.
+    /// The pointer into a named address space that a generic pointer was cast from. A constant table that stands in for
+    /// a private array is cast too.
     pub(super) fn before_generic(&self, pointer: Value) -> Option<Value> {
         let [source] = self.args_of(pointer, Op::Cast(Cast::Bits))?;
-        (self.ty(pointer).space() == Some(Space::Generic) && self.ty(source).is_pointer()).then_some(source)
+        let spaces = (self.ty(source).space()?, self.ty(pointer).space()?);
+        matches!(spaces, (_, Space::Generic) | (Space::Constant, Space::Private)).then_some(source)
     }
 
     fn load_constant(&mut self, ty: Type, pointer: Value) -> Option<Value> {

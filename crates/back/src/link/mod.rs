@@ -13,10 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use library::{Builtin, Library, Operator};
 
 use crate::Error;
-use crate::code::{Grouping, Primitive};
-use crate::variables::{Unit, Variables};
-
-pub type Symbol = (Unit, FuncId);
+use crate::code::{Grouping, Primitive, Symbol, Unit};
+use crate::variables::Variables;
 
 /// A function that some kernel or constructor reaches.
 #[derive(Default)]
@@ -75,7 +73,7 @@ impl Linked {
                 linked.nodes.insert(symbol, node);
             }
         }
-        errors.extend(linked.callees_first(&linked.roots(), |_| false).err().map(|error| error.0));
+        errors.extend(linked.callees_first(&linked.roots()).err().map(|error| error.0));
         if !errors.is_empty() {
             return Err(Error(Vec::from_iter(errors).join("\n")));
         }
@@ -176,12 +174,12 @@ impl Linked {
 
     /// How much a function, with all that it calls, sees of the grouping of work-items.
     pub fn grouping(&self, symbol: Symbol) -> Result<Grouping, Error> {
-        let all = self.callees_first(&[symbol], |_| false)?;
+        let all = self.callees_first(&[symbol])?;
         Ok(all.into_iter().map(|symbol| self.node(symbol).grouping).max().unwrap_or_default())
     }
 
-    /// The roots and all that they call, each after its callees, without those that are `done`.
-    pub fn callees_first(&self, roots: &[Symbol], done: impl Fn(Symbol) -> bool) -> Result<Vec<Symbol>, Error> {
+    /// The roots and all that they call, each after its callees.
+    pub fn callees_first(&self, roots: &[Symbol]) -> Result<Vec<Symbol>, Error> {
         let mut order = Vec::new();
         let mut is_open = FxHashMap::<Symbol, bool>::default();
         let mut stack: Vec<(Symbol, bool)> = roots.iter().map(|&root| (root, false)).collect();
@@ -194,12 +192,12 @@ impl Linked {
                 Some(true) => {
                     return Err(Error(format!("'{}' is recursive, which OpenCL does not allow", self.name(symbol))));
                 }
-                None if !done(symbol) => {
+                None => {
                     is_open.insert(symbol, true);
                     stack.push((symbol, true));
                     stack.extend(self.node(symbol).callees.iter().map(|&callee| (callee, false)));
                 }
-                _ => {}
+                Some(false) => {}
             }
         }
         Ok(order)

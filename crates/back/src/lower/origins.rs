@@ -119,7 +119,7 @@ impl Origins {
                 let origin = self.used(code, arg);
                 if derives && inst.op == Op::Offset && code.bits(arg) == Some(0) {
                     // An offset from null is how some code spells an integer's cast to a pointer.
-                    derived = Some(UNKNOWN);
+                    derived = Some(inst.ty.space().map_or(UNKNOWN, |space| UNKNOWN.within(space)));
                 } else if derives {
                     derived = Some(self.merge(derived.unwrap_or_default(), origin));
                 } else if index >= harmless {
@@ -127,7 +127,11 @@ impl Origins {
                 }
             }
             if let Some(space) = inst.ty.space() {
-                self.of[value] = derived.unwrap_or_else(|| self.source(inst)).within(space);
+                self.of[value] = match derived {
+                    // A private pointer may have been cast from a constant table.
+                    Some(origin) if space == Space::Private => Origin { local: None, ..origin },
+                    _ => derived.unwrap_or_else(|| self.source(inst)).within(space),
+                };
             }
         }
         let mut grew = false;

@@ -4,8 +4,9 @@ mod dead;
 pub mod loops;
 mod narrow;
 mod reduce;
+mod speculate;
 mod split;
-mod ssa;
+pub mod ssa;
 mod stride;
 mod tables;
 mod unroll;
@@ -25,10 +26,11 @@ const MAX_ROUNDS: usize = 12;
 pub fn simplify(context: Context<'_>, mut code: Code) -> Code {
     let mut size = remove_dead_code(&mut code);
     for _ in 0..MAX_ROUNDS {
+        let has_moved = speculate::flatten_branches(&mut code) || speculate::hoist_repeats(&mut code);
         let split = split::split_slots(context, &code);
         code = rebuild(context, split.as_ref().unwrap_or(&code));
         let before = std::mem::replace(&mut size, remove_dead_code(&mut code));
-        if split.is_none() && size >= before - before / 16 {
+        if !has_moved && split.is_none() && size >= before - before / 16 {
             break;
         }
     }
@@ -39,13 +41,15 @@ pub fn simplify(context: Context<'_>, mut code: Code) -> Code {
 pub fn optimize(context: Context<'_>, code: Code) -> Code {
     let mut code = simplify(context, code);
     for _ in 0..MAX_ROUNDS {
-        if !unroll::unroll(&mut code) {
+        if !unroll::unroll(context.target, &mut code) {
             break;
         }
         code = simplify(context, rebuild(context, &code));
     }
-    if stride::stride(&mut code) {
-        code = simplify(context, rebuild(context, &code));
-    }
     code
+}
+
+/// Lets the loads of several trips of a loop overlap.
+pub fn overlap_trips(context: Context<'_>, mut code: Code) -> Code {
+    if stride::stride(&mut code) { simplify(context, rebuild(context, &code)) } else { code }
 }

@@ -1,12 +1,12 @@
 //! Makes a graph reducible. A cycle with several entries gets a new header, which dispatches to the entry that was meant.
 
-use clutch_ir::{Block, Body, Cfg, Edge, SecondaryMap, Terminator, Type, Value};
+use clutch_ir::{Block, Body, Cfg, Edge, SecondaryMap, Terminator, Type, Unroll, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ssa::{self, Variables};
 
 /// Returns nothing for a body that is reducible already.
-pub fn make_reducible(body: &Body) -> Option<Body> {
+pub fn make_reducible<C: Clone>(body: &Body<C>) -> Option<Body<C>> {
     let cfg = Cfg::new(body);
     let dominators = cfg.dominators();
     let is_natural = |&block: &Block| {
@@ -37,15 +37,15 @@ pub fn make_reducible(body: &Body) -> Option<Body> {
     Some(graph.body)
 }
 
-struct Graph {
-    body: Body,
+struct Graph<C> {
+    body: Body<C>,
     predecessors: SecondaryMap<Block, Vec<Block>>,
     variables: Variables,
     /// The address of the variable that carries an entry's n-th argument of a type. All entries share these.
     carriers: FxHashMap<(Type, usize), Value>,
 }
 
-impl Graph {
+impl<C> Graph<C> {
     /// The strongly connected components of a region that have several blocks, by Kosaraju's algorithm.
     fn cycles(&self, region: &[Block]) -> Vec<Vec<Block>> {
         let edges = |block: Block| self.body.blocks[block].terminator.edges().iter();
@@ -80,6 +80,8 @@ impl Graph {
     /// Sends every edge into `entries` through one new block. The edges' arguments go by way of variables.
     fn dispatch(&mut self, entries: &[Block]) {
         let header = self.body.add_block();
+        // Unrolling would duplicate the blocks after all.
+        self.body.blocks[header].unroll = Unroll::Never;
         let selector = self.body.add_param(header, Type::I32);
         let mut targets = FxHashMap::<Block, (u64, Vec<Value>)>::default();
         let mut sources = Vec::new();

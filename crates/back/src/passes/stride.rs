@@ -4,7 +4,7 @@
 use clutch_ir::{Block, Cfg, Edge, IntOp, IntTest, SecondaryMap, Space, Terminator, Type, Unroll, Value};
 
 use super::loops::{Loop, Loops};
-use crate::code::{Code, Effect, Op, Primitive, effect};
+use crate::code::{Code, Effect, Op, effect};
 
 /// The trips for each test, and the most instructions in one trip, for a loop that does not ask.
 const TRIPS: u32 = 4;
@@ -38,10 +38,9 @@ pub fn stride(code: &mut Code) -> bool {
 
 /// A power of two.
 fn trips_for_each_test(code: &Code, candidate: &Loop<'_>) -> Option<u32> {
-    use Primitive::{Barrier, SubGroupBallot, SubGroupReduce, SubGroupShuffle};
     let insts = || candidate.values(code).map(|value| &code.values[value]);
     // Work-items leave the twin at different times, so they could not meet in it.
-    if insts().any(|inst| matches!(inst.op, Op::Call(Barrier | SubGroupReduce | SubGroupShuffle | SubGroupBallot))) {
+    if insts().any(|inst| matches!(inst.op, Op::Call(primitive) if primitive.is_convergent())) {
         return None;
     }
     let is_far = |pointer: Value| !matches!(code.ty(pointer).space(), Some(Space::Private | Space::Local));

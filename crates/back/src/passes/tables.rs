@@ -1,7 +1,7 @@
 //! Finds the private arrays that are only ever a copy of a constant, which is how clang compiles an initialized `const`
 //! array. Reading the constant instead saves every work-item the copy.
 
-use clutch_ir::{Body, Cast, Cfg, GlobalId, Op, SecondaryMap, Slot, Space, Type, Value};
+use clutch_ir::{Body, Cast, Cfg, FuncId, GlobalId, Op, SecondaryMap, Slot, Space, Type, Value};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Contents {
@@ -19,8 +19,9 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// `align` gives the alignment of a variable.
-    pub fn new(body: &Body, align: impl Fn(GlobalId) -> u32) -> Tables {
+    /// `align` gives the alignment of a variable. `only_reads` tells whether a function does nothing with an argument but
+    /// read through it.
+    pub fn new(body: &Body, align: impl Fn(GlobalId) -> u32, only_reads: impl Fn(FuncId, usize) -> bool) -> Tables {
         let mut tables = Tables::default();
         if body.slots.is_empty() {
             return tables;
@@ -37,6 +38,7 @@ impl Tables {
                     let Some(slot) = tables.slots[arg] else { continue };
                     match (inst.op, index) {
                         (Op::Load(_), _) | (Op::Copy { .. }, 1) => {}
+                        (Op::Call(callee), _) if only_reads(callee, index) => {}
                         (Op::Offset | Op::Cast(Cast::Bits), _) if inst.ty.is_pointer() => {
                             tables.slots[value] = Some(slot)
                         }

@@ -117,7 +117,7 @@ impl Emitter<'_> {
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => self.sub_group(primitive, ty, args),
             ImageOrder | ImageChannelType | ImageSamples | ImageSize => Err(images::not_an_argument()),
             ImageRead | ImageSample | ImageWrite => self.image(primitive, ty, args),
-            Fact | WorkItem | Space | Scratch | PrintfBuffer | ProgramData | Handle | LocalArg(_) => {
+            Fact | WorkItem | Space | Scratch | PrintfBuffer | ProgramData | Handle | LocalArg(_) | Function(_) => {
                 Err(Error(format!("the primitive {primitive:?} is given a bad argument")))
             }
         }

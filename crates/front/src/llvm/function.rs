@@ -46,6 +46,9 @@ pub fn read<'m>(symbols: &mut Symbols<'m>, unit: &mut Unit, function: Value<'m>,
     }
     reader.out.block = reader.out.body.entry();
     reader.out.end(Terminator::Jump(start.into()));
+    if function.is_noinline() {
+        reader.out.body.set_noinline();
+    }
     Ok(reader.out.body)
 }
 

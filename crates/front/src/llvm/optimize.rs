@@ -11,22 +11,18 @@ use super::handles::{Module, Value};
 use crate::Failure;
 use crate::calls::{self, Caller};
 
-/// Shrinks each function before it is copied into its callers.
+/// Shrinks each function before its size is judged.
 const BEFORE_INLINING: &CStr = c"globaldce,function(sroa,early-cse,simplifycfg),globaldce";
 
 const INLINE: &CStr = c"always-inline,globaldce,function(sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
 
-/// Unrolling turns the indices of small private arrays into constants, so that SROA keeps them in registers.
+/// The library's loops are unrolled once, when Clutch is built. The back end unrolls those of programs, under a budget.
 const UNROLL: &CStr = c"function(loop-unroll<O3;no-partial;no-peeling;no-profile-peeling;no-runtime;no-upperbound>,\
     sroa,early-cse,instsimplify,simplifycfg,adce),globaldce";
 
-/// The time of LLVM's unroller grows with the cube of the loops in a function. A module with a function of more blocks
-/// than this is left to the back end's, which is linear but finds fewer trip counts.
-const MAX_BLOCKS_TO_UNROLL: usize = 300;
-
-/// LLVM inlines from the leaves up, which takes quadratic time on a long chain of calls. So a chain is cut after this
-/// many levels, and the back end joins the pieces.
-const INLINED_LEVELS: usize = 32;
+/// A program's function is inlined here only if it has no more instructions than this, its own inlined callees
+/// included. So a module stays within a constant factor of its source, and the back end decides on the rest.
+const SMALL_FUNCTION: usize = 40;
 
 /// Which definitions other modules may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +31,7 @@ pub enum Exports {
     Kernels,
     /// The module will be linked with others.
     All,
-    /// The module is the built-in library, where `noinline` keeps one copy of a large function.
+    /// The module is the built-in library, where every function is inlined unless it is `noinline`.
     Library,
 }
 
@@ -53,29 +49,31 @@ pub fn optimize(module: &mut Module, exports: Exports) -> Result<(), Failure> {
         }
     }
     module.run(BEFORE_INLINING)?;
-    for (function, height) in module.functions().zip(check_calls(module)?) {
-        let is_kept =
-            (exports == Exports::Library && function.is_noinline()) || height % INLINED_LEVELS == INLINED_LEVELS - 1;
-        if !function.is_declaration() && !is_kept {
-            module.inline_always(function);
-        }
-    }
+    choose_inlined(module, if exports == Exports::Library { usize::MAX } else { SMALL_FUNCTION })?;
     module.run(INLINE)?;
-    if module.functions().all(|function| function.blocks().count() <= MAX_BLOCKS_TO_UNROLL) {
+    if exports == Exports::Library {
         module.run(UNROLL)?;
     }
     Ok(())
 }
 
-fn check_calls(module: &Module) -> Result<Vec<usize>, Failure> {
-    let numbers: HashMap<Value<'_>, usize> = module.functions().zip(0..).collect();
-    let describe = |function: Value<'_>| {
-        let mut caller = Caller { name: function.name(), instructions: 0, callees: Vec::new() };
-        for instruction in function.blocks().flat_map(|block| block.instructions()) {
-            caller.instructions += 1;
-            caller.callees.extend(instruction.callee().and_then(|callee| numbers.get(&callee)));
-        }
-        caller
-    };
-    calls::check(&module.functions().map(describe).collect::<Vec<_>>())
+/// Marks the functions of at most `limit` instructions for the inliner, and no others.
+fn choose_inlined(module: &Module, limit: usize) -> Result<(), Failure> {
+    let functions: Vec<Value<'_>> = module.functions().collect();
+    let numbers: HashMap<Value<'_>, usize> = functions.iter().copied().zip(0..).collect();
+    let (mut callers, mut sizes) = (Vec::new(), Vec::new());
+    for function in &functions {
+        let instructions = || function.blocks().flat_map(|block| block.instructions());
+        let callees = instructions().filter_map(|instruction| numbers.get(&instruction.callee()?).copied());
+        callers.push(Caller { name: function.name(), callees: callees.collect() });
+        sizes.push(instructions().count());
+    }
+    let mut added = vec![0_usize; functions.len()];
+    for index in calls::callees_first(&callers)?.into_iter().filter(|&index| !functions[index].is_declaration()) {
+        let size = callers[index].callees.iter().fold(sizes[index], |size, &callee| size.saturating_add(added[callee]));
+        let is_inlined = size <= limit && !functions[index].is_noinline();
+        module.set_inlined(functions[index], is_inlined);
+        added[index] = if is_inlined { size } else { 0 };
+    }
+    Ok(())
 }

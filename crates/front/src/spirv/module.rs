@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use clutch_ir::abi::{Arg, ArgKind};
 use clutch_ir::{self as ir, Global, KernelInfo, Linkage, Space, Target, Terminator, Type};
-use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, LinkageType, Op};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, LinkageType, Op};
 
 use super::annotations::Annotations;
 use super::declarations::{Callee, Constant, Declarations, Set};
@@ -59,6 +59,11 @@ pub fn read(
         let body = function::read(&declared, &mut unit, callee, &insts[1..]);
         let function = &mut unit.module.functions[callee.id];
         function.body = body.map_err(|cause| format!("in '{}': {cause}", function.name))?;
+        let control = FunctionControl::from_bits_retain(take::<3>(insts[0].words)?[2]);
+        // Unoptimized code says `DontInline` of every function, along with `OptNone`.
+        if control.contains(FunctionControl::DONT_INLINE) && !control.contains(FunctionControl::OPT_NONE_EXT) {
+            function.body.iter_mut().for_each(ir::Body::set_noinline);
+        }
     }
     for entry in &entry_points {
         entry.add(&declared, &mut unit, &modes, options).map_err(|cause| format!("in '{}': {cause}", entry.name))?;

@@ -17,6 +17,7 @@ pub(super) fn describe(
 ) -> Target {
     let is_nvidia = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
     let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+    let is_software = core.device_type == vk::PhysicalDeviceType::CPU;
     let mesa = mesa_version(v12);
     let is_lavapipe_before = |version: [u32; 2]| is_lavapipe && mesa < version;
     let is_lavapipe_from = |version: [u32; 2]| is_lavapipe && mesa >= version;
@@ -59,7 +60,7 @@ pub(super) fn describe(
         ),
         // Vulkan lets `Fma` round twice, and lavapipe's does up to 26.1.
         fused_fma: (is_nvidia || (is_lavapipe_from([26, 2]) && cpu_has_fma())) && !minimal::is_on(),
-        exact_arithmetic: core.device_type == vk::PhysicalDeviceType::CPU && allowed("cpu-arithmetic"),
+        exact_arithmetic: is_software && allowed("cpu-arithmetic"),
         // 22.3 has the next three faults and 25.0 has none. Their cures are right on any version, so the releases in
         // between get them.
         caps_loops: is_lavapipe_before([25, 0]),
@@ -72,6 +73,11 @@ pub(super) fn describe(
         // 22.3 does not, and the cure is right on any version.
         runs_unreached_loads: is_lavapipe_from([23, 0]),
         scatters_wide_loads: is_nvidia,
+        emulates_lanes: is_software,
+        inline_budget: clutch_settings::INLINE_BUDGET.parse().unwrap_or(match is_software {
+            true => Target::SOFTWARE_INLINE_BUDGET,
+            false => Target::GPU_INLINE_BUDGET,
+        }),
         max_push_constant_bytes: core.limits.max_push_constants_size,
     }
 }

@@ -87,14 +87,16 @@ impl Module {
         Value::of(call!(ConstBitCast(value.raw(), integer))).integer()
     }
 
-    /// Makes the inliner take every call of `function`.
-    pub fn inline_always(&self, function: Value<'_>) {
+    /// Makes the inliner take every call of `function`, or none.
+    pub fn set_inlined(&self, function: Value<'_>, is_inlined: bool) {
         function.require(&[ValueKind::Function]);
-        for name in ["optnone", "noinline"] {
+        for name in ["optnone", "alwaysinline"] {
             call!(RemoveEnumAttributeAtIndex(function.raw(), FUNCTION_INDEX, attribute_kind(name)));
         }
-        let attribute = call!(CreateEnumAttribute(self.context, attribute_kind("alwaysinline"), 0));
-        call!(AddAttributeAtIndex(function.raw(), FUNCTION_INDEX, attribute));
+        if is_inlined {
+            let attribute = call!(CreateEnumAttribute(self.context, attribute_kind("alwaysinline"), 0));
+            call!(AddAttributeAtIndex(function.raw(), FUNCTION_INDEX, attribute));
+        }
     }
 
     /// The operands of the metadata node `name` of `function`.
