@@ -3,7 +3,7 @@
 mod executable;
 
 pub use clutch_front::{
-    Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, compile,
+    Binary, BinaryKind, Built, Clang, Failure, Header, Il, MAX_VARIABLE_BYTES, Options, Stage, Step, cache, compile,
     extensions, features, full_target, il_versions, link, portable_source, show,
 };
 pub use clutch_ir::{SubGroups, Target, abi};

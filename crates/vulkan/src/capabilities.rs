@@ -59,6 +59,8 @@ pub struct Capabilities {
     pub host_import_unit: Option<u64>,
     /// Memory can be imported from dma-bufs, and the user has asked for that.
     pub imports_dma_bufs: bool,
+    /// lavapipe makes a pipeline's machine code during its first dispatch.
+    pub compiles_at_dispatch: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
     /// NVIDIA 580 takes a refused import for a full heap.
@@ -270,6 +272,7 @@ impl Capabilities {
                 .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
             host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
             imports_dma_bufs: !dma_buf_extensions(has).is_empty(),
+            compiles_at_dispatch: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
             miscopies_layers: nvidia_driver,
             remembers_refusals: nvidia_driver,
             sub_group_control,

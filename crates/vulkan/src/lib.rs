@@ -61,7 +61,7 @@ pub use image_desc::{ImageDesc, ImageKind};
 pub use import::{Import, Tiling};
 pub use instance::adapters;
 pub use memory::{ExportedMemory, Placement};
-pub use pipeline::{Descriptor, DescriptorKind, Pipeline};
+pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use region::{Extent, Layout};
 pub use resource::{Place, Resource, Use};
 pub use sampler::{AddressMode, SamplerDesc};

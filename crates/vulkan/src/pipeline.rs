@@ -44,6 +44,26 @@ pub struct Pipeline {
     pub(crate) bindings: Vec<DescriptorKind>,
 }
 
+/// Code that the driver has compiled, in a form that can be kept on disk.
+pub struct PipelineCache(Owned<vk::PipelineCache>);
+
+impl PipelineCache {
+    /// A driver ignores the data of other drivers and versions.
+    ///
+    /// # Safety
+    /// `data` must be empty, or exactly what [`Self::data`] once gave.
+    pub unsafe fn new(device: &Arc<Device>, data: &[u8]) -> Result<Self> {
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
+        // SAFETY: the caller's promise is Vulkan's rule for the data.
+        Ok(Self(device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }?)))
+    }
+
+    pub fn data(&self) -> Result<Vec<u8>> {
+        // SAFETY: the cache is this device's.
+        Ok(unsafe { self.0.device.raw.get_pipeline_cache_data(self.0.raw) }?)
+    }
+}
+
 impl Pipeline {
     /// Builds a pipeline from the entry point `main` of `spirv`. `constants` are its specialization constants, of
     /// which the first three are the work-group's size, and `bindings` is its descriptor set 0. Both go by index.
@@ -55,6 +75,31 @@ impl Pipeline {
         spirv: &[u32],
         constants: &[u32],
         bindings: Vec<DescriptorKind>,
+    ) -> Result<Arc<Self>> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::create(device, spirv, constants, bindings, vk::PipelineCache::null()) }
+    }
+
+    /// Like [`Self::new`], with the driver's compiled code in `cache` or else added to it.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    pub unsafe fn with_cache(
+        cache: &PipelineCache,
+        spirv: &[u32],
+        constants: &[u32],
+        bindings: Vec<DescriptorKind>,
+    ) -> Result<Arc<Self>> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::create(&cache.0.device, spirv, constants, bindings, cache.0.raw) }
+    }
+
+    unsafe fn create(
+        device: &Arc<Device>,
+        spirv: &[u32],
+        constants: &[u32],
+        bindings: Vec<DescriptorKind>,
+        cache: vk::PipelineCache,
     ) -> Result<Arc<Self>> {
         check_limits(&bindings, &device.capabilities().limits)?;
         // The driver folds constants on this thread.
@@ -104,7 +149,7 @@ impl Pipeline {
         let flags = vk::PipelineCreateFlags::DISPATCH_BASE;
         let infos = [vk::ComputePipelineCreateInfo::default().flags(flags).stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
-        let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &infos, None) };
+        let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
         clutch_process::driver_has_compiled();
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
         Ok(Arc::new(Self { handle, layout, set_layout, bindings }))

@@ -54,6 +54,11 @@ impl Grid {
         parts.map(|(index, (part, _))| Piece { part: index, first_group: [0; 3], groups: part.groups })
     }
 
+    /// A piece of no work-groups for each pipeline.
+    pub fn empty(&self) -> impl Iterator<Item = Piece> {
+        self.whole().map(|piece| Piece { groups: [0; 3], ..piece })
+    }
+
     /// The grid in pieces of at most so many work-items, or of one work-group.
     pub fn pieces(&self, items: u64) -> impl Iterator<Item = Piece> {
         self.parts.iter().enumerate().flat_map(move |(index, (part, _))| {

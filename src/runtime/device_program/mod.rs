@@ -2,6 +2,7 @@
 
 pub mod cost;
 mod dispatch;
+mod once_map;
 mod output;
 mod plan;
 pub mod range;
@@ -12,12 +13,11 @@ use std::sync::Arc;
 use clutch_compiler::abi::{self, Variant};
 use clutch_compiler::{Binary, Executable, Target};
 use clutch_vulkan::{Buffer, Gpu, HostAllocation, Layout, Placement, Resource, Ticket};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use self::dispatch::Grid;
 pub use self::dispatch::{Bound, Value};
+use self::once_map::OnceMap;
 pub use self::output::Output;
 pub use self::plan::{Fact, Plan};
 use self::range::Range;
@@ -34,7 +34,7 @@ pub struct DeviceProgram {
     /// The point after their upload, which every launch follows.
     pub uploaded: Option<Ticket>,
     /// For each kernel.
-    shaders: Vec<Mutex<FxHashMap<Variant, Arc<ShaderVariant>>>>,
+    shaders: Vec<OnceMap<Variant, Arc<ShaderVariant>>>,
     recent: Arc<RecentShaders>,
 }
 
@@ -61,7 +61,7 @@ impl DeviceProgram {
         let executable = Executable::new(binary, target)?;
         let data = (!executable.data().bytes.is_empty()).then(|| upload(executable.data(), &gpu)).transpose()?;
         let (data, uploaded) = data.unzip();
-        let shaders = executable.kernels().iter().map(|_| Mutex::default()).collect();
+        let shaders = executable.kernels().iter().map(|_| OnceMap::new(usize::MAX)).collect();
         let program = Self { executable, gpu, data, uploaded, shaders, recent };
         if let Some(shader) = program.executable.initializer()? {
             program.run_initializer(Arc::new(ShaderVariant::new(shader, &[])))?;
@@ -81,14 +81,12 @@ impl DeviceProgram {
     }
 
     fn variant(&self, kernel: usize, variant: Variant) -> Result<Arc<ShaderVariant>> {
-        let mut shaders = self.shaders[kernel].lock();
-        if let Some(known) = shaders.get(&variant) {
-            return Ok(known.clone());
-        }
-        let abi::Kernel { name, args, .. } = &self.executable.kernels()[kernel];
-        let describe = |_: &_| (format!("generate {name}"), Vec::new());
-        let shader = trace::show("build", || self.executable.lower(kernel, &variant), describe)?;
-        Ok(shaders.entry(variant).or_insert(self.recent.share(ShaderVariant::new(shader, args))).clone())
+        self.shaders[kernel].get_or_make(&variant, || {
+            let abi::Kernel { name, args, .. } = &self.executable.kernels()[kernel];
+            let describe = |_: &_| (format!("generate {name}"), Vec::new());
+            let shader = trace::show("build", || self.executable.lower(kernel, &variant), describe)?;
+            Ok(self.recent.share(ShaderVariant::new(shader, args)))
+        })
     }
 }
 

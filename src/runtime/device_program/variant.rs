@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Input, Shader};
-use clutch_vulkan::{DescriptorKind, Gpu, Pipeline};
+use clutch_compiler::cache::{self, Key};
+use clutch_vulkan::{DescriptorKind, Gpu, Pipeline, PipelineCache};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cost::Costs;
+use super::once_map::OnceMap;
 use crate::runtime::error::Result;
 use crate::runtime::trace;
 
@@ -47,7 +48,7 @@ pub struct ShaderVariant {
     pub(super) prints: bool,
     pub(super) has_status: bool,
     descriptors: Vec<DescriptorKind>,
-    pipelines: Mutex<FxHashMap<Constants, Arc<Pipeline>>>,
+    pipelines: OnceMap<Constants, Arc<Pipeline>>,
 }
 
 impl ShaderVariant {
@@ -63,7 +64,7 @@ impl ShaderVariant {
         });
         let reads = |input: Input| shader.inputs.iter().any(|&(_, read)| read == input);
         let (prints, has_status) = (reads(Input::PrintfBuffer), reads(Input::Status));
-        let (costs, pipelines) = Default::default();
+        let (costs, pipelines) = (Costs::default(), OnceMap::new(PIPELINES_PER_SHADER));
         Self { descriptors: descriptors.collect(), shader, costs, prints, has_status, pipelines }
     }
 
@@ -73,18 +74,27 @@ impl ShaderVariant {
     }
 
     pub fn pipeline(&self, gpu: &Gpu, constants: Constants) -> Result<Arc<Pipeline>> {
-        let mut pipelines = self.pipelines.lock();
-        if let Some(pipeline) = pipelines.get(&constants) {
-            return Ok(pipeline.clone());
-        }
-        if pipelines.len() == PIPELINES_PER_SHADER {
-            pipelines.clear();
-        }
-        tracing::debug!("making a pipeline for the sizes {constants:?}");
-        // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
-        let create =
-            || unsafe { Pipeline::new(gpu.device(), &self.shader.spirv, &constants, self.descriptors.clone()) };
-        let pipeline = trace::show("build", create, |_| ("create a pipeline".into(), Vec::new()))?;
-        Ok(pipelines.entry(constants).or_insert(pipeline).clone())
+        self.pipelines.get_or_make(&constants, || {
+            tracing::debug!("making a pipeline for the sizes {constants:?}");
+            let describe = |_: &_| ("create a pipeline".into(), Vec::new());
+            Ok(trace::show("build", || self.create_pipeline(gpu, &constants), describe)?)
+        })
+    }
+
+    /// What the driver compiles is kept in the disk cache. Its own cache may be off, or too small for large kernels.
+    fn create_pipeline(&self, gpu: &Gpu, constants: &[u32]) -> clutch_vulkan::Result<Arc<Pipeline>> {
+        let create = |data: &[u8]| {
+            // SAFETY: the data is empty or a driver's own, and the disk cache gives back only entries that are intact.
+            let compiled = unsafe { PipelineCache::new(gpu.device(), data) }?;
+            // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
+            let pipeline =
+                unsafe { Pipeline::with_cache(&compiled, &self.shader.spirv, constants, self.descriptors.clone()) };
+            pipeline.map(|pipeline| (pipeline, compiled))
+        };
+        let device = gpu.device().capabilities();
+        let key = Key::new("pipeline", &(&self.shader.spirv, constants, &device.driver, device.device_uuid));
+        let mut new = None;
+        let data = cache::get_or_make(key, || new.insert(create(&[])?).1.data())?;
+        new.map_or_else(|| create(&data), Ok).map(|(pipeline, _)| pipeline)
     }
 }
