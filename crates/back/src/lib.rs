@@ -127,7 +127,7 @@ impl Program {
         });
         let inlined = calls::inline_calls(context, &self.linked, &self.templates, &builder.finish(None), roots)?;
         finished("inlined", &inlined.code);
-        let code = passes::overlap_trips(context, inlined.optimize(context)?);
+        let code = passes::tune_accesses(context, inlined.optimize(context)?);
         finished("optimized", &code);
         let lowered = lower::lower(context, &code)?;
         finished("lowered", &lowered.code);

@@ -14,6 +14,7 @@ const PRELUDE: &str = "
 ALIAS(uchar) ALIAS(ushort) ALIAS(uint) ALIAS(ulong) ALIAS(uchar4) ALIAS(ushort2) ALIAS(uint2) ALIAS(uint4)
 typedef struct __attribute__((packed, may_alias)) { uchar c; uint u; ushort s; ulong w; } Packed;
 typedef struct { uint u; any_uint *p; uchar c[3]; ulong w; } Record;
+typedef struct __attribute__((aligned(16), may_alias)) { uint x, y; ulong w; } Quad;
 typedef union { uint u[4]; uchar c[16]; ushort s[8]; ulong w[2]; uint4 v; } Pun;
 #ifdef NO_DOUBLES
 typedef float real;
@@ -115,7 +116,7 @@ const STATEMENTS: &[&str] = &[
     "v ^= ((any_uint4 *)A)[E & 1]", "((any_uint4 *)A)[N & 1] = v", "((any_uint2 *)A)[E & 3] = v.hi", "n.v += v",
     "((any_uchar4 *)A)[E & 7] = b.s0369", "u2 += as_uint(((any_ushort2 *)A)[N].yx)", "*(Packed *)((char *)A + N) = k",
     "k = *(Packed *)((char *)A + (E & 15))", "__builtin_memmove((char *)A + N, (char *)A + N, E & 15)",
-    "p = (any_uint *)((ulong)(any_uint *)A + 0)", "add_to_l(N, E)",
+    "p = (any_uint *)((ulong)(any_uint *)A + 0)", "add_to_l(N, E)", "{ Quad t = ((Quad *)A)[E & 1]; u0 += t.x; t.y ^= t.w; t.w += u1; ((Quad *)A)[N & 1] = t; }",
     "{ any_uint *t = A; uint j = E & 7; while (j < 7 && t[j] & 8) j += 1 + t[j] % (7 - j); t[j] = E; }",
     "{ any_uint *t = A, *end = t + 7; while (t < end && *t & 3) t += 1 + *t % (end - t); u1 += *t; *t ^= E; }",
     "{ any_uint *t = A; uint j = 0, x; do x = t[j]; while (x & 1 && (j += 1 + (x >> 1 & 1)) < 8); u2 ^= x + j; }",

@@ -211,3 +211,24 @@ fn a_kernel_calls_another_that_has_local_memory() {
         assert_eq!(kernel.get_local_mem_size(cl.device.id()).unwrap(), 16);
     });
 }
+
+#[test]
+fn neighbouring_accesses_keep_their_order() {
+    let source = "typedef struct __attribute__((aligned(16))) { int a; short2 b; long c; } Record;
+    kernel void k(global Record *r) {
+        global int *alias = (global int *)r + r[3].a;
+        Record first = r[0];
+        r[1].a = first.c;
+        r[1].b = first.b.yx;
+        r[1].c = first.a;
+        r[2].a = 5;
+        int seen = *alias;
+        r[2].b = (short2)(seen, 0);
+        int before = r[0].a;
+        alias[-7] = 9;
+        r[2].c = before + r[0].b.x;
+    }";
+    let input = [1, 0x2_0003, 4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0];
+    let expected = [1, 9, 4, 0, 4, 0x3_0002, 1, 0, 5, 5, 10, 0, 8, 0, 0, 0];
+    with_cl(|cl| assert_eq!(run(cl, source, 1, &input, &[]), expected));
+}

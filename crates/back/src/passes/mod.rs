@@ -1,5 +1,6 @@
 //! Optimizations. Folding and the like happen whenever code is built; these are the ones that need to see more.
 
+mod coalesce;
 mod dead;
 pub mod loops;
 mod narrow;
@@ -49,7 +50,14 @@ pub fn optimize(context: Context<'_>, code: Code) -> Code {
     code
 }
 
-/// Lets the loads of several trips of a loop overlap.
-pub fn overlap_trips(context: Context<'_>, mut code: Code) -> Code {
-    if stride::stride(&mut code) { simplify(context, rebuild(context, &code)) } else { code }
+/// Lets the loads of several trips of a loop overlap, and joins neighbouring accesses.
+pub fn tune_accesses(context: Context<'_>, mut code: Code) -> Code {
+    if stride::stride(&mut code) {
+        code = simplify(context, rebuild(context, &code));
+    }
+    if let Some(joined) = coalesce::coalesce(context, &code) {
+        code = joined;
+        remove_dead_code(&mut code);
+    }
+    code
 }
