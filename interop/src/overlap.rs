@@ -30,7 +30,7 @@ use crate::worker::{Mailbox, Own};
 const MAX_VERDICTS: usize = 4096;
 
 /// The pairs that are acquired, in any share group.
-static ACQUIRED: LazyLock<Mutex<HashMap<Size, Vec<Member<Weak<Pair>>>>>> = LazyLock::new(Mutex::default);
+static ACQUIRED: LazyLock<Mutex<HashMap<Size, Vec<WeakMember>>>> = LazyLock::new(Mutex::default);
 /// Held while any thread probes or merges, since both read what they then write.
 static TOUCHING: Mutex<()> = Mutex::new(());
 
@@ -41,6 +41,8 @@ struct Member<P = Arc<Pair>> {
     /// Tells share groups apart.
     group: usize,
 }
+
+type WeakMember = Member<Weak<Pair>>;
 
 impl Member {
     fn call<T: Send + 'static>(&self, job: impl FnOnce(&Pair, &Own<'_>) -> Result<T> + Send + 'static) -> Result<T> {
@@ -119,7 +121,7 @@ impl ShareGroup {
 
     /// Gives a baseline to each acquired object that the release of `written`, which have this size, will change.
     fn protect_others(&self, size: &Size, written: &[Member], timing: Timing<'_>) -> Result<()> {
-        let upgrade = |Member { pair, mailbox, group }: &Member<Weak<Pair>>| {
+        let upgrade = |Member { pair, mailbox, group }: &WeakMember| {
             Some(Member { pair: pair.upgrade()?, mailbox: mailbox.clone(), group: *group })
         };
         let mut others: Vec<_> = ACQUIRED.lock().get(size).into_iter().flatten().filter_map(upgrade).collect();
@@ -166,7 +168,10 @@ impl ShareGroup {
     fn await_gl(&self, timing: Timing<'_>) -> Result<()> {
         self.check_caller_if_in_call(timing)?;
         let mark = matches!(timing, Timing::InCall).then(|| self.mark_caller()).flatten();
-        self.worker.call(move |own| Ok(mark.iter().for_each(|mark| own.block_on(mark.fence))))?;
+        self.worker.call(move |own| {
+            mark.iter().for_each(|mark| own.block_on(mark.fence));
+            Ok(())
+        })?;
         self.settle()
     }
 }

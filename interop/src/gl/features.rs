@@ -92,7 +92,7 @@ impl Features {
         let image_load_store = desktop((4, 2), "GL_ARB_shader_image_load_store") || embedded((3, 1));
         let is_mesa = gl.string(glow::VERSION).contains("Mesa");
         let is_core = || gl.integer(glow::CONTEXT_PROFILE_MASK) as u32 & glow::CONTEXT_CORE_PROFILE_BIT != 0;
-        let compatibility = !es && !(version >= (3, 2) && is_core());
+        let compatibility = !(es || version >= (3, 2) && is_core());
         Self {
             es,
             version,
