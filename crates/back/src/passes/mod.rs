@@ -52,7 +52,7 @@ pub fn optimize(context: Context<'_>, code: Code) -> Code {
 
 /// Lets the loads of several trips of a loop overlap, and joins neighbouring accesses.
 pub fn tune_accesses(context: Context<'_>, mut code: Code) -> Code {
-    if stride::stride(&mut code) {
+    if stride::stride(context.target, &mut code) {
         code = simplify(context, rebuild(context, &code));
     }
     if let Some(joined) = coalesce::coalesce(context, &code) {

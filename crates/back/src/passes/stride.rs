@@ -1,19 +1,20 @@
 //! Partial unrolling: a counted loop gets a twin in front of it that does several trips for each test, and is left with
 //! the remainder. The twin's loads can all be in flight at once, which is what a loop over global memory waits for.
 
-use clutch_ir::{Block, Cfg, Edge, IntOp, IntTest, SecondaryMap, Space, Terminator, Type, Unroll, Value};
+use clutch_ir::{Block, Cfg, Edge, IntOp, IntTest, SecondaryMap, Space, Target, Terminator, Type, Unroll, Value};
 
 use super::loops::{Loop, Loops};
 use crate::code::{Code, Effect, Op, effect};
+use crate::cost;
 
-/// The trips for each test, and the most instructions in one trip, for a loop that does not ask.
+/// The trips for each test, and the highest [`cost`] of one trip, for a loop that does not ask.
 const TRIPS: u32 = 4;
-const SMALL: usize = 48;
-/// The most instructions in the twin of a loop that does ask.
+const SMALL: usize = 56;
+/// The highest cost of the twin of a loop that does ask.
 const ON_REQUEST: usize = 4000;
 
 /// Says whether any loop got a twin. The code must then be rebuilt.
-pub fn stride(code: &mut Code) -> bool {
+pub fn stride(target: &Target, code: &mut Code) -> bool {
     let cfg = Cfg::new(code);
     let loops = Loops::new(&cfg);
     let members = loops.members(&cfg);
@@ -25,7 +26,7 @@ pub fn stride(code: &mut Code) -> bool {
         let mut edges = candidate.blocks[1..].iter().flat_map(|&block| code.blocks[block].terminator.edges());
         // Only the header leaves the loop, and no other loop is inside it.
         let is_simple = candidate.blocks.iter().all(|&block| stays(block)) && edges.all(|edge| stays(edge.block));
-        let Some(trips) = is_simple.then(|| trips_for_each_test(code, &candidate)).flatten() else { continue };
+        let Some(trips) = is_simple.then(|| trips_for_each_test(target, code, &candidate)).flatten() else { continue };
         hoist(code, &candidate, &mut is_inside);
         if let Some(counter) = Counter::find(code, &candidate, &is_inside, stays) {
             add_twin(code, &candidate, &counter, trips);
@@ -37,7 +38,7 @@ pub fn stride(code: &mut Code) -> bool {
 }
 
 /// A power of two.
-fn trips_for_each_test(code: &Code, candidate: &Loop<'_>) -> Option<u32> {
+fn trips_for_each_test(target: &Target, code: &Code, candidate: &Loop<'_>) -> Option<u32> {
     let insts = || candidate.values(code).map(|value| &code.values[value]);
     // Work-items leave the twin at different times, so they could not meet in it.
     if insts().any(|inst| matches!(inst.op, Op::Call(primitive) if primitive.is_convergent())) {
@@ -45,10 +46,11 @@ fn trips_for_each_test(code: &Code, candidate: &Loop<'_>) -> Option<u32> {
     }
     let is_far = |pointer: Value| !matches!(code.ty(pointer).space(), Some(Space::Private | Space::Local));
     let loads = insts().any(|inst| matches!(inst.op, Op::Load(memory) if !memory.volatile && is_far(inst.args[0])));
+    let size = cost::of_blocks(target, code, candidate.blocks);
     match code.blocks[candidate.blocks[0]].unroll {
-        Unroll::Auto if loads && insts().count() <= SMALL => Some(TRIPS),
+        Unroll::Auto if loads && size <= SMALL => Some(TRIPS),
         Unroll::By(trips) if trips > 1 && trips.is_power_of_two() => {
-            (insts().count() * trips as usize <= ON_REQUEST).then_some(trips)
+            (size * trips as usize <= ON_REQUEST).then_some(trips)
         }
         _ => None,
     }

@@ -24,6 +24,9 @@ const UNROLL: &CStr = c"function(loop-unroll<O3;no-partial;no-peeling;no-profile
 /// included. So a module stays within a constant factor of its source, and the back end decides on the rest.
 const SMALL_FUNCTION: usize = 40;
 
+/// What a call counts for if it stays one. Copying a function of many such calls would only multiply them.
+const KEPT_CALL: usize = 16;
+
 /// Which definitions other modules may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exports {
@@ -73,7 +76,7 @@ fn choose_inlined(module: &Module, limit: usize) -> Result<(), Failure> {
         let size = callers[index].callees.iter().fold(sizes[index], |size, &callee| size.saturating_add(added[callee]));
         let is_inlined = size <= limit && !functions[index].is_noinline();
         module.set_inlined(functions[index], is_inlined);
-        added[index] = if is_inlined { size } else { 0 };
+        added[index] = if is_inlined { size } else { KEPT_CALL };
     }
     Ok(())
 }
