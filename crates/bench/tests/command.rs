@@ -35,9 +35,14 @@ fn every_job_gets_the_right_result() {
     let output = Running::start(bench(&folder, 1).env("DISPLAY", xvfb.display())).wait(Duration::from_secs(600));
     let output = output.success();
     assert_eq!(rows(&output.stdout).len(), jobs);
-    // clpeak takes minutes on a CPU.
-    let is_right =
-        |row: &Vec<&str>| if row[0].starts_with("clpeak") { row[1] == "refused" } else { figure(row[1]) > 0.0 };
+    // clpeak and hashcat take minutes on a CPU.
+    let is_right = |row: &Vec<&str>| {
+        if row[0].starts_with("clpeak") || row[0].starts_with("hashcat") {
+            row[1] == "refused"
+        } else {
+            figure(row[1]) > 0.0
+        }
+    };
     assert!(rows(&output.stdout).iter().all(is_right), "{output}");
     assert!(output.stdout.contains("- command-buffer on Clutch: ran as "), "{output}");
 }

@@ -8,8 +8,10 @@ mod clpeak;
 mod command_buffer;
 mod external;
 mod frames;
+mod hashcat;
 mod kernels;
 mod launches;
+mod loops;
 mod peaks;
 mod pinned;
 mod queues;
@@ -35,7 +37,9 @@ pub const JOBS: &[&[Job]] = &[
     build::JOBS,
     capture::JOBS,
     kernels::JOBS,
+    loops::JOBS,
     clblast::JOBS,
+    hashcat::JOBS,
 ];
 
 /// Starts the names of the jobs that the geometric mean covers.
