@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use clutch_ir::{EntityRef, FuncId, Function, Global, GlobalId, Linkage, Module, Op, PrimaryMap};
+use clutch_ir::{EntityRef, FuncId, Function, Global, GlobalId, Linkage, Module, Op, PrimaryMap, SecondaryMap};
 
 use crate::{Binary, BinaryKind, Built, Failure, Options};
 
@@ -16,11 +16,37 @@ pub fn link(inputs: &[&Binary], options: &Options) -> Result<Built, Failure> {
         [only] => only.with_kind(kind),
         _ => Binary::new(kind, merge(inputs.iter().map(|input| Module::clone(input.module())))?)?,
     };
+    let pruned = (kind == BinaryKind::Executable).then(|| without_unused_code(binary.module())).flatten();
+    let binary = pruned.map_or(Ok(binary), |module| Binary::new(kind, module))?;
     let undefined = binary.module().globals.values().find(|global| global.initializer.is_none());
     match undefined.filter(|_| kind == BinaryKind::Executable) {
         Some(global) => Err(Failure::error(format_args!("the variable '{}' is never defined", global.name))),
         None => Ok(Built { binary, log }),
     }
+}
+
+/// The module with only the bodies that its kernels and constructors reach, if it has others. Programs include whole
+/// libraries of functions, and then store and load the executable on each run.
+fn without_unused_code(module: &Module) -> Option<Module> {
+    let kernels = module.functions.iter().filter(|(_, function)| function.kernel.is_some()).map(|(id, _)| id);
+    let mut pending: Vec<FuncId> = kernels.chain(module.constructors.iter().copied()).collect();
+    let mut is_used = SecondaryMap::<FuncId, bool>::new();
+    while let Some(id) = pending.pop() {
+        if let (false, Some(body)) = (std::mem::replace(&mut is_used[id], true), &module.functions[id].body) {
+            let ops = body.blocks.values().flat_map(|block| &block.insts).map(|&value| body.values[value].op);
+            pending.extend(ops.filter_map(|op| op.without_call::<()>().err()));
+        }
+    }
+    module.functions.iter().find(|&(id, function)| function.is_defined() && !is_used[id])?;
+    let kept = module
+        .functions
+        .iter()
+        .map(|(id, function)| if is_used[id] { function.clone() } else { function.declaration() });
+    Some(Module {
+        functions: kept.collect(),
+        globals: module.globals.clone(),
+        constructors: module.constructors.clone(),
+    })
 }
 
 pub(crate) fn merge(modules: impl IntoIterator<Item = Module>) -> Result<Module, Failure> {
