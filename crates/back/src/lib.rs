@@ -25,7 +25,7 @@ use clutch_ir::{KernelInfo, Module, Target, Type};
 pub use link::Library;
 
 use build::{Builder, Context, Launch};
-use calls::Templates;
+use calls::{Inlined, Templates};
 use code::{Code, Grouping, Primitive, Symbol};
 use link::Linked;
 use variables::Variables;
@@ -125,12 +125,20 @@ impl Program {
                 builder.call(Primitive::Function(root), Type::VOID, &args);
             }
         });
-        let inlined = calls::inline_calls(context, &self.linked, &self.templates, &builder.finish(None), roots)?;
-        finished("inlined", &inlined.code);
-        let code = passes::tune_accesses(context, inlined.optimize(context)?);
-        finished("optimized", &code);
-        let lowered = lower::lower(context, &code)?;
-        finished("lowered", &lowered.code);
-        spirv::emit(&self.target, launch, &lowered)
+        let entry = builder.finish(None);
+        let inline = |may_share| calls::inline_calls(context, &self.linked, &self.templates, &entry, roots, may_share);
+        let mut generate = |inlined: Inlined| {
+            finished("inlined", &inlined.code);
+            let code = passes::tune_accesses(context, inlined.optimize(context)?);
+            finished("optimized", &code);
+            let lowered = lower::lower(context, &code)?;
+            finished("lowered", &lowered.code);
+            spirv::emit(&self.target, launch, &lowered)
+        };
+        let inlined = inline(true)?;
+        let shares = inlined.shares();
+        // Sharing can hide which image or sampler a function returns, and nests loops deeper.
+        generate(inlined)
+            .or_else(|error| if shares { inline(false).and_then(generate).or(Err(error)) } else { Err(error) })
     }
 }

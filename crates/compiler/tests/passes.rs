@@ -121,3 +121,15 @@ fn folding_ignores_the_rounding_mode_of_the_thread() {
     assert_eq!((fegetround(), fesetround(0)), (FE_TOWARDZERO, 0));
     assert!(shader.unwrap().spirv.contains(&16_777_220_f32.to_bits()));
 }
+
+#[test]
+fn noinline_gives_way_where_sharing_would_nest_loops_too_deep() {
+    let loops = "while (p[0]--) ".repeat(100);
+    let source = format!(
+        "__attribute__((noinline)) void count(global int *p) {{ {loops} p[1]++; }}
+        kernel void k(global int *p) {{ count(p); count(p + 2); }}"
+    );
+    let (executable, variant) = build(&source, true);
+    const LOOP_MERGE: u32 = 4 << 16 | 246;
+    assert_eq!(executable.lower(0, &variant).unwrap().spirv.iter().filter(|&&word| word == LOOP_MERGE).count(), 200);
+}

@@ -39,18 +39,19 @@ pub struct Inlined {
     plan: Plan,
 }
 
-/// Inlines into `entry`, which calls `roots`, as much as the target's budget allows.
+/// Inlines into `entry`, which calls `roots`, as much as the target's budget allows; or everything, unless `may_share`.
 pub fn inline_calls(
     context: Context<'_>,
     linked: &Linked,
     templates: &Templates,
     entry: &Code,
     roots: &[Symbol],
+    may_share: bool,
 ) -> Result<Inlined, Error> {
     let reached = templates.reach(context, linked, roots)?;
     let budget = context.target.inline_budget as usize;
-    let asked = Plan::as_asked(&reached, roots);
-    let plan = asked.clone().within(&reached, roots, budget);
+    let asked = if may_share { Plan::as_asked(&reached, roots) } else { Plan::default() };
+    let plan = if may_share { asked.clone().within(&reached, roots, budget) } else { Plan::default() };
     // Finding this out by inlining would take many seconds.
     check_size((plan.cost(&reached, roots) / TRIAL_FACTOR) as usize)?;
     if plan != asked && asked.cost(&reached, roots) <= TRIAL_FACTOR * budget as f64 {
@@ -64,6 +65,10 @@ pub fn inline_calls(
 }
 
 impl Inlined {
+    pub fn shares(&self) -> bool {
+        !self.plan.shared.is_empty()
+    }
+
     /// Optimizes the kernel and each shared function on its own, while their loops are whole, and then joins them.
     pub fn optimize(self, context: Context<'_>) -> Result<Code, Error> {
         let code = passes::optimize(context, self.code);

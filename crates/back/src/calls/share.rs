@@ -15,7 +15,7 @@
 //!
 //! Callers are joined before their callees. Each round thus finds all the calls of its functions in the kernel itself.
 
-use clutch_ir::{Block, Cast, Cfg, Edge, SecondaryMap, Slot, SlotData, Space, Terminator, Type, Unroll, Value};
+use clutch_ir::{Block, Cast, Cfg, Edge, Memory, SecondaryMap, Slot, SlotData, Space, Terminator, Type, Unroll, Value};
 use rustc_hash::FxHashMap;
 
 use super::pointers::{Footprint, Pointers};
@@ -142,8 +142,8 @@ impl Graph {
             for &(block, from, to) in &ways[..1 + usize::from(piece.is_written)] {
                 let at = code.constant(Type::I64, at);
                 let [from, to] = [from, to].map(|base| code.append(block, Op::Offset, code.ty(base), &[base, at]));
-                // A call that never reaches the access need not have its alignment.
-                let memory = piece.memory.at(ty.lane().bytes().into());
+                // A call that never reaches the access need not have its alignment. The builder finds the true one.
+                let memory = Memory::aligned(1);
                 let value = code.append(block, Op::Load(memory), ty, &[from]);
                 code.append(block, Op::Store(memory), Type::VOID, &[to, value]);
             }
