@@ -68,9 +68,7 @@ impl Pair {
     /// Takes bytes like those from [`Self::read`]. They are in place for every context on return.
     pub fn write(&self, own: &Own<'_>, part: Part, bytes: &[u8]) -> Result<()> {
         match self.unchanged_original(own)? {
-            Original::Buffer(buffer) => through_scratch(own, buffer.name, bytes.len(), Some(bytes), || {
-                own.copy_buffer_sub_data(SCRATCH, APPLICATION, 0, 0, bytes.len() as isize);
-            }),
+            Original::Buffer(buffer) => write_buffer(own, buffer.name, bytes),
             Original::Image(image) => {
                 write_image(own, image, part, self.twin.surface.map(|twin| twin.internal_format), bytes)?;
             }
@@ -91,6 +89,13 @@ fn through_scratch<T>(own: &Own<'_>, name: u32, len: usize, contents: Option<&[u
     // SAFETY: the contents are null, or have this length.
     unsafe { own.buffer_data(SCRATCH, len as isize, contents.cast(), glow::STREAM_READ) };
     work()
+}
+
+/// Replaces the start of a buffer.
+pub fn write_buffer(own: &Own<'_>, name: u32, bytes: &[u8]) {
+    through_scratch(own, name, bytes.len(), Some(bytes), || {
+        own.copy_buffer_sub_data(SCRATCH, APPLICATION, 0, 0, bytes.len() as isize);
+    });
 }
 
 fn read_buffer(own: &Own<'_>, name: u32, len: i64) -> Result<Vec<u8>> {

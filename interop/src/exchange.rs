@@ -100,7 +100,9 @@ impl ShareGroup {
 
     fn exchange(&self, items: &[Item], direction: CopyDirection, timing: Timing<'_>) -> Result<Arc<Exchange>> {
         self.check_caller_if_in_call(timing)?;
-        let semaphore = self.state.verdict.semaphores.then(|| self.semaphore()).flatten();
+        let verdict = &self.state.verdict;
+        let has_semaphore = verdict.semaphores && !(verdict.signals_early && direction == CopyDirection::FromGl);
+        let semaphore = has_semaphore.then(|| self.semaphore()).flatten();
         Ok(Arc::new(Exchange {
             direction,
             state: self.state.clone(),

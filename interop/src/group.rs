@@ -12,6 +12,7 @@ use crate::describe::Source;
 use crate::descriptors::DescriptorBudget;
 use crate::gl::{Current, Features, RawSync};
 use crate::identity::{Identity, Verdict};
+use crate::import_check::ImportChecks;
 use crate::pair::Pair;
 use crate::pending::{PendingReleases, Semaphore};
 use crate::window::Handles;
@@ -37,6 +38,7 @@ pub(crate) struct State {
     pub pending: PendingReleases,
     pub programs: Programs,
     pub descriptors: DescriptorBudget,
+    pub checks: ImportChecks,
     /// The latest twin of each GL object.
     pub pairs: Mutex<HashMap<Source, Weak<Pair>>>,
 }
@@ -77,8 +79,8 @@ impl ShareGroup {
                 verdict.route,
                 verdict.reason
             );
-            let (programs, descriptors, pairs) = Default::default();
-            Ok(Arc::new(State { gpu, verdict, pending, programs, descriptors, pairs }))
+            let (programs, descriptors, checks, pairs) = Default::default();
+            Ok(Arc::new(State { gpu, verdict, pending, programs, descriptors, checks, pairs }))
         })?;
         Ok(Arc::new(Self { handles, application: OnceLock::new(), state, watcher: Mutex::default(), worker }))
     }

@@ -26,6 +26,8 @@ pub struct Verdict {
     pub route: Route,
     /// Whether the two wait for each other on the GPU. If not, the host waits.
     pub semaphores: bool,
+    /// GL's signals cannot be trusted, so the host waits for GL all the same.
+    pub(crate) signals_early: bool,
     /// Why, in a phrase.
     pub reason: String,
 }
@@ -75,7 +77,7 @@ impl Identity {
             None
         };
         if let Some(reason) = obstacle {
-            return Verdict { route: Route::Host, semaphores: false, reason };
+            return Verdict { route: Route::Host, semaphores: false, signals_early: false, reason };
         }
         let obstacle = if settings::GL_ROUTE.text() == Some("bridge-host-waits") {
             Some("CLUTCH_GL_ROUTE asks for it")
@@ -84,8 +86,17 @@ impl Identity {
         } else {
             (!device.shares_semaphores(SemaphoreHandle::OpaqueFd)).then_some("Vulkan exports no semaphores")
         };
-        let waits = obstacle.map_or("they share semaphores".into(), |cause| format!("the host waits, as {cause}"));
-        let semaphores = obstacle.is_none();
-        Verdict { route: Route::Bridge, semaphores, reason: format!("GL imports Vulkan's memory, and {waits}") }
+        let (semaphores, signals_early) = (obstacle.is_none(), self.features.signals_early);
+        let waits = match obstacle {
+            Some(cause) => format!("the host waits, as {cause}"),
+            None if signals_early => "the host waits in an acquire, as this GL signals semaphores too early".into(),
+            None => "they share semaphores".into(),
+        };
+        Verdict {
+            route: Route::Bridge,
+            semaphores,
+            signals_early,
+            reason: format!("GL imports Vulkan's memory, and {waits}"),
+        }
     }
 }

@@ -20,6 +20,7 @@ mod format;
 mod gl;
 mod group;
 mod identity;
+mod import_check;
 mod label;
 mod levels;
 mod name;

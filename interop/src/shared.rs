@@ -113,7 +113,8 @@ impl State {
     /// A twin on the best route that works for this shape.
     fn twin(&self, own: &Own<'_>, shape: &Shape) -> Result<Twin> {
         if self.verdict.route == Route::Bridge {
-            match self.descriptors.spend(|| Twin::new(own, &self.gpu, shape, true)) {
+            let import = |gpu: &_| self.descriptors.spend(|| Twin::new(own, gpu, shape, true));
+            match self.checks.import(own, (&self.gpu, self.verdict.semaphores), shape, import) {
                 Ok(twin) => return Ok(twin),
                 Err(error) => tracing::warn!("the bridge cannot take this object, so it goes by the host: {error}"),
             }

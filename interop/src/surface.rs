@@ -142,15 +142,30 @@ impl Surface {
     /// # Safety
     /// `pixels` must be an offset into the bound unpack buffer or, with none bound, hold [`Self::bytes`].
     pub unsafe fn write(&self, gl: &Current<'_>, pixels: *const c_void) {
+        // SAFETY: the caller's promise.
+        unsafe { self.write_at(gl, [0, 0], pixels) }
+    }
+
+    /// Replaces one row of one layer of a texture, in Clutch's own context.
+    pub fn write_row(&self, gl: &Current<'_>, row_and_layer: [i32; 2], bytes: &[u8]) {
+        let row = Self { height: 1, layers: 1, ..*self };
+        // SAFETY: the slice has the row's size, and no pixel buffer is bound between copies.
+        unsafe { row.write_at(gl, row_and_layer, bytes[..row.bytes()].as_ptr().cast()) }
+    }
+
+    /// # Safety
+    /// As for [`Self::write`].
+    unsafe fn write_at(&self, gl: &Current<'_>, [row, layer]: [i32; 2], pixels: *const c_void) {
         let (target, level, [x, y, z]) = (self.target, self.level, self.extent());
+        let row = if target == glow::TEXTURE_1D_ARRAY { layer } else { row };
         let Packing { layout, scalar, .. } = self.packing;
         let _bound = self.bind(gl);
         // SAFETY: the caller's promise.
         unsafe {
             match self.dimensions() {
                 1 => gl.tex_sub_image_1d(target, level, 0, x, layout, scalar, pixels),
-                2 => gl.tex_sub_image_2d(target, level, 0, 0, x, y, layout, scalar, pixels),
-                _ => gl.tex_sub_image_3d(target, level, 0, 0, 0, x, y, z, layout, scalar, pixels),
+                2 => gl.tex_sub_image_2d(target, level, 0, row, x, y, layout, scalar, pixels),
+                _ => gl.tex_sub_image_3d(target, level, 0, row, layer, x, y, z, layout, scalar, pixels),
             }
         }
     }

@@ -77,7 +77,7 @@ impl Twin {
             false => Link::Staged(Buffer::new(device, resource.whole().1.bytes(), Placement::Host)?),
         };
         let memory = match &link {
-            Link::Imported(memory) => Some(memory),
+            Link::Imported(memory) if !clutch_settings::INJECT.has("ignored-imports") => Some(memory),
             _ => None,
         };
         let (name, surface) = match &resource {

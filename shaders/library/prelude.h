@@ -20,7 +20,6 @@
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
-#define FUSED_FMA __clutch_fact(CLUTCH_FACT_FUSED_FMA)
 #define SOFTWARE __clutch_fact(CLUTCH_FACT_SOFTWARE)
 #define SUB_GROUP_SIZE __clutch_fact(CLUTCH_FACT_SUB_GROUP_SIZE)
 

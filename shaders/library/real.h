@@ -41,9 +41,14 @@
 // OpenCL lets only float flush its subnormal numbers.
 #define KEEPS_SUBNORMALS (REAL_BITS != 32 || __clutch_fact(CLUTCH_FACT_KEEPS_SUBNORMAL_FLOATS))
 
-// The hardware's own exp2 and sqrt of this type are within 2 ULP, which is more than Vulkan promises. That holds for
-// the GPUs whose Fma is known to be fused, which are NVIDIA's.
-#define TIGHT_HARDWARE (REAL_BITS == 32 && FUSED_FMA && !SOFTWARE)
+#if REAL_BITS == 64
+#define FUSED_FMA __clutch_fact(CLUTCH_FACT_FUSED_DOUBLE_FMA)
+#else
+#define FUSED_FMA __clutch_fact(CLUTCH_FACT_FUSED_FMA)
+#endif
+
+// The hardware's own exp2 and sqrt of this type are within 2 ULP. The code that uses them needs exact products too.
+#define TIGHT_HARDWARE (REAL_BITS == 32 && FUSED_FMA && __clutch_fact(CLUTCH_FACT_TIGHT_FLOAT_FUNCTIONS))
 
 // 2^n, for the exponent of a normal number.
 HELPER real two_to(int n) { return from_bits((ureal)(n + MAX_EXPONENT) << FRACTION_BITS); }

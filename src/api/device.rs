@@ -125,9 +125,9 @@ fn execution(device: &Device, name: cl_device_info, info: Info) -> Topical {
     let vulkan = device.capabilities();
     let if_pipes = |value: cl_uint| info.value::<cl_uint>(if device.has_feature("pipes") { value } else { 0 });
     Some(match name {
-        // Where Vulkan does not tell, these two are plausible: programs size their work by them.
-        CL_DEVICE_MAX_COMPUTE_UNITS => info.value::<cl_uint>(vulkan.compute_units.unwrap_or(16)),
-        CL_DEVICE_MAX_CLOCK_FREQUENCY => info.value::<cl_uint>(1000),
+        // Where nothing tells, these two are plausible: programs size their work by them.
+        CL_DEVICE_MAX_COMPUTE_UNITS => info.value::<cl_uint>(vulkan.chip.compute_units.unwrap_or(16)),
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => info.value::<cl_uint>(vulkan.chip.max_clock_mhz.unwrap_or(1000)),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info.value::<cl_uint>(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => info.list(&device.max_work_group_size().map(|size| size as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => info.value(device.max_work_group_items() as usize),
@@ -140,7 +140,7 @@ fn execution(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_PRINTF_BUFFER_SIZE => info.value(PRINTF_BUFFER_BYTES as usize),
         CL_DEVICE_EXECUTION_CAPABILITIES => info.value::<cl_bitfield>(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info.value::<cl_bitfield>(QUEUE_FLAGS),
-        CL_DEVICE_PROFILING_TIMER_RESOLUTION => info.value(vulkan.limits.timestamp_period.ceil() as usize),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => info.value(vulkan.limits.timestamp_period.ceil().max(1.0) as usize),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => info.flag(false),
         CL_DEVICE_PIPE_SUPPORT => info.flag(device.has_feature("pipes")),
         CL_DEVICE_MAX_PIPE_ARGS => if_pipes(16),
@@ -173,10 +173,10 @@ fn memory(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_MAX_CONSTANT_ARGS => info.value::<cl_uint>(64),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => info.value(device.base_alignment() as cl_uint * 8),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info.value(Buffer::ALIGNMENT as cl_uint),
-        // Vulkan tells nothing about caches. Every device has at least such a one.
+        // Where nothing tells of the cache, these are figures that every device reaches.
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => info.value::<cl_device_mem_cache_type>(CL_READ_WRITE_CACHE),
-        CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => info.value::<cl_uint>(64),
-        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => info.value::<cl_ulong>(256 << 10),
+        CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => info.value::<cl_uint>(vulkan.chip.cache_line_bytes.unwrap_or(64)),
+        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => info.value::<cl_ulong>(vulkan.chip.cache_bytes.unwrap_or(256 << 10).into()),
         CL_DEVICE_LOCAL_MEM_TYPE => info.value(if vulkan.kind == DeviceKind::Software { CL_GLOBAL } else { CL_LOCAL }),
         CL_DEVICE_LOCAL_MEM_SIZE => info.value::<cl_ulong>(device.local_memory_bytes()),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => info.flag(false),
@@ -232,6 +232,7 @@ fn arithmetic(device: &Device, name: cl_device_info, info: Info) -> Topical {
     Some(match name {
         CL_DEVICE_SINGLE_FP_CONFIG => info.value(
             floats
+                | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
                 | when(device.target.preserves_denormals[1], CL_FP_DENORM)
                 | when(device.target.fused_fma, CL_FP_FMA),
         ),

@@ -30,6 +30,9 @@ pub fn main() -> Result<ExitCode> {
             Err(error) => field(out, name, error)?,
         }
     }
+    for skipped in clutch_vulkan::skipped_devices() {
+        field(out, "Skipped", skipped)?;
+    }
     for setting in clutch_settings::ALL {
         if let Some(value) = setting.raw() {
             field(out, "Setting", format_args!("{}={}", setting.name, value.display()))?;

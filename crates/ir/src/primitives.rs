@@ -28,6 +28,8 @@ constants! {
     /// What `__clutch_fact` tells of the device. Each answer is 0 or 1, unless it says otherwise.
     enum Fact {
         FusedFma: CLUTCH_FACT_FUSED_FMA,
+        FusedDoubleFma: CLUTCH_FACT_FUSED_DOUBLE_FMA,
+        TightFloatFunctions: CLUTCH_FACT_TIGHT_FLOAT_FUNCTIONS,
         Software: CLUTCH_FACT_SOFTWARE,
         /// A number, which is 0 without sub-groups.
         SubGroupSize: CLUTCH_FACT_SUB_GROUP_SIZE,

@@ -106,7 +106,7 @@ settings! {
     TRACE;
 
     /// For tests: capabilities to go without, of `mapped-memory`, `cached-device-memory`, `local-layout`,
-    /// `sub-groups`, `fp16`, `fp64`, `cpu-arithmetic` and `large-allocations`.
+    /// `sub-groups`, `fp16`, `fp64`, `int64`, `timestamps`, `cpu-arithmetic`, `large-allocations` and `import-checks`.
     DISABLE;
 
     /// For tests: how many compute queues and transfer queues to run, such as `5,2`, whatever the device has.
@@ -119,5 +119,7 @@ settings! {
     INLINE_BUDGET;
 
     /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.
+    /// `ignored-imports` has GL use memory of its own in place of what it imports, and `busy-queues` has import
+    /// checks find no idle queue.
     INJECT;
 }

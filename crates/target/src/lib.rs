@@ -25,8 +25,12 @@ pub struct Target {
     pub preserves_denormals: [bool; 3],
     /// `shaderRoundingModeRTE`, for 16-, 32- and 64-bit floats.
     pub rounds_to_even: [bool; 3],
-    /// The `Fma` instruction rounds once.
+    /// The `Fma` instruction rounds once, for 16- and 32-bit floats.
     pub fused_fma: bool,
+    /// It does so for doubles.
+    pub fused_double_fma: bool,
+    /// `Exp2` and `Sqrt` of a 32-bit float are within 2 ULP, which is more than Vulkan promises.
+    pub tight_float_functions: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.
     pub caps_loops: bool,
     /// The driver runs each fence as a barrier of the whole work-group. Its atomic changes are all ordered.
@@ -35,6 +39,8 @@ pub struct Target {
     pub clobbers_loop_results: bool,
     /// The driver simplifies arithmetic with a constant zero as if there were no NaN, infinity or negative zero.
     pub folds_float_zeros: bool,
+    /// The driver rounds the product in an `Fma` if both its factors are constants.
+    pub rounds_constant_products: bool,
     /// `Floor`, `Ceil`, `Trunc` and `RoundEven` give wrong results for some doubles.
     pub misrounds_doubles: bool,
     /// The driver runs code that no lane reaches, and does not mask its loads from uniform addresses.

@@ -6,10 +6,17 @@ use ash::{ext, khr, vk};
 use clutch_settings as settings;
 use clutch_target::Target;
 
+pub use self::chip::Chip;
+use self::driver::{Driver, Radeon};
+pub(crate) use self::features::Features;
 use crate::families::Families;
 use crate::sub_group::SizeControl;
 use crate::{Error, Result, SemaphoreHandle, format, minimal};
 
+mod chip;
+mod driver;
+mod features;
+mod render_node;
 mod sizes;
 mod target;
 
@@ -36,8 +43,7 @@ pub struct Capabilities {
     /// The PCI domain, bus, device and function.
     pub pci_address: Option<[u32; 4]>,
     pub limits: vk::PhysicalDeviceLimits,
-    /// Known only where a vendor extension tells.
-    pub compute_units: Option<u32>,
+    pub chip: Chip,
     /// The size of the largest device-local heap.
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
@@ -61,6 +67,15 @@ pub struct Capabilities {
     pub imports_dma_bufs: bool,
     /// lavapipe makes a pipeline's machine code during its first dispatch.
     pub compiles_at_dispatch: bool,
+    /// So can images, whose layouts are then given by DRM modifiers. RADV has none before Vega.
+    pub(crate) imports_dma_buf_images: bool,
+    /// Before Vega, RADV and radeonsi lay out about half of all 3D images differently. radeonsi takes some of those and
+    /// scrambles them, and corrupts its heap when it refuses the others (Mesa 25.0).
+    pub gl_mistiles_volumes: bool,
+    /// iris lays out an sRGB 3D texture as one with storage usage, which ANV does not allow it (Mesa 26.2).
+    pub gl_mistiles_srgb_volumes: bool,
+    /// ANV keeps an image of 64-bit texels to fewer tilings than iris does if its format is mutable (Mesa 26.2).
+    pub(crate) retiles_mutable_images: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
     /// NVIDIA 580 takes a refused import for a full heap.
@@ -69,26 +84,6 @@ pub struct Capabilities {
     pub(crate) calibrated_timestamps: bool,
     pub(crate) families: Families,
 }
-
-/// The features and extensions with which the device is opened.
-pub(crate) struct Features {
-    pub core: vk::PhysicalDeviceFeatures,
-    pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
-    pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
-    pub extensions: Vec<&'static CStr>,
-}
-
-/// Extensions that are enabled where the device has them.
-const OPTIONAL_EXTENSIONS: [&CStr; 6] = [
-    ext::external_memory_host::NAME,
-    khr::external_memory_fd::NAME,
-    khr::external_semaphore_fd::NAME,
-    khr::workgroup_memory_explicit_layout::NAME,
-    ext::calibrated_timestamps::NAME,
-    ext::subgroup_size_control::NAME,
-];
 
 /// Whether `CLUTCH_DISABLE` leaves this capability alone.
 fn allowed(capability: &str) -> bool {
@@ -99,63 +94,6 @@ fn text(string: std::result::Result<&CStr, std::ffi::FromBytesUntilNulError>) ->
     string.unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A features structure with the listed members of `$from`, and an early return if a required one is off.
-macro_rules! pick {
-    ($type:ident from $from:expr; required: $($required:ident),*; optional: $($optional:ident),*) => {{
-        $(if $from.$required == vk::FALSE {
-            return Err(Error::Unsupported(concat!("the feature ", stringify!($required)).into()));
-        })*
-        let kept = vk::Bool32::from(!minimal::is_on());
-        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
-    }};
-}
-
-impl Features {
-    fn query(instance: &ash::Instance, physical: vk::PhysicalDevice, has: impl Fn(&CStr) -> bool) -> Result<Self> {
-        let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
-        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
-        let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
-        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
-        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
-        if has(khr::workgroup_memory_explicit_layout::NAME) {
-            all = all.push_next(&mut layout);
-        }
-        if has(ext::subgroup_size_control::NAME) {
-            all = all.push_next(&mut size_control);
-        }
-        // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
-        unsafe { instance.get_physical_device_features2(physical, &mut all) };
-        let core = all.features;
-
-        Ok(Self {
-            core: pick!(PhysicalDeviceFeatures from core;
-                required: shader_int16, shader_int64, shader_storage_image_write_without_format;
-                optional: shader_float64, shader_storage_image_read_without_format,
-                    shader_storage_image_extended_formats),
-            v11: pick!(PhysicalDeviceVulkan11Features from v11;
-                required: storage_buffer16_bit_access;
-                optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
-            v12: pick!(PhysicalDeviceVulkan12Features from v12;
-                required: buffer_device_address, host_query_reset, scalar_block_layout, shader_int8,
-                    storage_buffer8_bit_access, timeline_semaphore;
-                optional: shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
-                    shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
-                    vulkan_memory_model, vulkan_memory_model_device_scope),
-            local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR {
-                p_next: std::ptr::null_mut(),
-                ..layout
-            },
-            size_control: pick!(PhysicalDeviceSubgroupSizeControlFeatures from size_control;
-                required: ; optional: subgroup_size_control),
-            extensions: OPTIONAL_EXTENSIONS
-                .into_iter()
-                .filter(|name| has(name))
-                .chain(dma_buf_extensions(&has).iter().copied())
-                .collect(),
-        })
-    }
-}
-
 impl Capabilities {
     /// Whether binary semaphores can be exported and imported with this kind of handle.
     pub fn shares_semaphores(&self, kind: SemaphoreHandle) -> bool {
@@ -164,7 +102,7 @@ impl Capabilities {
 
     pub(crate) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<(Self, Features)> {
         // SAFETY: the physical device belongs to the instance.
-        let (mut core, extensions, memory, all_families) = unsafe {
+        let (mut core, extensions, memory, mut all_families) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
                 instance.enumerate_device_extension_properties(physical)?,
@@ -179,6 +117,9 @@ impl Capabilities {
             !minimal::hides(name) && extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
         };
         let mut features = Features::query(instance, physical, has)?;
+        if !allowed("timestamps") {
+            all_families.iter_mut().for_each(|family| family.timestamp_valid_bits = 0);
+        }
         let mut families = Families::choose(&all_families)?;
 
         let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
@@ -188,6 +129,8 @@ impl Capabilities {
         let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+        let mut amd_cores = vk::PhysicalDeviceShaderCorePropertiesAMD::default();
+        let mut drm = vk::PhysicalDeviceDrmPropertiesEXT::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
         if has(ext::pci_bus_info::NAME) {
             all = all.push_next(&mut pci);
@@ -204,6 +147,12 @@ impl Capabilities {
         if has(ash::amd::shader_core_properties2::NAME) {
             all = all.push_next(&mut amd);
         }
+        if has(ash::amd::shader_core_properties::NAME) {
+            all = all.push_next(&mut amd_cores);
+        }
+        if has(ext::physical_device_drm::NAME) {
+            all = all.push_next(&mut drm);
+        }
         // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
         unsafe { instance.get_physical_device_properties2(physical, &mut all) };
         if minimal::is_on() {
@@ -216,7 +165,8 @@ impl Capabilities {
             vk::PhysicalDeviceType::CPU => DeviceKind::Software,
             _ => DeviceKind::Other,
         };
-        let nvidia_driver = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+        let name = text(core.device_name_as_c_str());
+        let driver = Driver::identify(&name, &v12, &amd_cores);
         let memory_bytes = (memory.memory_heaps_as_slice().iter())
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
             .fold(0, |largest, heap| heap.size.max(largest));
@@ -239,7 +189,7 @@ impl Capabilities {
         });
 
         let capabilities = Self {
-            name: text(core.device_name_as_c_str()),
+            name,
             driver: format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str())),
             kind,
             vendor_id: core.vendor_id,
@@ -254,9 +204,9 @@ impl Capabilities {
                 pci.pci_function,
             ]),
             limits: core.limits,
-            compute_units: match kind {
-                DeviceKind::Software => std::thread::available_parallelism().ok().map(|cores| cores.get() as u32),
-                _ => Some(nvidia.shader_sm_count.max(amd.active_compute_unit_count)).filter(|&count| count > 0),
+            chip: match kind {
+                DeviceKind::Software => Chip::of_cpu(),
+                _ => Chip::of_gpu(&driver, nvidia.shader_sm_count.max(amd.active_compute_unit_count), &drm),
             },
             memory_bytes,
             max_allocation_bytes,
@@ -265,16 +215,20 @@ impl Capabilities {
             mapped_memory: unified_memory
                 && allowed("cached-device-memory")
                 && has_memory(host_cached | vk::MemoryPropertyFlags::DEVICE_LOCAL),
-            target: target::describe(&features, &core, &v11, &v12, sub_group_control, filters_floats),
+            target: target::describe(&driver, &features, &core, &v11, &v12, sub_group_control, filters_floats),
             sub_group_size: v11.subgroup_size,
             exports_memory: has(khr::external_memory_fd::NAME),
             shares_semaphores: [SemaphoreHandle::OpaqueFd, SemaphoreHandle::SyncFd]
                 .map(|kind| has(khr::external_semaphore_fd::NAME) && shares_semaphores(instance, physical, kind)),
             host_import_unit: has(ext::external_memory_host::NAME).then_some(host.min_imported_host_pointer_alignment),
-            imports_dma_bufs: !dma_buf_extensions(has).is_empty(),
+            imports_dma_bufs: features.extensions.contains(&ext::external_memory_dma_buf::NAME),
+            imports_dma_buf_images: features.extensions.contains(&ext::image_drm_format_modifier::NAME),
+            gl_mistiles_volumes: driver.radeon() == Some(Radeon::Gfx8),
+            gl_mistiles_srgb_volumes: driver == Driver::Anv,
+            retiles_mutable_images: driver == Driver::Anv,
             compiles_at_dispatch: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
-            miscopies_layers: nvidia_driver,
-            remembers_refusals: nvidia_driver,
+            miscopies_layers: driver == Driver::Nvidia,
+            remembers_refusals: driver == Driver::Nvidia,
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             families,
@@ -294,14 +248,6 @@ pub(crate) fn format_properties(
         properties.optimal_tiling_features &= !vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
     }
     properties
-}
-
-/// All that importing dma-bufs needs, or none. No machine that Clutch is tested on has them, so they need a request.
-fn dma_buf_extensions(has: impl Fn(&CStr) -> bool) -> &'static [&'static CStr] {
-    const NEEDED: [&CStr; 3] =
-        [ext::external_memory_dma_buf::NAME, ext::image_drm_format_modifier::NAME, ext::queue_family_foreign::NAME];
-    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
-    if is_wanted && has(khr::external_memory_fd::NAME) && NEEDED.into_iter().all(has) { &NEEDED } else { &[] }
 }
 
 fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreHandle) -> bool {

@@ -85,6 +85,13 @@ impl Clock {
         })
     }
 
+    /// Like [`Self::host_times`], on a device with no timestamps. The command starts when it was `recorded`, or when the
+    /// one before it ended.
+    pub fn untimed_span(&mut self, recorded: u64) -> [u64; 2] {
+        let now = host_time();
+        [std::mem::replace(&mut self.latest.host, now).max(recorded), now]
+    }
+
     /// Renews the anchor if it is old. `recent` is a timestamp from just now, for a device that cannot read its clock.
     fn calibrate(&mut self, recent: u64) {
         if host_time() - self.anchor.host < CALIBRATION_LIFETIME {

@@ -21,6 +21,8 @@ pub enum Error {
     DeviceLost,
     #[error("the Vulkan device lacks {0}")]
     Unsupported(String),
+    #[error("{device} cannot run Clutch: {cause}")]
+    Skipped { device: String, cause: Box<Error> },
     /// What the application gave to be imported is not what it says.
     #[error("{0}")]
     Import(String),

@@ -28,17 +28,18 @@ pub(crate) struct Families {
     pub transfer: QueueGroup,
     /// The family and the index of the queue for sparse binding.
     pub binding: Option<(u32, u32)>,
+    /// 0 if the queues have no timestamps.
     pub timestamp_bits: u32,
 }
 
 impl Families {
     pub fn choose(families: &[vk::QueueFamilyProperties]) -> Result<Self> {
         use vk::QueueFlags as Flags;
-        let numbered = || (0..).zip(families).filter(|(_, family)| family.timestamp_valid_bits > 0);
+        let numbered = || (0..).zip(families);
         // A queue with no graphics answers sooner: by a microsecond or two on NVIDIA.
         let compute = (numbered().filter(|(_, family)| family.queue_flags.contains(Flags::COMPUTE)))
-            .min_by_key(|(_, family)| family.queue_flags.contains(Flags::GRAPHICS))
-            .ok_or_else(|| Error::Unsupported("a compute queue with timestamps".into()))?;
+            .min_by_key(|(_, family)| (family.timestamp_valid_bits == 0, family.queue_flags.contains(Flags::GRAPHICS)))
+            .ok_or_else(|| Error::Unsupported("a compute queue".into()))?;
         let timestamp_bits = compute.1.timestamp_valid_bits;
         let transfer = numbered().find(|(_, family)| {
             family.queue_flags & !(Flags::SPARSE_BINDING | Flags::PROTECTED) == Flags::TRANSFER

@@ -51,7 +51,10 @@ impl Image {
             if features.contains(vk::FormatFeatureFlags::COLOR_ATTACHMENT) {
                 info.usage |= vk::ImageUsageFlags::COLOR_ATTACHMENT | vk::ImageUsageFlags::INPUT_ATTACHMENT;
             }
-            info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT).push_next(&mut external);
+            if !device.capabilities().retiles_mutable_images {
+                info.flags = vk::ImageCreateFlags::MUTABLE_FORMAT;
+            }
+            info = info.push_next(&mut external);
         }
         let create = |info: &vk::ImageCreateInfo<'_>| {
             if device.adapter.image_properties(info).is_none() {

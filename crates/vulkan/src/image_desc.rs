@@ -2,7 +2,7 @@
 
 use crate::{Extent, Format};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ImageKind {
     D1,
     D1Array,

@@ -12,10 +12,18 @@ use crate::{Adapter, Error, Result};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
+static SKIPPED: OnceLock<Vec<Error>> = OnceLock::new();
+
 /// The devices that can run Clutch, real GPUs first. `CLUTCH_DEVICES` picks and orders them.
 pub fn adapters() -> Result<&'static [Adapter]> {
     static ADAPTERS: OnceLock<Result<Vec<Adapter>>> = OnceLock::new();
     ADAPTERS.get_or_init(enumerate).as_deref().map_err(Error::clone)
+}
+
+/// An [`Error::Skipped`] for each Vulkan device that cannot run Clutch.
+pub fn skipped_devices() -> &'static [Error] {
+    let _ = adapters();
+    SKIPPED.get().map_or(&[], Vec::as_slice)
 }
 
 fn enumerate() -> Result<Vec<Adapter>> {
@@ -27,27 +35,29 @@ fn enumerate() -> Result<Vec<Adapter>> {
     let instance = &*Box::leak(Box::new(create_instance(entry)?));
     // SAFETY: the instance is valid.
     let physical_devices = unsafe { instance.enumerate_physical_devices() }.map_err(|_| Error::NoDriver)?;
+    // SAFETY: the physical devices belong to the instance.
+    let properties = |physical| unsafe { instance.get_physical_device_properties(physical) };
 
     // A GPU's driver opens its device file to describe it, and a child would share that with this process.
-    // SAFETY: the physical devices belong to the instance.
-    let kind = |&physical| unsafe { instance.get_physical_device_properties(physical) }.device_type;
-    if physical_devices.iter().map(kind).any(|kind| kind != vk::PhysicalDeviceType::CPU) {
+    if physical_devices.iter().any(|&physical| properties(physical).device_type != vk::PhysicalDeviceType::CPU) {
         clutch_process::forbid_children();
     }
 
-    let mut refusal = Error::NoDriver;
-    let mut adapters = Vec::new();
+    let (mut adapters, mut skipped) = (Vec::new(), Vec::new());
     for physical in physical_devices {
         match Adapter::new(instance, physical) {
             Ok(adapter) => adapters.push(adapter),
-            Err(error) => {
-                tracing::info!("skipping a device: {error}");
-                refusal = error;
+            Err(cause) => {
+                let device = properties(physical).device_name_as_c_str().unwrap_or_default().to_string_lossy().into();
+                let error = Error::Skipped { device, cause: cause.into() };
+                tracing::warn!("{error}");
+                skipped.push(error);
             }
         }
     }
+    let skipped = SKIPPED.get_or_init(|| skipped);
     if adapters.is_empty() {
-        return Err(refusal);
+        return Err(skipped.first().cloned().unwrap_or(Error::NoDriver));
     }
     adapters.sort_by_key(|adapter| adapter.capabilities().kind);
     Ok(if settings::DEVICES.raw().is_some() { select(adapters) } else { adapters })

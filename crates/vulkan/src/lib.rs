@@ -43,7 +43,7 @@ mod sub_group;
 
 pub use adapter::Adapter;
 pub use buffer::{Buffer, TexelView};
-pub use capabilities::{Capabilities, DeviceKind};
+pub use capabilities::{Capabilities, Chip, DeviceKind};
 pub use clock::host_time;
 pub use device::Device;
 pub use dma_buf::DmaBuf;
@@ -59,7 +59,7 @@ pub use host::{HostAllocation, HostMemory};
 pub use image::Image;
 pub use image_desc::{ImageDesc, ImageKind};
 pub use import::{Import, Tiling};
-pub use instance::adapters;
+pub use instance::{adapters, skipped_devices};
 pub use memory::{ExportedMemory, Placement};
 pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use region::{Extent, Layout};

@@ -34,6 +34,9 @@ pub struct Features {
     /// its contexts is current on another thread (driver 580).
     pub imports_crash_exit: bool,
     pub semaphores: bool,
+    /// Mesa's drivers for Intel signal a semaphore from each of their engines in turn. The last signal replaces the
+    /// others, and does not follow the work of the other engines (up to 26.2 at least).
+    pub signals_early: bool,
     /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
     pub slow_copies: bool,
     /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
@@ -64,6 +67,7 @@ impl Features {
         memory_objects: false,
         imports_crash_exit: false,
         semaphores: false,
+        signals_early: false,
         slow_copies: false,
         programs_outlive_deletion: false,
         shared_framebuffers: false,
@@ -115,6 +119,7 @@ impl Features {
             memory_objects: has("GL_EXT_memory_object_fd"),
             imports_crash_exit: gl.string(glow::VENDOR).starts_with("NVIDIA"),
             semaphores: has("GL_EXT_semaphore_fd"),
+            signals_early: is_mesa && gl.string(glow::VENDOR).starts_with("Intel"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
             programs_outlive_deletion: is_mesa,
             shared_framebuffers: is_mesa,

@@ -33,7 +33,7 @@ const SLICE: Duration = Duration::from_millis(100);
 const UNKNOWN_SLICES: u64 = 64;
 /// A slice has at least the work-items that the device holds at once. It would otherwise leave some of it idle, and a
 /// kernel whose work-groups wait for one another would never end.
-const ITEMS_PER_COMPUTE_UNIT: u64 = 2560;
+const ASSUMED_ITEMS_PER_COMPUTE_UNIT: u32 = 2560;
 const ASSUMED_COMPUTE_UNITS: u32 = 64;
 
 /// The classes of one shader.
@@ -73,8 +73,9 @@ pub struct Estimate {
 
 impl Class {
     pub fn estimate(&self, items: u64, device: &Capabilities) -> Estimate {
-        let resident = u64::from(device.compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS)) * ITEMS_PER_COMPUTE_UNIT;
-        estimate(self.time_per_item.load(Relaxed), items, resident)
+        let units = device.chip.compute_units.unwrap_or(ASSUMED_COMPUTE_UNITS);
+        let resident = units * device.chip.items_per_compute_unit.unwrap_or(ASSUMED_ITEMS_PER_COMPUTE_UNIT);
+        estimate(self.time_per_item.load(Relaxed), items, resident.into())
     }
 
     /// Counts a launch, and returns whether to time it.

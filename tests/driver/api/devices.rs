@@ -39,6 +39,17 @@ fn a_setting_picks_devices() {
 }
 
 #[test]
+fn a_skipped_device_is_named_with_the_feature_that_it_lacks() {
+    let name = Process::new().run(|| print!("{}", devices()[0].name().unwrap())).stdout;
+    let lacking = Process::new().env("CLUTCH_DISABLE", "int64").env("CLUTCH_LOG", "warn");
+    let log = lacking.run(|| assert_eq!(devices().len(), 0)).stderr;
+    assert!(
+        log.contains(&format!("{name} cannot run Clutch: the Vulkan device lacks the feature shaderInt64")),
+        "{log}"
+    );
+}
+
+#[test]
 fn a_setting_presents_every_device_as_a_gpu() {
     Process::new().env("CLUTCH_SOFTWARE_AS_GPU", "1").run(|| {
         assert_eq!(platform().get_devices(CL_DEVICE_TYPE_GPU).unwrap().len(), devices().len());

@@ -123,7 +123,7 @@ fn a_write_sees_what_an_earlier_read_put_in_host_memory() {
 
 #[test]
 fn profiling_times_ascend_within_the_host_timer() {
-    with_both_memory_paths(|cl| {
+    let body = |cl: &Cl| {
         let mut cl = Cl::new(opencl3::context::Context::from_device(&cl.device).unwrap());
         cl.queue = queue_with(&cl, CL_QUEUE_PROFILING_ENABLE);
         let (kernel, buffer) = (cl.kernel(INCREMENT, ""), cl.zeros::<i32>(1 << 16));
@@ -150,7 +150,9 @@ fn profiling_times_ascend_within_the_host_timer() {
         }
         assert!(events[0].profiling_command_end().unwrap() > events[0].profiling_command_start().unwrap());
         assert_eq!(code(user_event(&cl).profiling_command_end()), CL_PROFILING_INFO_NOT_AVAILABLE);
-    });
+    };
+    with_both_memory_paths(body);
+    Process::new().env("CLUTCH_DISABLE", "timestamps").with_cl(body);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod errors;
 mod es;
 mod exit;
 mod failures;
+mod import_checks;
 mod lifetime;
 mod matrix;
 mod ordering;

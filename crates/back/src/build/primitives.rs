@@ -93,6 +93,8 @@ impl Builder<'_> {
         let target = self.context.target;
         u64::from(match fact {
             Fact::FusedFma => target.fused_fma,
+            Fact::FusedDoubleFma => target.fused_double_fma,
+            Fact::TightFloatFunctions => target.tight_float_functions,
             Fact::Software => target.exact_arithmetic,
             Fact::SubGroupSize => return target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into()),
             Fact::FiltersFloats => target.filters_floats,

@@ -70,6 +70,31 @@ pub fn hide(context: Context<'_>, code: &Code) -> Code {
     })
 }
 
+/// Leaves Intel's compiler no `fma` whose factors it could both find to be constants.
+pub fn hide_factors(context: Context<'_>, code: &Code) -> Code {
+    // A value varies if it comes from memory, or is computed from one that does.
+    let mut varies = SecondaryMap::<Value, bool>::new();
+    for (value, inst) in code.values.iter() {
+        varies[value] = match inst.op {
+            Op::Load(_) | Op::Call(Primitive::Input(..) | Primitive::ImageRead | Primitive::ImageSample) => true,
+            Op::Extract | Op::Cast(_) | Op::Float { relaxed: false, .. } | Op::Call(Primitive::Glsl) => {
+                inst.args.iter().any(|&arg| varies[arg])
+            }
+            _ => false,
+        };
+    }
+    rewrite(context, code, |builder, value, args| {
+        let inst = &code.values[value];
+        let first = first_operand(code, value).filter(|_| inst.op == Op::Call(Primitive::Glsl))?;
+        if varies[inst.args[first]] || varies[inst.args[first + 1]] {
+            return None;
+        }
+        let mut args = Values::from_slice(args);
+        args[first] = disguise(builder, args[first]);
+        Some(builder.inst(inst.op, inst.ty, &args))
+    })
+}
+
 fn is_loaded(code: &Code, value: Value) -> bool {
     matches!(code.values[value].op, Op::Load(_) | Op::Extract)
 }

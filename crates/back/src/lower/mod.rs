@@ -42,6 +42,9 @@ pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     if context.target.folds_float_zeros {
         lowered.code = float_zeros::hide(context, &lowered.code);
     }
+    if context.target.rounds_constant_products {
+        lowered.code = float_zeros::hide_factors(context, &lowered.code);
+    }
     if let Some(code) = float_zeros::keep_signs(context, &lowered.code) {
         lowered.code = code;
     }

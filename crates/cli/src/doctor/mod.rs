@@ -56,6 +56,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
         is_well &= report(name, part.into())?;
     }
     if is_well {
+        for skipped in clutch_vulkan::skipped_devices() {
+            report("Other device", Finding::Skipped(skipped.to_string()))?;
+        }
         report("Registration", registration()?)?;
         for &trial in Trial::value_variants() {
             is_well &= report(trial.title(), examine(trial))?;

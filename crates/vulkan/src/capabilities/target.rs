@@ -3,11 +3,13 @@
 use ash::vk;
 use clutch_target::{SubGroups, Target};
 
+use super::driver::{Driver, Radeon};
 use super::{Features, allowed};
 use crate::minimal;
 use crate::sub_group::SizeControl;
 
 pub(super) fn describe(
+    driver: &Driver,
     features: &Features,
     core: &vk::PhysicalDeviceProperties,
     v11: &vk::PhysicalDeviceVulkan11Properties<'_>,
@@ -15,12 +17,18 @@ pub(super) fn describe(
     size_control: SizeControl,
     filters_floats: bool,
 ) -> Target {
-    let is_nvidia = v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
-    let is_lavapipe = v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
     let is_software = core.device_type == vk::PhysicalDeviceType::CPU;
-    let mesa = mesa_version(v12);
-    let is_lavapipe_before = |version: [u32; 2]| is_lavapipe && mesa < version;
-    let is_lavapipe_from = |version: [u32; 2]| is_lavapipe && mesa >= version;
+    let is_nvidia = *driver == Driver::Nvidia;
+    let is_lavapipe = matches!(driver, Driver::Lavapipe(_));
+    let is_lavapipe_before = |version: [u32; 2]| matches!(*driver, Driver::Lavapipe(mesa) if mesa < version);
+    let is_lavapipe_from = |version: [u32; 2]| is_lavapipe && !is_lavapipe_before(version);
+    // Vulkan lets `Fma` round twice. lavapipe's does up to 26.1, and RADV's does for floats before RDNA 2.
+    let [fused_fma, fused_double_fma] = match driver {
+        _ if minimal::is_on() => [false; 2],
+        Driver::Nvidia | Driver::Anv => [true; 2],
+        Driver::Radv { generation, .. } => [*generation >= Radeon::Gfx10_3, true],
+        Driver::Lavapipe(_) | Driver::Other => [is_lavapipe_from([26, 2]) && cpu_has_fma(); 2],
+    };
     let layout = &features.local_layout;
     Target {
         fp16: on(features.v12.shader_float16) && allowed("fp16"),
@@ -58,8 +66,10 @@ pub(super) fn describe(
                 v12.shader_rounding_mode_rte_float64,
             ],
         ),
-        // Vulkan lets `Fma` round twice, and lavapipe's does up to 26.1.
-        fused_fma: (is_nvidia || (is_lavapipe_from([26, 2]) && cpu_has_fma())) && !minimal::is_on(),
+        fused_fma,
+        fused_double_fma,
+        // The conformance suite has shown it on NVIDIA.
+        tight_float_functions: is_nvidia,
         exact_arithmetic: is_software && allowed("cpu-arithmetic"),
         // 22.3 has the next three faults and 25.0 has none. Their cures are right on any version, so the releases in
         // between get them.
@@ -68,6 +78,8 @@ pub(super) fn describe(
         clobbers_loop_results: is_lavapipe_before([25, 0]),
         // Without that float control, Mesa's optimizer does so even under `NoContraction`.
         folds_float_zeros: is_lavapipe || !on(v12.shader_signed_zero_inf_nan_preserve_float32),
+        // Mesa 25.0 and 26.2 both turn `fma(1.1f, 1.3f, x)` into `1.43f + x`.
+        rounds_constant_products: *driver == Driver::Anv,
         // On a CPU without AVX-512, lavapipe rounds doubles to integers by code that is right only for floats.
         misrounds_doubles: is_lavapipe,
         // 22.3 does not, and the cure is right on any version.
@@ -84,14 +96,6 @@ pub(super) fn describe(
 
 fn on(flag: vk::Bool32) -> bool {
     flag == vk::TRUE
-}
-
-/// The major and minor version in a text such as `Mesa 25.0.7 (LLVM 15.0.6)`. Old releases of lavapipe give 0.0.1 as
-/// their `driverVersion`.
-fn mesa_version(v12: &vk::PhysicalDeviceVulkan12Properties<'_>) -> [u32; 2] {
-    let info = v12.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
-    let mut numbers = info.trim_start_matches("Mesa ").split('.').map(|number| number.parse().unwrap_or(0));
-    [numbers.next(), numbers.next()].map(Option::unwrap_or_default)
 }
 
 fn cpu_has_fma() -> bool {

@@ -58,6 +58,11 @@ impl Gpu {
         self.least_busy((0..self.compute_queues()).rev(), 0)
     }
 
+    /// Whether [`Self::spare_queue`] would start on work at once.
+    pub fn has_idle_queue(&self) -> bool {
+        self.spare_queue().backlog().is_zero()
+    }
+
     fn compute_queues(&self) -> usize {
         self.families.compute.count as usize
     }

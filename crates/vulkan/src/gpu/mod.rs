@@ -61,7 +61,17 @@ impl Gpu {
     /// Opening a device is slow, so all callers share one, until it is lost.
     pub fn open(adapter: &'static Adapter) -> Result<Arc<Self>> {
         static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
-        let mut open = OPEN.lock();
+        Self::open_among(&OPEN, adapter)
+    }
+
+    /// The same device, opened a second time. It has none of the application's work in its queues.
+    pub fn open_aside(adapter: &'static Adapter) -> Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
+        Self::open_among(&OPEN, adapter)
+    }
+
+    fn open_among(open: &Mutex<Vec<Arc<Self>>>, adapter: &'static Adapter) -> Result<Arc<Self>> {
+        let mut open = open.lock();
         open.retain(|gpu| !gpu.is_lost());
         match open.iter().find(|gpu| std::ptr::eq(gpu.device().adapter, adapter)) {
             Some(gpu) => Ok(gpu.clone()),

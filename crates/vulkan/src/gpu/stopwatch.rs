@@ -4,11 +4,20 @@ use std::time::Duration;
 
 use super::Gpu;
 use super::queue::DeviceQueue;
-use crate::clock::Queries;
+use crate::clock::{Queries, host_time};
 use crate::{Error, Result};
 
-/// Two timestamps around some commands.
-pub struct Stopwatch(Queries);
+/// The times at which some commands start and end.
+pub struct Stopwatch(Source);
+
+enum Source {
+    Timestamps(Queries),
+    /// For a device that has none: the commands ran between this [`host_time`] and the moment at which they are seen
+    /// to be complete. That overstates their time, which only makes batches and slices smaller.
+    Host {
+        recorded: u64,
+    },
+}
 
 impl Stopwatch {
     /// Times what `commands` records in `queue`, which runs after all earlier commands there.
@@ -16,6 +25,10 @@ impl Stopwatch {
         queue: DeviceQueue<'_>,
         commands: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<(T, Self), E> {
+        if queue.gpu.families.timestamp_bits == 0 {
+            let recorded = host_time();
+            return Ok((commands()?, Self(Source::Host { recorded })));
+        }
         let queries = queue.gpu.clock.lock().take_queries(queue.gpu.device())?;
         let stamp = |index: u32| {
             queue.record(|encoder| {
@@ -30,17 +43,22 @@ impl Stopwatch {
         stamp(0)?;
         let result = commands()?;
         stamp(1)?;
-        Ok((result, Self(queries)))
+        Ok((result, Self(Source::Timestamps(queries))))
     }
 
-    /// Both timestamps as [`host_time`](crate::host_time). The queue must have reached the second.
+    /// Both times as [`host_time`]. The commands must be complete.
     pub fn read(&self, gpu: &Gpu) -> Result<[u64; 2]> {
-        let ticks = self.0.read()?;
-        Ok(gpu.clock.lock().host_times(ticks))
+        match &self.0 {
+            Source::Timestamps(queries) => queries.read().map(|ticks| gpu.clock.lock().host_times(ticks)),
+            Source::Host { recorded } => Ok(gpu.clock.lock().untimed_span(*recorded)),
+        }
     }
 
-    /// The time between the two. The queue must have reached the second.
+    /// The time between the two. The commands must be complete.
     pub fn elapsed(&self) -> Result<Duration> {
-        self.0.elapsed()
+        match &self.0 {
+            Source::Timestamps(queries) => queries.elapsed(),
+            Source::Host { recorded } => Ok(Duration::from_nanos(host_time() - recorded)),
+        }
     }
 }

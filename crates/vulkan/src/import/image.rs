@@ -149,6 +149,7 @@ fn import_features(
     let format_features = match tiling {
         Tiling::Optimal => adapter.format_properties(image.format).optimal_tiling_features,
         Tiling::Linear(_) => adapter.format_properties(image.format).linear_tiling_features,
+        Tiling::Drm { .. } if !device.capabilities().imports_dma_buf_images => return None,
         Tiling::Drm { modifier, planes } => {
             drm.drm_format_modifier = *modifier;
             info = info.push_next(&mut drm);

@@ -1,0 +1,106 @@
+//! The Vulkan features and extensions that Clutch needs, and those that it takes where a device has them.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use clutch_settings as settings;
+
+use crate::{Error, Result, minimal};
+
+/// The features and extensions with which the device is opened.
+pub(crate) struct Features {
+    pub core: vk::PhysicalDeviceFeatures,
+    pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
+    pub extensions: Vec<&'static CStr>,
+}
+
+/// Extensions that are enabled where the device has them.
+const OPTIONAL_EXTENSIONS: [&CStr; 6] = [
+    ext::external_memory_host::NAME,
+    khr::external_memory_fd::NAME,
+    khr::external_semaphore_fd::NAME,
+    khr::workgroup_memory_explicit_layout::NAME,
+    ext::calibrated_timestamps::NAME,
+    ext::subgroup_size_control::NAME,
+];
+
+/// A features structure with the listed members of `$from`, and an early return if a required one is off.
+macro_rules! pick {
+    ($type:ident from $from:expr; required: $($required:ident),*; optional: $($optional:ident),*) => {{
+        $(if $from.$required == vk::FALSE {
+            return Err(Error::Unsupported(format!("the feature {}", vulkan_name(stringify!($required)))));
+        })*
+        let kept = vk::Bool32::from(!minimal::is_on());
+        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
+    }};
+}
+
+impl Features {
+    pub(super) fn query(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        has: impl Fn(&CStr) -> bool,
+    ) -> Result<Self> {
+        let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
+        let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
+        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
+        if has(khr::workgroup_memory_explicit_layout::NAME) {
+            all = all.push_next(&mut layout);
+        }
+        if has(ext::subgroup_size_control::NAME) {
+            all = all.push_next(&mut size_control);
+        }
+        // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
+        unsafe { instance.get_physical_device_features2(physical, &mut all) };
+        let mut core = all.features;
+        core.shader_int64 &= vk::Bool32::from(super::allowed("int64"));
+
+        Ok(Self {
+            core: pick!(PhysicalDeviceFeatures from core;
+                required: shader_int16, shader_int64, shader_storage_image_write_without_format;
+                optional: shader_float64, shader_storage_image_read_without_format,
+                    shader_storage_image_extended_formats),
+            v11: pick!(PhysicalDeviceVulkan11Features from v11;
+                required: storage_buffer16_bit_access;
+                optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
+            v12: pick!(PhysicalDeviceVulkan12Features from v12;
+                required: buffer_device_address, host_query_reset, scalar_block_layout, shader_int8,
+                    storage_buffer8_bit_access, timeline_semaphore;
+                optional: shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
+                    shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
+                    vulkan_memory_model, vulkan_memory_model_device_scope),
+            local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR {
+                p_next: std::ptr::null_mut(),
+                ..layout
+            },
+            size_control: pick!(PhysicalDeviceSubgroupSizeControlFeatures from size_control;
+                required: ; optional: subgroup_size_control),
+            extensions: OPTIONAL_EXTENSIONS
+                .into_iter()
+                .filter(|name| has(name))
+                .chain(dma_buf_extensions(&has))
+                .collect(),
+        })
+    }
+}
+
+/// The extensions for importing dma-bufs. No machine that Clutch is tested on has them, so they need a request.
+fn dma_buf_extensions(has: impl Fn(&CStr) -> bool) -> impl Iterator<Item = &'static CStr> {
+    const NEEDED: [&CStr; 2] = [ext::external_memory_dma_buf::NAME, ext::queue_family_foreign::NAME];
+    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
+    let is_on = is_wanted && has(khr::external_memory_fd::NAME) && NEEDED.into_iter().all(&has);
+    // Only images need modifiers.
+    NEEDED.into_iter().chain([ext::image_drm_format_modifier::NAME]).filter(move |name| is_on && has(name))
+}
+
+/// The specification's name for the member that `ash` calls `snake_case`.
+fn vulkan_name(snake_case: &str) -> String {
+    let mut words = snake_case.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
+}
