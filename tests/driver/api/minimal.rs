@@ -13,7 +13,10 @@ fn it_reports_the_least_limits_and_no_optional_feature() {
     with_minimal_device(|cl| {
         assert_eq!(cl.device.max_work_item_sizes().unwrap(), [128, 128, 64]);
         assert_eq!((cl.device.local_mem_size().unwrap(), cl.device.image2d_max_width().unwrap()), (16384, 4096));
-        assert_eq!(cl.device.single_fp_config().unwrap(), CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN);
+        assert_eq!(
+            cl.device.single_fp_config().unwrap(),
+            CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+        );
         for extension in ["cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_base_atomics", "cl_khr_subgroup_ballot"] {
             assert!(!cl.has_extension(extension), "{extension}");
         }

@@ -17,6 +17,7 @@ mod minimal;
 pub mod queues;
 mod stress;
 mod svm;
+mod vendors;
 
 use opencl_sys::*;
 use opencl3::command_queue::CommandQueue;

@@ -18,6 +18,7 @@ mod resources;
 mod state;
 mod texture;
 mod unacquired;
+mod vendors;
 
 use std::ffi::CString;
 use std::ops::Range;

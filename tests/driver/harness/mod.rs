@@ -15,6 +15,7 @@
 mod cl;
 pub mod gl;
 mod isolation;
+pub mod shim;
 
 use std::time::{Duration, Instant};
 

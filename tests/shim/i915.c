@@ -1,0 +1,260 @@
+// An integrated Intel GPU with the PCI device number in TEST_INTEL_DEVICE. Its render node is a file in memory, in
+// which each buffer has a range of its own.
+//
+// After one driver has written to a buffer that it imported, this prints whether the other's next job follows that
+// write. Only syncobjs and the host's waits count, since nothing else orders the two on the newer kernel driver, xe.
+#include "shim.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <i915_drm.h>
+#include <xf86drm.h>
+
+#define NODE "/dev/dri/renderD128"
+enum { SUB_SLICES = 3, UNITS_PER_SUB_SLICE = 8, MOST_BUFFERS = 1 << 18 };
+
+static struct Buffer {
+    uint64_t offset, bytes;
+    bool is_imported;
+} buffers[MOST_BUFFERS];
+static uint32_t last_buffer, last_context;
+static int memory, device_number;
+
+// One engine as one context sees it: its jobs run in order.
+static struct Engine {
+    uint32_t context, index;
+    Moment now;
+} engines[MOST_ENGINES];
+static int engine_count;
+// The last jobs that wrote to an imported buffer, and the file through which they came.
+static Moment imports_written;
+static int importer = -1;
+
+__attribute__((constructor)) static void start(void) {
+    device_number = strtol(getenv("TEST_INTEL_DEVICE"), NULL, 16);
+    memory = memfd_create("shim memory", MFD_CLOEXEC);
+    if (ftruncate(memory, 1ull << 42) < 0)
+        abort();
+}
+
+static int open_file(const char *path, int flags, va_list rest) {
+    char own[32];
+    snprintf(own, sizeof own, "/proc/self/fd/%d", memory);
+    return openat(AT_FDCWD, strcmp(path, NODE) ? path : own, flags, va_arg(rest, int));
+}
+
+#define OPEN(name)                             \
+    int name(const char *path, int flags, ...) { \
+        va_list rest;                          \
+        va_start(rest, flags);                 \
+        int fd = open_file(path, flags, rest); \
+        va_end(rest);                          \
+        return fd;                             \
+    }
+OPEN(open)
+OPEN(open64)
+
+int stat64(const char *path, struct stat64 *status) {
+    if (strcmp(path, NODE))
+        return fstatat64(AT_FDCWD, path, status, 0);
+    *status = (struct stat64){.st_mode = S_IFCHR | 0666, .st_rdev = makedev(226, 128)};
+    return 0;
+}
+
+// libdrm would look these up in /sys.
+
+int drmGetDevice2(int fd, uint32_t flags, drmDevicePtr *found) {
+    static char *nodes[DRM_NODE_MAX] = {[DRM_NODE_PRIMARY] = "", [DRM_NODE_RENDER] = NODE};
+    static drmPciBusInfo bus = {.dev = 2};
+    static drmPciDeviceInfo chip = {.vendor_id = 0x8086};
+    static drmDevice device = {nodes, 1 << DRM_NODE_RENDER, DRM_BUS_PCI, {.pci = &bus}, {.pci = &chip}};
+    chip.device_id = device_number;
+    *found = &device;
+    return 0;
+}
+
+int drmGetDevices2(uint32_t flags, drmDevicePtr found[], int room) {
+    if (found && room > 0)
+        drmGetDevice2(-1, flags, found);
+    return 1;
+}
+
+void drmFreeDevice(drmDevicePtr *device) {}
+void drmFreeDevices(drmDevicePtr devices[], int count) {}
+int drmGetNodeTypeFromFd(int fd) { return DRM_NODE_RENDER; }
+char *drmGetRenderDeviceNameFromFd(int fd) { return strdup(NODE); }
+
+static void give_text(const char *text, char *room, __kernel_size_t *length) {
+    if (room)
+        strncpy(room, text, *length);
+    *length = strlen(text);
+}
+
+static int parameter(int name) {
+    switch (name) {
+    case I915_PARAM_CHIPSET_ID: return device_number;
+    case I915_PARAM_CS_TIMESTAMP_FREQUENCY: return 19200000;
+    case I915_PARAM_EU_TOTAL: return SUB_SLICES * UNITS_PER_SUB_SLICE;
+    case I915_PARAM_MMAP_GTT_VERSION: return 4;
+    case I915_PARAM_PERF_REVISION: return 0;
+    // The rest ask whether the kernel has something.
+    default: return 1;
+    }
+}
+
+static void query(struct drm_i915_query_item *item) {
+    union {
+        struct drm_i915_query_topology_info topology;
+        struct drm_i915_query_engine_info engines;
+        struct drm_i915_query_memory_regions memory;
+        char room[512];
+    } answer;
+    memset(&answer, 0, sizeof answer);
+    switch (item->query_id) {
+    case DRM_I915_QUERY_TOPOLOGY_INFO:
+    case DRM_I915_QUERY_GEOMETRY_SUBSLICES:
+        answer.topology = (struct drm_i915_query_topology_info){
+            .max_slices = 1, .max_subslices = SUB_SLICES, .max_eus_per_subslice = UNITS_PER_SUB_SLICE,
+            .subslice_offset = 1, .subslice_stride = 1, .eu_offset = 2, .eu_stride = 1};
+        answer.topology.data[0] = 1;
+        answer.topology.data[1] = (1 << SUB_SLICES) - 1;
+        memset(&answer.topology.data[2], (1 << UNITS_PER_SUB_SLICE) - 1, SUB_SLICES);
+        break;
+    case DRM_I915_QUERY_ENGINE_INFO:
+        answer.engines.num_engines = 2;
+        answer.engines.engines[0].engine.engine_class = I915_ENGINE_CLASS_RENDER;
+        answer.engines.engines[1].engine.engine_class = I915_ENGINE_CLASS_COPY;
+        break;
+    case DRM_I915_QUERY_MEMORY_REGIONS:
+        answer.memory.num_regions = 1;
+        answer.memory.regions[0].probed_size = answer.memory.regions[0].unallocated_size = 16ull << 30;
+        break;
+    default:
+        item->length = -EINVAL;
+        return;
+    }
+    if (item->length)
+        memcpy(POINTER(void, item->data_ptr), &answer, sizeof answer);
+    item->length = sizeof answer;
+}
+
+static uint32_t new_buffer(uint64_t bytes) {
+    const struct Buffer *last = &buffers[last_buffer];
+    if (++last_buffer == MOST_BUFFERS)
+        abort();
+    buffers[last_buffer] = (struct Buffer){(last->offset + last->bytes + 0xFFFF) & ~0xFFFFull, bytes, false};
+    return last_buffer;
+}
+
+static int engine_of(const struct drm_i915_gem_execbuffer2 *job) {
+    struct Engine wanted = {.context = job->rsvd1, .index = job->flags & I915_EXEC_RING_MASK};
+    for (int i = 0; i < engine_count; i++)
+        if (engines[i].context == wanted.context && engines[i].index == wanted.index)
+            return i;
+    if (engine_count == MOST_ENGINES)
+        abort();
+    engines[engine_count] = wanted;
+    return engine_count++;
+}
+
+static void submit(int fd, const struct drm_i915_gem_execbuffer2 *job) {
+    const struct drm_i915_gem_exec_fence *fences = POINTER(void, job->cliprects_ptr);
+    const uint64_t *points = NULL;
+    uint64_t fence_count = job->num_cliprects;
+    if (job->flags & I915_EXEC_USE_EXTENSIONS) {
+        const struct drm_i915_gem_execbuffer_ext_timeline_fences *list = POINTER(void, job->cliprects_ptr);
+        fences = POINTER(void, list->handles_ptr), points = POINTER(void, list->values_ptr);
+        fence_count = list->fence_count;
+    }
+
+    int engine = engine_of(job);
+    Moment *now = &engines[engine].now;
+    advance_to(now, &host_has_seen);
+    for (uint64_t i = 0; i < fence_count; i++)
+        if (fences[i].flags & I915_EXEC_FENCE_WAIT)
+            advance_to(now, &syncobj(fences[i].handle)->signalled_after);
+    if (importer >= 0 && fd != importer) {
+        Moment both = *now;
+        advance_to(&both, &imports_written);
+        fprintf(stderr, "shim: a job %s the write\n", memcmp(&both, now, sizeof both) ? "overtakes" : "follows");
+        importer = -1;
+    }
+
+    now->jobs[engine]++;
+    const struct drm_i915_gem_exec_object2 *objects = POINTER(void, job->buffers_ptr);
+    for (uint32_t i = 0; i < job->buffer_count; i++)
+        if (buffers[objects[i].handle].is_imported && objects[i].flags & EXEC_OBJECT_WRITE)
+            imports_written.jobs[engine] = now->jobs[engine], importer = fd;
+    for (uint64_t i = 0; i < fence_count; i++)
+        if (fences[i].flags & I915_EXEC_FENCE_SIGNAL)
+            signal_syncobj(fences[i].handle, points ? points[i] : 0, *now);
+}
+
+int vendor_ioctl(int fd, unsigned long request, void *argument) {
+    struct drm_prime_handle *prime = argument;
+    switch (_IOC_NR(request)) {
+    case _IOC_NR(DRM_IOCTL_VERSION): {
+        struct drm_version *version = argument;
+        give_text("i915", version->name, &version->name_len);
+        give_text("0", version->date, &version->date_len);
+        give_text("stand-in", version->desc, &version->desc_len);
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD):
+        prime->fd = descriptor_for(prime->handle, buffers[prime->handle].bytes);
+        break;
+    case _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE): {
+        struct Buffer original = buffers[handle_behind(prime->fd)];
+        prime->handle = new_buffer(original.bytes);
+        buffers[prime->handle].is_imported = true;
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GETPARAM): {
+        const struct drm_i915_getparam *question = argument;
+        *question->value = parameter(question->param);
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_QUERY): {
+        const struct drm_i915_query *list = argument;
+        for (uint32_t i = 0; i < list->num_items; i++)
+            query(&POINTER(struct drm_i915_query_item, list->items_ptr)[i]);
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GEM_CREATE):
+    case _IOC_NR(DRM_IOCTL_I915_GEM_CREATE_EXT): {
+        struct drm_i915_gem_create *create = argument;
+        create->handle = new_buffer(create->size);
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GEM_USERPTR): {
+        struct drm_i915_gem_userptr *pages = argument;
+        pages->handle = new_buffer(pages->user_size);
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GEM_MMAP_OFFSET): {
+        struct drm_i915_gem_mmap_offset *mapping = argument;
+        mapping->offset = buffers[mapping->handle].offset;
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GEM_CONTEXT_CREATE):
+        ((struct drm_i915_gem_context_create *)argument)->ctx_id = ++last_context;
+        break;
+    case _IOC_NR(DRM_IOCTL_I915_GEM_CONTEXT_GETPARAM): {
+        struct drm_i915_gem_context_param *question = argument;
+        question->value = question->param == I915_CONTEXT_PARAM_GTT_SIZE ? 1ull << 48 : 0;
+        break;
+    }
+    case _IOC_NR(DRM_IOCTL_I915_GEM_GET_APERTURE):
+        *(struct drm_i915_gem_get_aperture *)argument = (struct drm_i915_gem_get_aperture){4ull << 30, 4ull << 30};
+        break;
+    case _IOC_NR(DRM_IOCTL_I915_GEM_EXECBUFFER2):
+        submit(fd, argument);
+        break;
+    }
+    // All other requests succeed, and leave their argument as it is.
+    return 0;
+}
