@@ -25,6 +25,11 @@ impl Fault {
     pub fn mark_seen(&self) {
         self.is_seen.store(true, SeqCst);
     }
+
+    /// Whether the application has yet to see it, and it is not the `known` one.
+    pub fn is_news_after(self: &Arc<Self>, known: Option<&Arc<Self>>) -> bool {
+        !self.is_seen.load(SeqCst) && known.is_none_or(|known| !Arc::ptr_eq(known, self))
+    }
 }
 
 /// The faults that have reached one queue, oldest first.

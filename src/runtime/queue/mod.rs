@@ -59,9 +59,13 @@ impl Order {
         events
     }
 
+    fn forget_settled(&mut self) {
+        self.loose.retain(|event| event.upgrade().is_some_and(|event| !event.is_settled()));
+    }
+
     fn add_loose(&mut self, event: Weak<Event>) {
         if self.loose.len() == self.loose.capacity() {
-            self.loose.retain(|event| event.upgrade().is_some_and(|event| !event.is_settled()));
+            self.forget_settled();
             self.loose.reserve(self.loose.len());
         }
         self.loose.push(event);
@@ -174,6 +178,7 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         let commands = self.order.lock().predecessors(true);
         commands.iter().rev().for_each(|event| event.wait_until_settled());
+        self.order.lock().forget_settled();
         callbacks::await_destructors();
         self.check_health()?;
         COMMAND_OBSERVER.get().inspect(|observer| observer.has_waited(Call::current()));

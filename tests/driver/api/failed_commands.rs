@@ -101,3 +101,32 @@ fn a_long_loop_gives_its_sum_or_fails_the_wait_for_a_later_read() {
         }
     });
 }
+
+#[test]
+fn a_command_that_has_failed_already_does_not_stop_it() {
+    let read_behind_a_cancelled_marker = |cl: &Cl, _: &Event, buffer: &Buffer<u64>| {
+        let gate = user_event(cl);
+        unsafe { cl.queue.enqueue_marker_with_wait_list(&[gate.get()]) }.unwrap();
+        set(&gate, -1);
+        start_read(&cl.queue, buffer)
+    };
+    after_a_failure(read_behind_a_cancelled_marker, |cl, buffer, read| {
+        assert_eq!(code(read.wait()), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        assert_eq!(cl.read(buffer)[0], 0);
+    });
+}
+
+#[test]
+fn a_callback_that_is_given_the_failure_has_seen_it() {
+    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note(_: cl_event, status: cl_int, _: *mut std::ffi::c_void) {
+        HAS_FAILED.store(status < CL_COMPLETE, Ordering::SeqCst);
+    }
+    after_a_failure(
+        |_, fill, _| fill.set_callback(CL_COMPLETE, note, ptr::null_mut()).unwrap(),
+        |cl, buffer, ()| {
+            eventually(|| HAS_FAILED.load(Ordering::SeqCst));
+            start_read(&cl.queue, buffer).wait().unwrap();
+        },
+    );
+}

@@ -160,3 +160,17 @@ fn other_queues_and_earlier_events_go_on_while_a_kernel_runs() {
         assert_eq!(early, [2]);
     });
 }
+
+/// More commands than a device queue takes at once, so that the host executor records the last of them.
+#[test]
+fn a_long_chain_behind_a_user_event_runs_whole_and_in_order() {
+    with_cl(|cl| {
+        const LINKS: u32 = 6000;
+        let kernel = cl.kernel("kernel void k(global uint *n, uint term) { *n = *n * 3 + term; }", "");
+        let (number, gate) = (cl.buffer(&[0u32]), user_event(cl));
+        unsafe { cl.queue.enqueue_barrier_with_wait_list(&[gate.get()]) }.unwrap();
+        (0..LINKS).for_each(|term| drop(cl.run(&kernel, &[1], &[&number, &term])));
+        set(&gate, CL_COMPLETE);
+        assert_eq!(cl.read(&number), [(0..LINKS).fold(0u32, |n, term| n.wrapping_mul(3).wrapping_add(term))]);
+    });
+}

@@ -200,6 +200,11 @@ impl Gpu {
         }
     }
 
+    /// Whether some queue is halfway to where recording stalls.
+    pub fn is_about_to_stall(&self) -> bool {
+        self.busy_queues().any(|queue| queue.queue.state.lock().one_too_many(2).is_some())
+    }
+
     /// Whether any work is recorded, running or being retired.
     pub fn is_busy(&self) -> bool {
         // A retirer may record more, and a queue stops being busy only while there is a retirer.

@@ -56,6 +56,19 @@ pub(super) struct State {
     pub thread: Thread,
 }
 
+impl State {
+    /// The serial of the last batch in flight that is beyond the policy's limits, if each counted `weight` times.
+    pub fn one_too_many(&self, weight: usize) -> Option<u64> {
+        let (mut batches, mut commands, mut staged_bytes) = (0, 0, 0);
+        let is_beyond = |batch: &Batch| {
+            (batches, commands) = (batches + weight, commands + batch.commands * weight);
+            staged_bytes += batch.encoder.staged_bytes * weight as u64;
+            policy::is_too_far_ahead(batches, commands, staged_bytes).then_some(batch.serial)
+        };
+        self.in_flight.iter().rev().map(|batch| &**batch).find_map(is_beyond)
+    }
+}
+
 /// What the queue's own thread is doing.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Thread {
@@ -313,13 +326,7 @@ impl<'a> DeviceQueue<'a> {
     /// Waits for a device that is too far behind, and frees what the awaited batches hold. This may be the thread that
     /// would retire them, which is busy here.
     fn keep_pace(self, state: &mut MutexGuard<'_, State>) -> Result<()> {
-        let (mut batches, mut commands, mut staged_bytes) = (0, 0, 0);
-        let one_too_many = state.in_flight.iter().rev().find(|batch| {
-            (batches, commands) = (batches + 1, commands + batch.commands);
-            staged_bytes += batch.encoder.staged_bytes;
-            policy::is_too_far_ahead(batches, commands, staged_bytes)
-        });
-        let Some(serial) = one_too_many.map(|batch| batch.serial) else { return Ok(()) };
+        let Some(serial) = state.one_too_many(1) else { return Ok(()) };
         MutexGuard::unlocked(state, || self.block(serial))?;
         let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
         complete.take(policy::RETIRE_BACKLOG).for_each(|batch| batch.encoder.release());

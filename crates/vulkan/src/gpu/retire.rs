@@ -36,9 +36,15 @@ impl Gpu {
         self.wants_retiring.load(Relaxed)
     }
 
-    /// Retires what is complete in every queue, unless another thread is at it.
+    /// Retires what is complete in every queue, unless another thread is at it and keeps up. If that one does not,
+    /// the caller must wait for it, as complete batches still hold staging memory.
     pub fn retire_completed(&self) {
-        if let Some(in_order) = self.retiring.try_lock() {
+        let is_overdue = |queue: DeviceQueue<'_>| {
+            let serial = queue.queue.state.lock().one_too_many(1);
+            serial.is_some_and(|serial| queue.completed().is_ok_and(|completed| completed >= serial))
+        };
+        let take_turn = || self.busy_queues().any(is_overdue).then(|| self.retiring.lock());
+        if let Some(in_order) = self.retiring.try_lock().or_else(take_turn) {
             self.wants_retiring.store(false, Relaxed);
             self.retire_in(in_order, (0..self.queues.len()).filter(|&index| self.queues[index].is_busy()));
         }

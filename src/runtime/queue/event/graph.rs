@@ -21,9 +21,11 @@ use std::sync::Arc;
 use clutch_vulkan::Ticket;
 use opencl_sys::*;
 use parking_lot::MutexGuard;
+use rustc_hash::FxHashSet;
 
 use super::{Edge, Event, Phase, State, UNLINKED};
 use crate::runtime::error::Result;
+use crate::runtime::host_executor;
 use crate::runtime::queue::fault::Fault;
 
 /// The status of a command that did not run because of another's failure.
@@ -35,9 +37,23 @@ struct Ready(VecDeque<Arc<Event>>);
 
 impl Ready {
     /// Starts them, and those that follow from them. Nobody may flush again, so this does.
-    fn start_all(mut self) {
+    fn start_all(self) {
+        self.start_some(false);
+    }
+
+    /// Recording stalls when the device is far behind. The thread that happens to release a long chain has other duties,
+    /// so unless it `may_stall` it leaves the rest to the host executor.
+    fn start_some(mut self, may_stall: bool) {
         let mut recorded = Vec::new();
         while let Some(event) = self.0.pop_front() {
+            let gpu = event.command_queue().gpu();
+            if may_stall && gpu.wants_retiring() {
+                gpu.retire_completed();
+            } else if !may_stall && event.is_for_device && gpu.is_about_to_stall() {
+                self.0.push_front(event);
+                host_executor::post(Box::new(move || self.start_some(true)));
+                break;
+            }
             recorded.extend(self.start(&event, event.state.lock(), false).map(|ticket| (event, ticket)));
         }
         recorded.iter().for_each(|(event, ticket)| event.command_queue().gpu().flush_and_notify(*ticket));
@@ -73,9 +89,20 @@ impl Ready {
 
     /// Fails commands that have not started, and all that wait for them. `fault` is the cause, if that is a command's.
     fn abandon(&mut self, mut doomed: Vec<Arc<Event>>, fault: Option<Arc<Fault>>) {
+        let mut passed = FxHashSet::default();
         while let Some(event) = doomed.pop() {
             let mut state = event.state.lock();
-            if event.status() <= CL_COMPLETE || state.phase != Phase::Waiting {
+            if state.phase != Phase::Waiting {
+                continue;
+            }
+            if event.status() < CL_COMPLETE {
+                // Later commands of its queue did not share its earlier failure, but they do follow this one.
+                if let Some(fault) = fault.as_ref().filter(|fault| fault.is_news_after(state.fault.as_ref()))
+                    && passed.insert(Arc::as_ptr(&event))
+                {
+                    event.command_queue().faults.add(fault);
+                    doomed.extend(state.dependants.iter().map(|edge| edge.dependant.clone()));
+                }
                 continue;
             }
             state.command.cancel();

@@ -261,8 +261,11 @@ impl Event {
     /// Has `callback` run once the status has reached `wanted`.
     pub fn on_status(&self, wanted: cl_int, callback: StatusCallback) {
         let mut state = self.state.lock();
-        state.callbacks.push((wanted, callback));
-        self.post_due_callbacks(&mut state);
+        if self.status() <= wanted {
+            self.post_callback(state.fault.clone(), wanted, callback);
+        } else {
+            state.callbacks.push((wanted, callback));
+        }
         drop(state);
         self.flush_and_notify();
     }
@@ -291,8 +294,16 @@ impl Event {
         let status = self.status();
         state.callbacks.sort_by_key(|(wanted, _)| std::cmp::Reverse(*wanted));
         for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| status <= *wanted) {
-            callbacks::post(Box::new(move || callback(if status < CL_COMPLETE { status } else { wanted })));
+            self.post_callback(state.fault.clone(), wanted, callback);
         }
+    }
+
+    fn post_callback(&self, fault: Option<Arc<Fault>>, wanted: cl_int, callback: StatusCallback) {
+        let status = self.status();
+        callbacks::post(Box::new(move || {
+            fault.iter().for_each(|fault| fault.mark_seen());
+            callback(if status < CL_COMPLETE { status } else { wanted });
+        }));
     }
 
     /// Waits for the final status.
