@@ -2,6 +2,7 @@
 //!
 //! Each trial has a process of its own, so that a driver which crashes or hangs costs one line of the report.
 
+mod full;
 mod trials;
 
 use std::io::{self, Write};
@@ -17,7 +18,7 @@ use clutch_settings::{DEVICES, GL_CONTEXT, GL_ROUTE, LOG, Setting};
 use self::trials::Trial;
 use crate::install;
 
-const TRIAL_SECONDS: u32 = 100;
+const TRIAL_SECONDS: u32 = 200;
 
 /// Settings that get around faults of a GL driver, the cheapest first.
 static GL_REMEDIES: [(&Setting, &str); 3] =
@@ -25,6 +26,9 @@ static GL_REMEDIES: [(&Setting, &str); 3] =
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Go on to test the GPU for a few minutes, and end with a summary for a bug report
+    #[arg(long, conflicts_with = "only")]
+    full: bool,
     /// Run one trial in this process, on whichever driver the OpenCL loader finds
     #[arg(long, value_name = "TRIAL")]
     only: Option<Trial>,
@@ -35,6 +39,16 @@ enum Finding {
     Works(String),
     Skipped(String),
     Fails(String),
+}
+
+impl Finding {
+    fn verdict(&self) -> &'static str {
+        match self {
+            Self::Works(_) => "ok",
+            Self::Skipped(_) => "-",
+            Self::Fails(_) => "FAILED",
+        }
+    }
 }
 
 impl From<Result<String>> for Finding {
@@ -60,8 +74,22 @@ pub fn main(args: Args) -> Result<ExitCode> {
             report("Other device", Finding::Skipped(skipped.to_string()))?;
         }
         report("Registration", registration()?)?;
-        for &trial in Trial::value_variants() {
-            is_well &= report(trial.title(), examine(trial))?;
+        let (mut verdicts, mut sharing) = (Vec::new(), None);
+        for &trial in Trial::value_variants().iter().filter(|trial| args.full || !trial.is_long()) {
+            // A long trial of GL runs on the best route, and on each that programs may be left with.
+            let routes = GL_REMEDIES.into_iter().filter(|(setting, _)| setting.name == GL_ROUTE.name);
+            for route in [None].into_iter().chain(routes.filter(|_| trial.is_long() && trial.uses_gl()).map(Some)) {
+                let finding = examine(trial, route);
+                if let (Trial::Textures, None, Finding::Works(text)) = (trial, route, &finding) {
+                    sharing = Some(text.clone());
+                }
+                let label = route.map(|(_, value)| format!(" by {value}")).unwrap_or_default();
+                verdicts.push((finding.verdict(), format!("{}{label}", trial.title())));
+                is_well &= report(trial.title(), finding)?;
+            }
+        }
+        if args.full {
+            summarize(&verdicts, sharing)?;
         }
     }
     Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -69,13 +97,25 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 /// Prints a finding, and returns whether all is well with it.
 fn report(name: &str, finding: Finding) -> io::Result<bool> {
-    let (verdict, text) = match &finding {
-        Finding::Works(text) => ("ok", text),
-        Finding::Skipped(text) => ("-", text),
-        Finding::Fails(text) => ("FAILED", text),
-    };
+    let (verdict, Finding::Works(text) | Finding::Skipped(text) | Finding::Fails(text)) = (finding.verdict(), &finding);
     writeln!(io::stdout(), "{name:<16}{verdict:<8}{}", text.replace('\n', &format!("\n{:24}", "")))?;
     Ok(!matches!(finding, Finding::Fails(_)))
+}
+
+/// Prints the versions and the verdicts. It leaves out the texts of failures, whose paths may name the user.
+fn summarize(verdicts: &[(&str, String)], sharing: Option<String>) -> Result<()> {
+    let (out, device) = (&mut io::stdout().lock(), clutch_vulkan::adapters()?[0].capabilities());
+    let (clang, [major, minor, _]) = (Clang::find().map_err(anyhow::Error::msg)?.version(), device.api_version);
+    writeln!(out, "\nFor a bug report:\n")?;
+    writeln!(out, "    Clutch {} on {}, with clang {clang}", env!("CARGO_PKG_VERSION"), env::consts::ARCH)?;
+    writeln!(out, "    {}, {}, Vulkan {major}.{minor}", device.name, device.driver)?;
+    sharing.iter().try_for_each(|sharing| writeln!(out, "    {sharing}"))?;
+    for (wanted, heading) in [("FAILED", "Failed"), ("ok", "Passed"), ("-", "Not tried")] {
+        let names =
+            Vec::from_iter(verdicts.iter().filter(|(verdict, _)| *verdict == wanted).map(|(_, name)| &name[..]));
+        writeln!(out, "    {heading}: {}", if names.is_empty() { "none".into() } else { names.join(", ") })?;
+    }
+    Ok(())
 }
 
 /// What every trial needs. Each error names its cure.
@@ -106,9 +146,13 @@ fn registration() -> Result<Finding> {
     })
 }
 
-fn examine(trial: Trial) -> Finding {
+fn examine(trial: Trial, route: Option<(&Setting, &str)>) -> Finding {
     if let Some(variable) = trial.display().filter(|name| env::var_os(name).is_none_or(|value| value.is_empty())) {
         return Finding::Skipped(format!("not tried, as {variable} is not set"));
+    }
+    if let Some((setting, value)) = route {
+        let label = format!("with {}={value}", setting.name);
+        return attempt(trial, route).map(|summary| format!("{label}: {summary}")).context(label).into();
     }
     let error = match attempt(trial, None) {
         Ok(summary) => return Finding::Works(summary),
@@ -126,8 +170,10 @@ fn attempt(trial: Trial, remedy: Option<(&Setting, &str)>) -> Result<String> {
     let name = trial.to_possible_value().expect("no trial is hidden");
     let mut child = Command::new(env::current_exe()?);
     child.args(["doctor", "--only", name.get_name()]).envs(install::selection()?);
-    // The driver's log has the cause behind an error code.
-    child.env(LOG.name, "error").envs(remedy.map(|(setting, value)| (setting.name, value)));
+    // The driver's log has the cause behind an error code, and warns of each object that cannot take the bridge.
+    child
+        .env(LOG.name, if trial == Trial::Textures { "warn" } else { "error" })
+        .envs(remedy.map(|(setting, value)| (setting.name, value)));
     let output = child.output().context("cannot start the trial")?;
 
     let [summary, mut complaints] =
@@ -138,5 +184,8 @@ fn attempt(trial: Trial, remedy: Option<(&Setting, &str)>) -> Result<String> {
         None => {}
     }
     ensure!(output.status.success(), "{}", complaints.replace("clutch: ", "").trim());
-    Ok(summary.trim().into())
+    Ok(match complaints.matches("goes by the host").count() {
+        0 => summary.trim().into(),
+        count => format!("{}, {count} of them by the host", summary.trim()),
+    })
 }

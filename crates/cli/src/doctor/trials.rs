@@ -6,6 +6,8 @@ use glow::HasContext;
 use opencl3::memory::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, ClMem};
 use vk_sharing::{Extensions, Gpu, Recipe, Shape, Shared, opencl};
 
+use super::full;
+
 const SOURCE: &str = "
     kernel void square(global uint *values) { values[get_global_id(0)] *= values[get_global_id(0)]; }
 
@@ -25,9 +27,19 @@ pub enum Trial {
     EglWayland,
     EglHeadless,
     VulkanImport,
+    Arithmetic,
+    Textures,
+    GlOrdering,
+    VulkanOrdering,
+    LongKernel,
 }
 
 impl Trial {
+    /// Whether only `--full` runs it.
+    pub fn is_long(self) -> bool {
+        matches!(self, Self::Arithmetic | Self::Textures | Self::GlOrdering | Self::VulkanOrdering | Self::LongKernel)
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Kernel => "Kernel",
@@ -36,6 +48,11 @@ impl Trial {
             Self::EglWayland => "EGL on Wayland",
             Self::EglHeadless => "EGL headless",
             Self::VulkanImport => "Vulkan import",
+            Self::Arithmetic => "Arithmetic",
+            Self::Textures => "Textures",
+            Self::GlOrdering => "GL ordering",
+            Self::VulkanOrdering => "Vulkan ordering",
+            Self::LongKernel => "Long kernel",
         }
     }
 
@@ -44,12 +61,15 @@ impl Trial {
         match self {
             Self::Glx | Self::EglX11 => Some("DISPLAY"),
             Self::EglWayland => Some("WAYLAND_DISPLAY"),
-            Self::Kernel | Self::EglHeadless | Self::VulkanImport => None,
+            _ => None,
         }
     }
 
     pub fn uses_gl(self) -> bool {
-        !matches!(self, Self::Kernel | Self::VulkanImport)
+        matches!(
+            self,
+            Self::Glx | Self::EglX11 | Self::EglWayland | Self::EglHeadless | Self::Textures | Self::GlOrdering
+        )
     }
 
     /// What to do when it fails, and no setting helps.
@@ -63,6 +83,9 @@ impl Trial {
             }
             Self::EglHeadless => "Install libegl1, and libegl-mesa0 and libgl1-mesa-dri or your GPU vendor's driver.",
             Self::VulkanImport => "Install a newer Vulkan driver, or set CLUTCH_DEVICES to another device.",
+            Self::Arithmetic | Self::Textures | Self::GlOrdering | Self::VulkanOrdering | Self::LongKernel => {
+                "If the trials above pass, this is a fault of Clutch's or of the GPU's driver. Please report it."
+            }
         }
     }
 
@@ -71,6 +94,11 @@ impl Trial {
         let gl = match self {
             Self::Kernel => return kernel(),
             Self::VulkanImport => return vulkan_import(),
+            Self::Arithmetic => return full::arithmetic(),
+            Self::Textures => return full::textures(),
+            Self::GlOrdering => return full::gl_ordering(),
+            Self::VulkanOrdering => return full::vulkan_ordering(),
+            Self::LongKernel => return full::long_kernel(),
             Self::Glx => Gl::hidden_glx(),
             Self::EglX11 => Gl::x11_egl(),
             Self::EglWayland => Gl::wayland_egl(),

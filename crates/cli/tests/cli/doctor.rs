@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use clutch_test_support::{Weston, Xvfb, run};
+use clutch_test_support::{Running, TIME_LIMIT, Weston, Xvfb, run};
 
 use crate::{Build, lacks};
 
@@ -23,6 +23,35 @@ fn it_tries_every_window_system_at_hand() {
         assert_eq!(finding(&report, subject).0, "ok", "{report}");
     }
     assert!(finding(&report, "Registration").1.contains("clutch run"), "{report}");
+}
+
+#[test]
+fn the_full_test_passes_and_ends_with_a_summary_that_names_no_file() {
+    let build = Build::new();
+    let report = Running::start(&mut build.clutch(&["doctor", "--full"])).wait(TIME_LIMIT * 3).success().stdout;
+    let summary = report.split_once("For a bug report:").unwrap().1;
+    let passed = summary.lines().find(|line| line.contains("Passed:")).unwrap();
+    for subject in ["Arithmetic", "Textures,", "Textures by host", "GL ordering", "Vulkan ordering", "Long kernel"] {
+        assert!(passed.contains(subject), "{report}");
+    }
+    assert!(summary.contains("Failed: none") && !summary.contains('/'), "{report}");
+}
+
+#[test]
+fn the_full_trials_find_a_gl_that_does_not_share_its_memory() {
+    let build = Build::new();
+    for (trial, words) in [("textures", "other texels"), ("gl-ordering", "stale")] {
+        let mut doctor = build.clutch(&["run", "./clutch", "doctor", "--only", trial]);
+        let output = run(doctor.env("CLUTCH_INJECT", "ignored-imports").env("CLUTCH_DISABLE", "import-checks"));
+        assert!(!output.status.success() && output.stderr.contains(words), "{output}");
+    }
+}
+
+#[test]
+fn it_names_a_skipped_device_and_the_feature_that_it_lacks() {
+    let output = run(Build::new().clutch(&["doctor"]).env("CLUTCH_DISABLE", "int64"));
+    let (verdict, text) = finding(&output.stdout, "Device");
+    assert!(verdict == "FAILED" && text.contains("cannot run Clutch") && text.contains("shaderInt64"), "{output}");
 }
 
 #[test]
