@@ -125,9 +125,10 @@ static void query(struct drm_i915_query_item *item) {
         memset(&answer.topology.data[2], (1 << UNITS_PER_SUB_SLICE) - 1, SUB_SLICES);
         break;
     case DRM_I915_QUERY_ENGINE_INFO:
-        answer.engines.num_engines = 2;
+        answer.engines.num_engines = 3;
         answer.engines.engines[0].engine.engine_class = I915_ENGINE_CLASS_RENDER;
         answer.engines.engines[1].engine.engine_class = I915_ENGINE_CLASS_COPY;
+        answer.engines.engines[2].engine.engine_class = I915_ENGINE_CLASS_COMPUTE;
         break;
     case DRM_I915_QUERY_MEMORY_REGIONS:
         answer.memory.num_regions = 1;

@@ -89,7 +89,7 @@ fn kernels_build_and_are_submitted_in_several_queues() {
 #[test]
 #[ignore = "needs scripts/test-vendors"]
 fn large_buffers_are_bound_sparsely_and_copied_to_pinned_and_ordinary_memory() {
-    for chip in [POLARIS, RENOIR, NAVI_31, TIGER_LAKE] {
+    for chip in [POLARIS, RENOIR, NAVI_31, TIGER_LAKE, METEOR_LAKE] {
         chip.process("large-allocations").with_cl(|cl| {
             let count = (cl.device.max_mem_alloc_size().unwrap() as usize).min(40 << 20) / 4;
             assert!(matches!(chip, Chip::Intel(_)) || count == 10 << 20, "{chip:?} should bind sparsely");

@@ -53,7 +53,7 @@ fn frames_go_by_the_bridge_unless_the_drivers_lay_them_out_differently() {
 #[test]
 #[ignore = "needs scripts/test-vendors"]
 fn intels_kernels_follow_the_copy_of_an_acquire() {
-    for (chip, context) in [(KABY_LAKE, "application"), (TIGER_LAKE, "application"), (TIGER_LAKE, "own")] {
+    for (chip, context) in [(KABY_LAKE, "application"), (METEOR_LAKE, "application"), (TIGER_LAKE, "own")] {
         let log = sharing_in(chip.process("").env("CLUTCH_GL_CONTEXT", context), |gl, cl| {
             let mut shared = try_share_buffer(cl, new_buffer(gl, &[1; 1 << 16]).0.get()).unwrap();
             for _ in 0..4 {

@@ -20,7 +20,8 @@ pub const NAVI_21: Chip = Chip::Amd("navi21");
 pub const NAVI_31: Chip = Chip::Amd("navi31");
 pub const KABY_LAKE: Chip = Chip::Intel(0x5916);
 pub const TIGER_LAKE: Chip = Chip::Intel(0x9A49);
-pub const CHIPS: [Chip; 6] = [POLARIS, RENOIR, NAVI_21, NAVI_31, KABY_LAKE, TIGER_LAKE];
+pub const METEOR_LAKE: Chip = Chip::Intel(0x7D55);
+pub const CHIPS: [Chip; 7] = [POLARIS, RENOIR, NAVI_21, NAVI_31, KABY_LAKE, TIGER_LAKE, METEOR_LAKE];
 
 impl Chip {
     /// A process whose only GPU is this one. `disabled` is for `CLUTCH_DISABLE`.
@@ -46,6 +47,8 @@ impl Chip {
             .env("LIBGL_DRIVERS_PATH", libraries.join("dri"))
             .env("GBM_BACKENDS_PATH", libraries.join("gbm"))
             .env("LD_LIBRARY_PATH", libraries)
+            // With the kernel driver xe, ANV has queues that only compute and that only copy.
+            .env("ANV_QUEUE_OVERRIDE", if self == METEOR_LAKE { "gc=1,c=1,b=1" } else { "gc=1" })
             .env("CLUTCH_DISABLE", format!("import-checks,{disabled}"))
     }
 }
