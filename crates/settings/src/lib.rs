@@ -115,7 +115,8 @@ settings! {
     /// For tests: `1` lowers every device to Vulkan's minimum limits, with no optional features.
     MINIMAL;
 
-    /// For tests: how many instructions a kernel may grow to by inlining. With `0`, calls share every body that they can.
+    /// For tests: how many instructions a kernel may grow to by inlining. With `0`, calls share every body that they
+    /// can.
     INLINE_BUDGET;
 
     /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.

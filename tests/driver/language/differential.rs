@@ -1,4 +1,5 @@
-//! Generated kernels give the same results on Clutch as on another OpenCL driver, with every call inlined and with none.
+//! Generated kernels give the same results on Clutch as on another OpenCL driver, with every call inlined and with
+//! none.
 //!
 //! `TEST_SEEDS=100..600` asks for a longer run, and `TEST_REFERENCE_ICD` for a driver other than PoCL.
 

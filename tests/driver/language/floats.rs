@@ -25,7 +25,8 @@ impl Term {
         Term { text: text.to_owned(), values, is_double }.map("A", |a| a)
     }
 
-    /// `A` and `B` in the pattern stand for the two terms. A sum, product or quotient of floats may go by way of double.
+    /// `A` and `B` in the pattern stand for the two terms. A sum, product or quotient of floats may go by way of
+    /// double.
     fn join(&self, pattern: &str, other: &Term, apply: impl Fn(f64, f64) -> Option<f64>) -> Term {
         let round = |value: f64| if self.is_double { value } else { f64::from(value as f32) };
         let values = self.values.iter().zip(&other.values).map(|(&a, &b)| apply(a?, b?).map(round)).collect();

@@ -1,5 +1,5 @@
-//! Random kernels with defined results: any control flow, trees of calls, pointers into every address space, integers, vectors and
-//! conversions between integers and floats.
+//! Random kernels with defined results: any control flow, trees of calls, pointers into every address space, integers,
+//! vectors and conversions between integers and floats.
 
 use std::fmt::Write;
 
@@ -99,25 +99,27 @@ const EXPRESSIONS: &[&str] = &[
     "(int)E >> E", "E / (E | 1)", "E % (E | 1)", "E / 8", "E % 4", "(int)E / (int)(E % 200 + 1)", "(int)E % -(N + 2)",
     "(int)E / 4", "E < E", "(int)E <= (int)E", "E == E", "E && E", "E || E", "E & 1 ? E : E", "(char)E", "(ushort)E",
     "(long)(int)E * (int)E >> 29", "((ulong)E << 32 | E) >> (E & 63)", "((ulong)E + E + N) * 12 >> 20", "w / (E | 1ul)",
-    "(long)(int)E < (long)E", "(ulong)(int)E < (ulong)(int)E", "(long)w >> (E & 63)", "(w * E + N) << 3", "table[E & 7]",
-    "table[N]", "find(A, E)", "min(E, E)", "max((int)E, (int)E)", "rotate(E, E)", "mul_hi(E, E)", "clz(E)",
-    "as_uchar4(E).z", "as_uint((ushort2)(E, E))", "as_uint2(w).y", "v[E & 3]", "p == q", "any(h < (short)E)",
+    "(long)(int)E < (long)E", "(ulong)(int)E < (ulong)(int)E", "(long)w >> (E & 63)", "(w * E + N) << 3",
+    "table[E & 7]", "table[N]", "find(A, E)", "min(E, E)", "max((int)E, (int)E)", "rotate(E, E)", "mul_hi(E, E)",
+    "clz(E)", "as_uchar4(E).z", "as_uint((ushort2)(E, E))", "as_uint2(w).y", "v[E & 3]", "p == q", "any(h < (short)E)",
     "(p + (E & 7)) - p", "q + N < q + (E & 7)", "(ulong)(float)E", "(long)(float)(int)E", "(int)(float)(E >> 2)",
-    "as_uint((float)w)", "as_uint((float)(long)w)", "(long)((float)(int)E * 0.75f)", "(uchar)((float)(E & 0xfff) * 0.0625f)",
-    "as_uint((float)(short)E * 0.f)", "convert_int_sat_rte((float)(int)E * 1.5f)", "as_uint(convert_float_rtz(E))",
-    "low_bits((real)(float)(real)w)", "as_uint((float)(real)w)", "(ulong)(real)(float)(real)(w >> 1) >> 20",
+    "as_uint((float)w)", "as_uint((float)(long)w)", "(long)((float)(int)E * 0.75f)",
+    "(uchar)((float)(E & 0xfff) * 0.0625f)", "as_uint((float)(short)E * 0.f)",
+    "convert_int_sat_rte((float)(int)E * 1.5f)", "as_uint(convert_float_rtz(E))", "low_bits((real)(float)(real)w)",
+    "as_uint((float)(real)w)", "(ulong)(real)(float)(real)(w >> 1) >> 20",
 ];
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
-    "L = E", "L = E", "L = E", "L += E", "L ^= E", "s = E", "p = A", "q = A", "p = E & 1 ? (any_uint *)A : (any_uint *)A",
+    "{ any_uint *t = A; uint j = E & 7; while (j < 7 && t[j] & 8) j += 1 + t[j] % (7 - j); t[j] = E; }", "L = E",
+    "L = E", "L = E", "L += E", "L ^= E", "s = E", "p = A", "q = A", "p = E & 1 ? (any_uint *)A : (any_uint *)A",
     "r.p = A", "q = r.p", "r = changed(r, E)", "swap(A + N, A + (E & 7))", "swap(&u0, &u1)", "v = v.yzwx * E + v",
     "v.zx = (uint2)(E, E)", "v = v < E ? v >> N : as_uint4(b)", "b = b.sfedcba9876543210 + (uchar)E", "b.even ^= b.hi",
     "h = convert_short8(b.odd) | (h >> (short)E)", "h = as_short8(v) ^ (h > (short)E)", "v += convert_uint4(h.lo)",
     "v ^= ((any_uint4 *)A)[E & 1]", "((any_uint4 *)A)[N & 1] = v", "((any_uint2 *)A)[E & 3] = v.hi", "n.v += v",
     "((any_uchar4 *)A)[E & 7] = b.s0369", "u2 += as_uint(((any_ushort2 *)A)[N].yx)", "*(Packed *)((char *)A + N) = k",
     "k = *(Packed *)((char *)A + (E & 15))", "__builtin_memmove((char *)A + N, (char *)A + N, E & 15)",
-    "p = (any_uint *)((ulong)(any_uint *)A + 0)", "add_to_l(N, E)", "{ Quad t = ((Quad *)A)[E & 1]; u0 += t.x; t.y ^= t.w; t.w += u1; ((Quad *)A)[N & 1] = t; }",
-    "{ any_uint *t = A; uint j = E & 7; while (j < 7 && t[j] & 8) j += 1 + t[j] % (7 - j); t[j] = E; }",
+    "p = (any_uint *)((ulong)(any_uint *)A + 0)", "add_to_l(N, E)",
+    "{ Quad t = ((Quad *)A)[E & 1]; u0 += t.x; t.y ^= t.w; t.w += u1; ((Quad *)A)[N & 1] = t; }",
     "{ any_uint *t = A, *end = t + 7; while (t < end && *t & 3) t += 1 + *t % (end - t); u1 += *t; *t ^= E; }",
     "{ any_uint *t = A; uint j = 0, x; do x = t[j]; while (x & 1 && (j += 1 + (x >> 1 & 1)) < 8); u2 ^= x + j; }",
 ];
@@ -166,7 +168,7 @@ pub fn program(seed: u64) -> String {
         let share = random.f32();
         all.iter().enumerate().filter(|&(index, _)| index < kept || random.f32() < share).map(|(_, &s)| s).collect()
     };
-    let (areas, rare_places, statements) = (some(&AREAS, 1), some(RARE_PLACES, 0), some(STATEMENTS, 5));
+    let (areas, rare_places, statements) = (some(&AREAS, 1), some(RARE_PLACES, 0), some(STATEMENTS, 6));
     let mut generator = Generator { random, areas, rare_places, statements, phase: 0, functions: 0, labels: None };
     let mut source = format!("#define WORDS {WORDS}\n#define GROUP {GROUP}{PRELUDE}");
     for _ in 0..FUNCTIONS {

@@ -2,7 +2,8 @@
 //!
 //! Say that a kernel calls `update` 10 times, and `update`, of 200 instructions, calls `transform`, of 2,000, twice.
 //! Inlined, that is 42,000 instructions. Sharing `update` saves nine copies of 4,200, and sharing `transform` 19 of
-//! 2,000, less what the calls cost. The choice that saves most is made, again and again, until the kernel fits its budget.
+//! 2,000, less what the calls cost. The choice that saves most is made, again and again, until the kernel fits its
+//! budget.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -63,7 +63,8 @@ fn hoist(code: &mut Code, candidate: &Loop<'_>, is_inside: &mut SecondaryMap<Val
         code.blocks[block].params.iter().for_each(|&param| is_inside[param] = true);
         for value in std::mem::take(&mut code.blocks[block].insts) {
             let inst = &code.values[value];
-            // The header runs at least once, so it is safe to do its work early. A later block may be guarded by a test.
+            // The header runs at least once, so it is safe to do its work early. A later block may be guarded by a
+            // test.
             let is_header = block == candidate.blocks[0];
             let can_move = match inst.op {
                 Op::Load(_) => is_header && !writes,

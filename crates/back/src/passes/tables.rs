@@ -19,8 +19,8 @@ pub struct Tables {
 }
 
 impl Tables {
-    /// `align` gives the alignment of a variable. `only_reads` tells whether a function does nothing with an argument but
-    /// read through it.
+    /// `align` gives the alignment of a variable. `only_reads` tells whether a function does nothing with an argument
+    /// but read through it.
     pub fn new(body: &Body, align: impl Fn(GlobalId) -> u32, only_reads: impl Fn(FuncId, usize) -> bool) -> Tables {
         let mut tables = Tables::default();
         if body.slots.is_empty() {

@@ -40,7 +40,8 @@ impl Emitter<'_> {
     fn float(&mut self, op: FloatOp, relaxed: bool, ty: Type, ids: &[Id]) -> Id {
         let opcode = match op {
             FloatOp::MulAdd if relaxed => return self.extended(GlslStd450Op::Fma as u32, ty, ids),
-            // An exact `Fma` may still round once or twice. Any other may be regrouped: `a * b + a * c` as `a * (b + c)`.
+            // An exact `Fma` may still round once or twice. Any other may be regrouped: `a * b + a * c` as `a * (b +
+            // c)`.
             FloatOp::MulAdd => {
                 return self.exact(Spv::ExtInst, ty, &[&[self.glsl, GlslStd450Op::Fma as u32], ids].concat());
             }

@@ -49,8 +49,8 @@ impl Order {
 }
 
 impl Emitter<'_> {
-    /// A driver that runs a fence as a barrier loses the work of items that pass more fences than others. Its sub-groups
-    /// run in lockstep, and lowering has put atomics where more order is needed.
+    /// A driver that runs a fence as a barrier loses the work of items that pass more fences than others. Its
+    /// sub-groups run in lockstep, and lowering has put atomics where more order is needed.
     fn avoids_fences(&self) -> bool {
         self.target.waits_at_fences
     }
