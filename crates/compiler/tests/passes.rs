@@ -133,3 +133,19 @@ fn noinline_gives_way_where_sharing_would_nest_loops_too_deep() {
     const LOOP_MERGE: u32 = 4 << 16 | 246;
     assert_eq!(executable.lower(0, &variant).unwrap().spirv.iter().filter(|&&word| word == LOOP_MERGE).count(), 200);
 }
+
+#[test]
+fn a_shader_grows_no_faster_than_its_calls() {
+    let words = |calls: usize| {
+        let call =
+            |n| format!("{{ uint pair[2] = {{x, {n}}}, kept = x * p[{n}]; x = mix(x, pair) + kept + pair[1]; }}\n");
+        let source = format!(
+            "__attribute__((noinline)) uint mix(uint x, uint *pair) {{ pair[1] *= pair[0]; return x ^ x >> 5; }}
+            kernel void k(global uint *p) {{ uint x = *p; {} *p = x; }}",
+            (0..calls).map(call).collect::<String>()
+        );
+        let (executable, variant) = build(&source, true);
+        executable.lower(0, &variant).unwrap().spirv.len()
+    };
+    assert!(words(80) < 5 * words(20));
+}

@@ -4,6 +4,8 @@
 //! but Mesa's drivers inline them all again. So once a kernel is past its budget, the calls of its largest functions
 //! [`share`] one copy, which they enter and leave by jumps.
 
+mod arguments;
+mod live;
 mod plan;
 mod pointers;
 mod share;
@@ -29,8 +31,9 @@ use templates::{Reached, check_size};
 /// factor is inlined on trial.
 const TRIAL_FACTOR: f64 = 4.0;
 
-/// Inlining recurses, so a chain of calls is flattened in pieces of this length.
-const MAX_RECURSION: usize = 32;
+/// Inlining recurses. A longer chain of calls than this gets a thread of its own, with so much stack for each link.
+const SHALLOW: usize = 16;
+const STACK_BYTES_PER_CALL: usize = 32 << 10;
 
 /// A kernel in which the only calls left are those that will share a body.
 pub struct Inlined {
@@ -55,12 +58,12 @@ pub fn inline_calls(
     // Finding this out by inlining would take many seconds.
     check_size((plan.cost(&reached, roots) / TRIAL_FACTOR) as usize)?;
     if plan != asked && asked.cost(&reached, roots) <= TRIAL_FACTOR * budget as f64 {
-        let code = passes::simplify(context, Inliner::new(context, &reached, &asked)?.flatten(entry)?);
+        let code = passes::simplify(context, Inliner { context, reached: &reached, plan: &asked }.flatten(entry)?);
         if cost::of_code(context.target, &code) <= budget {
             return Ok(Inlined { code, reached, plan: asked });
         }
     }
-    let code = Inliner::new(context, &reached, &plan)?.flatten(entry)?;
+    let code = Inliner { context, reached: &reached, plan: &plan }.flatten(entry)?;
     Ok(Inlined { code, reached, plan })
 }
 
@@ -75,10 +78,10 @@ impl Inlined {
         if self.plan.shared.is_empty() {
             return Ok(code);
         }
-        let inliner = Inliner::new(context, &self.reached, &self.plan)?;
+        let inliner = Inliner { context, reached: &self.reached, plan: &self.plan };
         let mut bodies = FxHashMap::<Symbol, SharedBody>::default();
         for symbol in self.reached.order.iter().filter(|symbol| self.plan.shared.contains(symbol)) {
-            let code = passes::optimize(context, inliner.flatten(inliner.code(*symbol))?);
+            let code = passes::optimize(context, inliner.flatten(&self.reached.templates[symbol].code)?);
             let params = Pointers::new(&code, |callee| &bodies[&callee].params).of_params(&code);
             bodies.insert(*symbol, SharedBody { code, params, height: self.reached.templates[symbol].height });
         }
@@ -90,39 +93,28 @@ struct Inliner<'a> {
     context: Context<'a>,
     reached: &'a Reached,
     plan: &'a Plan,
-    /// The functions at which long chains of calls are cut.
-    flattened: FxHashMap<Symbol, Code>,
 }
 
-impl<'a> Inliner<'a> {
-    fn new(context: Context<'a>, reached: &'a Reached, plan: &'a Plan) -> Result<Self, Error> {
-        let mut inliner = Inliner { context, reached, plan, flattened: FxHashMap::default() };
-        let mut depths = FxHashMap::<Symbol, usize>::default();
-        for &symbol in &reached.order {
-            let template = &reached.templates[&symbol];
-            let inlined = template.calls.keys().filter(|callee| !plan.shared.contains(callee));
-            let depth = inlined.map(|callee| depths[callee] + 1).max().unwrap_or(0) % MAX_RECURSION;
-            if depth == 0 && template.calls.keys().any(|callee| !plan.shared.contains(callee)) {
-                let code = passes::simplify(context, inliner.flatten(&template.code)?);
-                inliner.flattened.insert(symbol, code);
-            }
-            depths.insert(symbol, depth);
-        }
-        Ok(inliner)
-    }
-
-    fn code(&self, symbol: Symbol) -> &Code {
-        self.flattened.get(&symbol).unwrap_or(&self.reached.templates[&symbol].code)
-    }
-
+impl Inliner<'_> {
     /// The same code with its callees inlined, but for the shared ones.
     fn flatten(&self, code: &Code) -> Result<Code, Error> {
-        let types: Vec<Type> = code.params().iter().map(|&param| code.ty(param)).collect();
-        let mut builder = Builder::new(self.context, &types);
-        let args = builder.code().params().to_vec();
-        let mut work = 0;
-        let result = self.run(&mut builder, code, &args, &mut work);
-        check_size(work).map(|()| builder.finish(result))
+        let flatten = || {
+            let types: Vec<Type> = code.params().iter().map(|&param| code.ty(param)).collect();
+            let mut builder = Builder::new(self.context, &types);
+            let (args, mut work) = (builder.code().params().to_vec(), 0);
+            let result = self.run(&mut builder, code, &args, &mut work);
+            check_size(work).map(|()| builder.finish(result))
+        };
+        let height = self.reached.templates.values().map(|template| template.height).max().unwrap_or(0);
+        if height <= SHALLOW {
+            return flatten();
+        }
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size((height + SHALLOW) * STACK_BYTES_PER_CALL);
+            let thread = thread.spawn_scoped(scope, flatten);
+            let thread = thread.map_err(|cause| Error(format!("there is no room for calls {height} deep: {cause}")))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     /// `work` counts the instructions that have been looked at, and ends the inlining once it is past the limit.
@@ -132,7 +124,9 @@ impl<'a> Inliner<'a> {
             *work += usize::from(!inst.op.is_constant());
             match inst.op {
                 Op::Call(Primitive::Function(callee)) if !self.plan.shared.contains(&callee) => {
-                    let result = check_size(*work).ok().and_then(|()| self.run(builder, self.code(callee), args, work));
+                    let result = check_size(*work)
+                        .ok()
+                        .and_then(|()| self.run(builder, &self.reached.templates[&callee].code, args, work));
                     Some(result.unwrap_or_else(|| {
                         if inst.ty == Type::VOID { builder.nothing() } else { builder.undef(inst.ty) }
                     }))

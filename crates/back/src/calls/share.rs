@@ -15,15 +15,15 @@
 //!
 //! Callers are joined before their callees. Each round thus finds all the calls of its functions in the kernel itself.
 
-use clutch_ir::{Block, Cast, Cfg, Edge, Memory, SecondaryMap, Slot, SlotData, Space, Terminator, Type, Unroll, Value};
+use clutch_ir::{Block, Cast, Cfg, Edge, SecondaryMap, Slot, Terminator, Type, Unroll, Value};
 use rustc_hash::FxHashMap;
 
 use super::pointers::{Footprint, Pointers};
-use super::sites::{self, Passing};
 use super::templates::check_size;
+use super::{arguments, live, sites};
 use crate::Error;
 use crate::build::{Context, rebuild};
-use crate::code::{Code, Op, Primitive, Symbol, WIDEST_ACCESS};
+use crate::code::{Code, Op, Primitive, Symbol};
 use crate::passes::{self, ssa};
 
 /// A function that is optimized, and calls only others of its kind.
@@ -39,15 +39,20 @@ pub fn join(context: Context<'_>, mut code: Code, bodies: &FxHashMap<Symbol, Sha
     loop {
         let mut groups = sites::groups(&code);
         let Some(highest) = groups.iter().map(|(callee, _)| bodies[callee].height).max() else { return Ok(code) };
+        let params = |callee: Symbol| &bodies[&callee].params[..];
+        let pointers = Pointers::new(&code, params);
+        if let Some(copied) = arguments::copy(context, &code, &pointers, &groups, params) {
+            code = passes::simplify(context, copied);
+            continue;
+        }
         groups.retain(|(callee, _)| bodies[callee].height == highest);
-        let pointers = Pointers::new(&code, |callee| &bodies[&callee].params);
-        let passings: Vec<_> = groups
-            .iter()
-            .map(|(callee, calls)| sites::passing(&code, &pointers, calls, &bodies[callee].params))
-            .collect();
+        let common = |(callee, calls): &(Symbol, Vec<Value>)| -> Vec<_> {
+            (0..params(*callee).len()).map(|index| arguments::common(&code, &pointers, calls, index)).collect()
+        };
+        let common: Vec<_> = groups.iter().map(common).collect();
         let mut graph = Graph::cut_at(code, groups.iter().flat_map(|(_, calls)| calls));
-        for ((callee, calls), passing) in groups.iter().zip(&passings) {
-            graph.connect(calls, &bodies[callee], passing);
+        for ((callee, calls), common) in groups.iter().zip(&common) {
+            graph.connect(calls, &bodies[callee].code, common);
             check_size(graph.code.values.len())?;
         }
         code = passes::simplify(context, rebuild(context, &graph.mend()));
@@ -60,6 +65,8 @@ struct Graph {
     order: Vec<Block>,
     /// For each call, the block that ends with it and the block that goes on after it.
     cuts: FxHashMap<Value, (Block, Block)>,
+    /// Which values may take turns in one variable.
+    numbers: SecondaryMap<Value, Option<usize>>,
 }
 
 impl Graph {
@@ -67,6 +74,7 @@ impl Graph {
     fn cut_at<'a>(mut code: Code, calls: impl Iterator<Item = &'a Value>) -> Graph {
         let mut is_cut = SecondaryMap::<Value, bool>::new();
         calls.for_each(|&call| is_cut[call] = true);
+        let numbers = live::number(&code, |value| is_cut[value]);
         let (mut order, mut cuts) = (Vec::new(), FxHashMap::default());
         for mut block in Cfg::new(&code).order {
             let terminator = std::mem::take(&mut code.blocks[block].terminator);
@@ -82,43 +90,31 @@ impl Graph {
             }
             code.blocks[block].terminator = terminator;
         }
-        Graph { code, order, cuts }
+        Graph { code, order, cuts, numbers }
     }
 
-    fn connect(&mut self, calls: &[Value], callee: &SharedBody, passing: &[Passing]) {
+    /// `common` has the arguments that are the same in all the calls. The others are passed.
+    fn connect(&mut self, calls: &[Value], callee: &Code, common: &[Option<Value>]) {
         let entry = self.code.add_block();
         // The driver must not undo the sharing by unrolling the loop that this block may head.
         self.code.blocks[entry].unroll = Unroll::Never;
         self.order.push(entry);
         let selector = self.code.add_param(entry, Type::I32);
-        let mut params = Vec::new();
-        for (&param, &passing) in callee.code.params().iter().zip(passing) {
-            let ty = callee.code.ty(param);
-            params.push(match passing {
-                Passing::Fixed(value) => value,
-                Passing::ByValue => self.code.add_param(entry, ty),
-                Passing::Copied { bytes } => {
-                    let slot = self.code.slots.push(SlotData { bytes, align: WIDEST_ACCESS });
-                    self.code.detached(Op::Slot(slot), Type::pointer(Space::Private), &[])
-                }
-            });
-        }
-        let exit = self.splice(entry, &callee.code, &params);
+        let param = |(&param, common): (&Value, &Option<Value>)| {
+            common.unwrap_or_else(|| self.code.add_param(entry, callee.ty(param)))
+        };
+        let params: Vec<Value> = callee.params().iter().zip(common).map(param).collect();
+        let exit = self.splice(entry, callee, &params);
         let result = exit.and_then(|exit| self.code.blocks[exit].terminator.operand());
         let mut returns = Vec::new();
         for (number, &call) in (0..).zip(calls) {
             let (before, after) = self.cuts[&call];
             let args = std::mem::take(&mut self.code.values[call].args);
-            let rest = std::mem::take(&mut self.code.blocks[after].insts);
-            let mut jump = Edge { block: entry, args: [self.code.constant(Type::I32, number)].into_iter().collect() };
-            for (index, &arg) in args.iter().enumerate() {
-                match passing[index] {
-                    Passing::Fixed(_) => {}
-                    Passing::ByValue => jump.args.push(arg),
-                    Passing::Copied { .. } => self.copy(&callee.params[index], arg, params[index], before, after),
-                }
-            }
-            self.code.blocks[after].insts.extend(rest);
+            let passed = args.into_iter().zip(common).filter(|(_, common)| common.is_none()).map(|(arg, _)| arg);
+            let jump = Edge {
+                block: entry,
+                args: [self.code.constant(Type::I32, number)].into_iter().chain(passed).collect(),
+            };
             self.code.blocks[before].terminator = Terminator::Jump(jump);
             let (mut back, ty) = (Edge::from(after), self.code.ty(call));
             if ty != Type::VOID {
@@ -134,31 +130,12 @@ impl Graph {
         }
     }
 
-    /// Copies the pieces from `original` to `copy` at the end of `before`, and the written ones back in `after`.
-    fn copy(&mut self, footprint: &Footprint, original: Value, copy: Value, before: Block, after: Block) {
-        let code = &mut self.code;
-        for (&(at, ty), piece) in &footprint.pieces {
-            let ways = [(before, original, copy), (after, copy, original)];
-            for &(block, from, to) in &ways[..1 + usize::from(piece.is_written)] {
-                let at = code.constant(Type::I64, at);
-                let [from, to] = [from, to].map(|base| code.append(block, Op::Offset, code.ty(base), &[base, at]));
-                // A call that never reaches the access need not have its alignment. The builder finds the true one.
-                let memory = Memory::aligned(1);
-                let value = code.append(block, Op::Load(memory), ty, &[from]);
-                code.append(block, Op::Store(memory), Type::VOID, &[to, value]);
-            }
-        }
-    }
-
     /// Appends a copy of `callee` to the block `entry`, and returns the block that returns, if any does.
     fn splice(&mut self, entry: Block, callee: &Code, params: &[Value]) -> Option<Block> {
         let code = &mut self.code;
         let mut values = SecondaryMap::<Value, Option<Value>>::new();
         for (&param, &value) in callee.params().iter().zip(params) {
-            // A copy's slot is private, and the parameter may be generic.
-            let ty = callee.ty(param);
-            values[param] =
-                Some(if code.ty(value) == ty { value } else { code.append(entry, Op::Cast(Cast::Bits), ty, &[value]) });
+            values[param] = Some(value);
         }
         let order = Cfg::new(callee).order;
         let mut blocks = SecondaryMap::<Block, Option<Block>>::new();
@@ -204,7 +181,7 @@ impl Graph {
             terminator.map_uses(|value| recompute(&mut self.code, block, value, &mut near));
             self.code.blocks[block].terminator = terminator;
         }
-        let variables = ssa::demote(&mut self.code, &self.order, |home, user| home != user);
+        let variables = ssa::demote_in_turns(&mut self.code, &self.order, |home, user| home != user, &self.numbers);
         let mut code = passes::make_reducible(&self.code).unwrap_or(self.code);
         ssa::promote(&mut code, &variables);
         code

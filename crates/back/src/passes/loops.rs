@@ -56,6 +56,17 @@ impl Loops {
         members
     }
 
+    /// The blocks in an order in which each loop is in one piece, and only edges back to a header lead backward.
+    pub fn nested_order(&self, cfg: &Cfg) -> Vec<Block> {
+        let mut order = cfg.order.clone();
+        order.sort_by_cached_key(|&block| {
+            let mut path: Vec<u32> = [block].into_iter().chain(self.around(block)).map(|b| cfg.position(b)).collect();
+            path.reverse();
+            path
+        });
+        order
+    }
+
     pub fn contains(&self, header: Block, block: Block) -> bool {
         self.around(block).any(|around| around == header)
     }

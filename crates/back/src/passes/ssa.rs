@@ -2,6 +2,7 @@
 //! and so need not keep SSA form itself.
 
 use clutch_ir::{Block, Body, Cfg, Memory, Op, SecondaryMap, Slot, SlotData, Space, Type, Value};
+use rustc_hash::FxHashMap;
 
 const WHOLE: Memory = Memory::aligned(1);
 
@@ -25,6 +26,17 @@ pub fn store<C>(body: &mut Body<C>, block: Block, address: Value, value: Value) 
 
 /// Passes a value through a variable wherever `crosses(its block, the block of the use)`.
 pub fn demote<C>(body: &mut Body<C>, order: &[Block], crosses: impl Fn(Block, Block) -> bool) -> Variables {
+    demote_in_turns(body, order, crosses, &SecondaryMap::new())
+}
+
+/// Like [`demote`], with one variable for all the values that have the same number.
+pub fn demote_in_turns<C>(
+    body: &mut Body<C>,
+    order: &[Block],
+    crosses: impl Fn(Block, Block) -> bool,
+    numbers: &SecondaryMap<Value, Option<usize>>,
+) -> Variables {
+    let mut numbered = FxHashMap::<usize, Value>::default();
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
     let mut addresses = SecondaryMap::<Value, Option<Value>>::new();
     let mut variables = Variables::new();
@@ -38,7 +50,10 @@ pub fn demote<C>(body: &mut Body<C>, order: &[Block], crosses: impl Fn(Block, Bl
                 return value;
             }
             let ty = body.ty(value);
-            let address = *addresses[value].get_or_insert_with(|| add_variable(body, &mut variables, ty));
+            let address = *addresses[value].get_or_insert_with(|| match numbers[value] {
+                Some(number) => *numbered.entry(number).or_insert_with(|| add_variable(body, &mut variables, ty)),
+                None => add_variable(body, &mut variables, ty),
+            });
             load(body, block, ty, address)
         };
         for value in insts {
