@@ -78,8 +78,9 @@ fn get_kernel_arg_info(
                 (source.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
                 (matches!(arg.kind, ArgKind::Pipe { .. }), CL_KERNEL_ARG_TYPE_PIPE),
             ];
-            info.value::<cl_kernel_arg_type_qualifier>(
-                qualifiers.iter().filter(|(has, _)| *has).map(|(_, bit)| bit).sum(),
+            // The type is a bit field of 64 bits, though `opencl_sys` declares it with 32.
+            info.value::<cl_bitfield>(
+                qualifiers.iter().filter(|(has, _)| *has).map(|&(_, bit)| cl_bitfield::from(bit)).sum(),
             )
         }
         _ => info.unknown(name),

@@ -220,3 +220,13 @@ fn arguments_and_attributes_are_described() {
         assert_eq!(kernel.get_compile_work_group_size(cl.device.id()).unwrap(), [2, 3, 1]);
     });
 }
+
+#[test]
+fn a_type_qualifier_fills_its_64_bits() {
+    use opencl3::kernel::{CL_KERNEL_ARG_TYPE_CONST, CL_KERNEL_ARG_TYPE_QUALIFIER, get_kernel_arg_data};
+    with_cl(|cl| {
+        let kernel = cl.kernel("kernel void k(global const int *in) {}", "");
+        let bytes = get_kernel_arg_data(kernel.get(), 0, CL_KERNEL_ARG_TYPE_QUALIFIER).unwrap();
+        assert_eq!(bytes, u64::from(CL_KERNEL_ARG_TYPE_CONST).to_ne_bytes());
+    });
+}
