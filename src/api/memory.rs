@@ -11,7 +11,9 @@ use crate::runtime::memory::image::object_type;
 
 #[entry_point(clRetainMemObject)]
 fn retain_mem_object(mem: Handle<Mem>) -> Result<()> {
-    mem.retain()
+    mem.retain()?;
+    mem.get()?.note_retained();
+    Ok(())
 }
 
 #[entry_point(clReleaseMemObject)]

@@ -6,7 +6,7 @@ use super::launch::{self, three};
 use super::params::distinct_pairs;
 use super::prelude::*;
 use super::recorded_commands::recording;
-use crate::runtime::command_buffer::{CommandBuffer, LaunchConfig, MutableCommand};
+use crate::runtime::command_buffer::{CommandBuffer, HeldArguments, LaunchConfig, MutableCommand};
 use crate::runtime::kernel::Kernel;
 
 pub const UPDATABLE_FIELDS: cl_mutable_dispatch_fields_khr = CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR
@@ -45,7 +45,7 @@ fn command_for(
     config: &LaunchConfig,
     updatable: cl_mutable_dispatch_fields_khr,
 ) -> Result<Option<Command>> {
-    let LaunchConfig { kernel, dimensions, offset, global, local } = config;
+    let LaunchConfig { kernel, dimensions, offset, global, local, .. } = config;
     let range = launch::range(queue, kernel, launch::global_range(*dimensions, *offset, *global)?, *local)?;
     let lacks_arguments = kernel.settings.lock().args.iter().any(Option::is_none);
     if lacks_arguments && updatable & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0 {
@@ -81,8 +81,8 @@ fn command_nd_range_kernel(
 
     let kernel = launch::kernel_for(&buffer.queue, kernel)?;
     let (offset, global) = launch::offset_and_size(dimensions, offset, global)?;
-    let config =
-        LaunchConfig { kernel: kernel.duplicate(), dimensions, offset, global, local: three(local, dimensions, 1) };
+    let (copy, local) = (kernel.duplicate(), three(local, dimensions, 1));
+    let config = LaunchConfig { _held: HeldArguments::of(&copy), kernel: copy, dimensions, offset, global, local };
     let command = command_for(&buffer.queue, &config, if buffer.is_mutable { updatable } else { 0 })?;
     let (point, launch) = buffer.record_launch((kernel, properties, updatable), config, command)?;
     sync_point.set(point);
@@ -115,6 +115,7 @@ impl Update {
             offset: three(self.offset, old.dimensions, 0).unwrap_or(old.offset),
             global: three(self.global, old.dimensions, 1).unwrap_or(old.global),
             local: three(self.local, old.dimensions, 1).or(old.local),
+            _held: HeldArguments::default(),
         };
         let is_uniform = |config: &LaunchConfig| {
             config.local.is_none_or(|local| (0..3).all(|axis| config.global[axis].is_multiple_of(local[axis])))
@@ -137,7 +138,7 @@ impl Update {
         for &Setting { index_or_name, size, value } in exec_infos.optional("exec_info_list")? {
             set_exec_info(&new.kernel, index_or_name, size, value.cast())?;
         }
-        Ok(new)
+        Ok(LaunchConfig { _held: HeldArguments::of(&new.kernel), ..new })
     }
 }
 

@@ -83,12 +83,16 @@ fn enqueue_svm_free(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let addresses = pointers.optional("svm_pointers")?.iter().map(|pointer| pointer.address()).collect();
+    let addresses: Vec<_> = pointers.optional("svm_pointers")?.iter().map(|pointer| pointer.address()).collect();
     let callback = callback.map(|callback| {
         Function::new(move |addresses| callback(queue, addresses.len() as cl_uint, addresses.as_mut_ptr(), user_data))
     });
-    let command = Command::FreeSvm(FreeSvm { addresses, callback });
-    enqueue.submit(CL_COMMAND_SVM_FREE, command)
+    // A callback need not free them.
+    let (context, released) =
+        (enqueue.queue.context.clone(), if callback.is_none() { addresses.clone() } else { Vec::new() });
+    enqueue.submit(CL_COMMAND_SVM_FREE, Command::FreeSvm(FreeSvm { addresses, callback }))?;
+    released.into_iter().for_each(|address| context.svm.note_released(address));
+    Ok(())
 }
 
 pub fn copy(context: &Context, source: HostPtr, target: HostPtr, size: u64) -> Result<Command> {

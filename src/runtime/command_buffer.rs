@@ -7,9 +7,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::command::{Command, Sequence};
 use super::error::{Result, ensure, error};
-use super::kernel::Kernel;
+use super::kernel::{Arg, Kernel};
+use super::memory::Mem;
 use super::object::{Header, object};
 use super::queue::Queue;
+use super::storage::released::Keeper;
 
 #[repr(C)]
 pub struct CommandBuffer {
@@ -28,11 +30,23 @@ object!(CommandBuffer, CL_INVALID_COMMAND_BUFFER_KHR);
 #[derive(Default)]
 pub struct Contents {
     /// By synchronization point, less one. A launch that lacks arguments is none.
-    commands: Vec<Option<Arc<Command>>>,
+    commands: Vec<Option<Recorded>>,
     launches: Vec<Arc<MutableCommand>>,
     pub is_finalized: bool,
     /// What an enqueue runs, until the next update. Those that are under way keep their own.
     sequence: Option<Arc<Sequence>>,
+}
+
+struct Recorded {
+    _keepers: Vec<Keeper>,
+    command: Arc<Command>,
+}
+
+impl Recorded {
+    fn new(command: Command) -> Self {
+        let _keepers = command.uses().iter().map(|(storage, _)| Keeper::new(storage)).collect();
+        Self { _keepers, command: Arc::new(command) }
+    }
 }
 
 /// A launch in a command buffer. It lives as long as that.
@@ -59,6 +73,23 @@ pub struct LaunchConfig {
     pub offset: [u64; 3],
     pub global: [u64; 3],
     pub local: Option<[u64; 3]>,
+    pub _held: HeldArguments,
+}
+
+/// The memory objects among a launch's arguments. A kernel does not hold them, and a launch that is empty or lacks an
+/// argument has no command that would.
+#[derive(Clone, Default)]
+pub struct HeldArguments {
+    _keepers: Vec<Keeper>,
+    _objects: Vec<Arc<Mem>>,
+}
+
+impl HeldArguments {
+    pub fn of(kernel: &Kernel) -> Self {
+        let object = |arg: &Option<Arg<Weak<Mem>>>| if let Some(Arg::Mem(mem)) = arg { mem.upgrade() } else { None };
+        let objects: Vec<_> = kernel.settings.lock().args.iter().filter_map(object).collect();
+        Self { _keepers: objects.iter().flat_map(|mem| mem.keep()).collect(), _objects: objects }
+    }
 }
 
 impl CommandBuffer {
@@ -107,7 +138,7 @@ impl CommandBuffer {
         let mut contents = self.contents();
         for (launch, config, command) in updates {
             *launch.config.lock() = config;
-            contents.commands[launch.index] = command.map(keep);
+            contents.commands[launch.index] = command.map(Recorded::new);
         }
         contents.sequence = None;
     }
@@ -117,8 +148,9 @@ impl CommandBuffer {
         let mut contents = self.contents();
         ensure!(contents.is_finalized, CL_INVALID_OPERATION, "the command buffer is not finalized");
         if contents.sequence.is_none() {
-            let commands = contents.commands.iter().cloned().collect::<Option<Vec<_>>>();
+            let commands = contents.commands.iter().map(|recorded| Some(recorded.as_ref()?.command.clone()));
             let mut commands = commands
+                .collect::<Option<Vec<_>>>()
                 .ok_or_else(|| error!(CL_INVALID_OPERATION, "a kernel of the command buffer lacks arguments"))?;
             commands.retain(|command| !matches!(**command, Command::Marker));
             contents.sequence = Some(Sequence::new(commands));
@@ -144,12 +176,7 @@ impl Contents {
 
     fn push(&mut self, command: Option<Command>) -> Result<cl_sync_point_khr> {
         self.check_is_recording()?;
-        self.commands.push(command.map(keep));
+        self.commands.push(command.map(Recorded::new));
         Ok(self.commands.len() as cl_sync_point_khr)
     }
-}
-
-fn keep(command: Command) -> Arc<Command> {
-    command.uses().iter().for_each(|(storage, _)| storage.note_kept());
-    Arc::new(command)
 }

@@ -70,7 +70,6 @@ impl ShareGroups {
         self.has_shared.store(true, Relaxed);
         let mut custodies = self.custodies.lock();
         if let Some(known) = custodies.get(&shared.twin_id()).and_then(Weak::upgrade) {
-            known.storage.note_kept();
             return known;
         }
         if custodies.len() == custodies.capacity() {

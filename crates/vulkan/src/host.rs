@@ -33,6 +33,12 @@ impl HostMemory {
         Self { _owner: Some(owner), ..self }
     }
 
+    /// The same memory, which also keeps `object` alive, as do its clones and slices.
+    pub fn holding(mut self, object: Arc<dyn Send + Sync>) -> Self {
+        let owner = self._owner.take();
+        self.owned_by(Arc::new((object, owner)))
+    }
+
     /// The same memory, which copies write to only where they change it. Its pages may then be read-only.
     pub fn maybe_read_only(self) -> Self {
         Self { may_be_read_only: true, ..self }

@@ -37,33 +37,44 @@ impl Staging {
     }
 }
 
-/// Hands out blocks front to back. A block is free again once the pool holds the only reference to it.
+/// The buffer that is being handed out front to back, and how much of it is gone.
+#[derive(Default)]
+pub(crate) struct Cursor(Option<(Arc<Buffer>, u64)>);
+
+impl Cursor {
+    /// The next `bytes`, from the buffer that `next` gives if they do not fit.
+    pub fn take(&mut self, bytes: u64, next: impl FnOnce() -> Result<Arc<Buffer>>) -> Result<Staging> {
+        assert!(bytes <= BLOCK_BYTES, "a staging range is at most one block");
+        let (buffer, offset) = match self.0.take().filter(|(buffer, used)| used + bytes <= buffer.bytes()) {
+            Some(current) => current,
+            None => (next()?, 0),
+        };
+        let memory = buffer.mapped().ok_or(Error::OutOfHostMemory)?.slice(offset, bytes);
+        self.0 = Some((buffer.clone(), (offset + bytes).next_multiple_of(Buffer::ALIGNMENT)));
+        Ok(Staging { buffer, offset, memory })
+    }
+}
+
+/// Hands out ranges of blocks. A block is free again once the pool holds the only reference to it.
 #[derive(Default)]
 pub(crate) struct StagingPool {
     kept: Vec<Arc<Buffer>>,
-    /// The block that is being handed out, and how much of it is gone.
-    current: Option<(Arc<Buffer>, u64)>,
+    cursor: Cursor,
 }
 
 impl StagingPool {
     pub fn take(&mut self, device: &Arc<Device>, bytes: u64) -> Result<Staging> {
-        assert!(bytes <= BLOCK_BYTES, "a staging range is at most one block");
-        let (buffer, offset) = match self.current.take().filter(|(_, used)| used + bytes <= BLOCK_BYTES) {
-            Some(current) => current,
-            None => (self.free_block(device)?, 0),
-        };
-        let memory = buffer.mapped().ok_or(Error::OutOfHostMemory)?.slice(offset, bytes);
-        self.current = Some((buffer.clone(), (offset + bytes).next_multiple_of(Buffer::ALIGNMENT)));
-        Ok(Staging { buffer, offset, memory })
+        self.cursor.take(bytes, || Self::free_block(&mut self.kept, device))
     }
 
-    fn free_block(&mut self, device: &Arc<Device>) -> Result<Arc<Buffer>> {
-        if let Some(index) = self.kept.iter_mut().position(|block| Arc::get_mut(block).is_some()) {
-            return Ok(self.kept[index].clone());
+    fn free_block(kept: &mut Vec<Arc<Buffer>>, device: &Arc<Device>) -> Result<Arc<Buffer>> {
+        if let Some(index) = kept.iter_mut().position(|block| Arc::get_mut(block).is_some()) {
+            return Ok(kept[index].clone());
         }
         let block = Buffer::new(device, BLOCK_BYTES, Placement::Host)?;
-        if self.kept.len() < KEPT_BLOCKS {
-            self.kept.push(block.clone());
+        tracing::debug!("made a staging block");
+        if kept.len() < KEPT_BLOCKS {
+            kept.push(block.clone());
         }
         Ok(block)
     }

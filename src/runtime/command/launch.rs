@@ -144,6 +144,9 @@ impl Launch {
         };
         if self.has_twins { twins::around(&self.twinned(), on, timed) } else { timed() }?;
         if grid.variant.has_output() {
+            if output.printf_bytes() > 0 {
+                queue.record_plain(|encoder| encoder.count_temporary(output.printf_bytes()))?;
+            }
             finish.push(Finish::Deliver(output, entry.clone()));
         }
         Ok(())

@@ -4,30 +4,30 @@
 //! [`Command::run`] then makes those storages current, and does the work or records it.
 
 pub mod application;
+mod finish;
 pub mod gl;
 pub mod handover;
 mod launch;
 pub mod observer;
+mod run;
 mod sequence;
 mod transfer;
 mod twins;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use clutch_vulkan::{DeviceQueue, Download, Encoder, Extent, Gpu, Semaphore, Stopwatch, copy_cost};
+use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, Semaphore, Ticket, copy_cost};
 use smallvec::{SmallVec, smallvec};
 
 use self::application::{FreeSvm, Native};
+pub use self::finish::Finish;
 use self::gl::GlHandover;
 use self::handover::{ExternalHandover, Turn};
 pub use self::launch::Launch;
-use self::observer::COMMAND_OBSERVER;
 pub use self::sequence::Sequence;
 pub use self::transfer::Transfer;
 use super::call::Call;
 use super::context::Context;
-use super::device_program::{Entry, Output};
 use super::error::Result;
 use super::memory::Mem;
 use super::storage::{Exposure, HostRegion, Region, Slot, Storage};
@@ -43,6 +43,10 @@ pub enum Command {
     /// Only orders other commands.
     #[default]
     Marker,
+    /// A marker that ends a mapping for reading. The application may read the view until its turn comes.
+    Hold {
+        _view: HostMemory,
+    },
     /// From a storage to host memory. A map is one.
     Read(Transfer),
     /// From host memory to a storage. An unmap is one.
@@ -118,29 +122,6 @@ pub struct Execution<'a> {
     pub track: Option<Track>,
 }
 
-/// What is left for the host once the device has done its part, before the command counts as complete.
-pub enum Finish {
-    Collect(Download, HostRegion),
-    /// This may find that the launch has failed, so no command follows it before.
-    Deliver(Output, Entry),
-    /// Shows one of a command buffer's commands in the timeline.
-    Show(Stopwatch, Track, Call, String),
-}
-
-impl Finish {
-    pub fn run(self, gpu: &Gpu) -> Result<()> {
-        match self {
-            Self::Collect(download, target) => download.collect(&target.memory, target.layout),
-            Self::Deliver(output, entry) => output.deliver(&entry.program.executable, &entry.info().name)?,
-            Self::Show(stopwatch, track, call, name) => {
-                let [start, end] = stopwatch.read(gpu)?;
-                track.show(call, Some(&name), [start, start, end]);
-            }
-        }
-        Ok(())
-    }
-}
-
 impl Command {
     pub fn copy(source: Region, target: Region, extent: Extent) -> Self {
         Self::Copy { source: (source, extent), target: (target, extent) }
@@ -165,7 +146,7 @@ impl Command {
     pub fn site(&self) -> Site {
         let here = |is_local: bool| if is_local { Site::Device } else { Site::Host { is_quick: false } };
         match self {
-            Self::Marker => Site::Nowhere,
+            Self::Marker | Self::Hold { .. } => Site::Nowhere,
             Self::Read(transfer) | Self::Write(transfer) => transfer.site(),
             Self::HostCopy { extent, .. } => Site::Host { is_quick: extent.bytes() <= QUICK_BYTES },
             Self::Copy { .. } | Self::Fill { .. } | Self::Migrate(_) | Self::Launch(_) | Self::Sequence(_) => {
@@ -200,6 +181,11 @@ impl Command {
             Self::Sequence(sequence) => sequence.reaches_anywhere,
             _ => false,
         }
+    }
+
+    /// The point after the upload of its program's variables, if it is a launch that has any.
+    fn upload(&self) -> Option<Ticket> {
+        if let Self::Launch(launch) = self { launch.plan.entry.program.uploaded } else { None }
     }
 
     /// Whether it copies images to their twins and back.
@@ -250,126 +236,6 @@ impl Command {
             _ => return None,
         };
         (!objects.is_empty()).then_some((turn, objects))
-    }
-
-    /// The time to expect on the device, of the first piece if it is cut.
-    fn cost(&self, on: &Execution<'_>) -> Duration {
-        match self {
-            Self::Read(Transfer { extent, .. }) | Self::Write(Transfer { extent, .. }) => {
-                copy_cost(extent.bytes().min(PIECE_BYTES))
-            }
-            Self::Copy { source: (_, extent), .. } | Self::Fill { extent, .. } => {
-                copy_cost(extent.bytes().min(PIECE_BYTES))
-            }
-            Self::Launch(launch) => launch.estimate(on).slice_cost,
-            _ => Duration::ZERO,
-        }
-    }
-
-    /// Does the work or records it, and adds to `finish` what is left of it. `is_timed` asks for the device's times.
-    pub fn run(&self, on: &Execution<'_>, is_timed: bool, finish: &mut Vec<Finish>) -> Result<Option<Stopwatch>> {
-        if let Self::Read(transfer) | Self::Write(transfer) = self
-            && !transfer.take_turn()
-        {
-            return Ok(None);
-        }
-        let touches_objects = || match self {
-            Self::Read(_) | Self::Write(_) | Self::Copy { .. } | Self::Fill { .. } | Self::Launch(_) => true,
-            _ => self.handed_over().is_some(),
-        };
-        let Some(observer) = COMMAND_OBSERVER.get().filter(|_| touches_objects()) else {
-            return self.run_unobserved(on, is_timed, finish);
-        };
-        let mut stopwatch = None;
-        observer.command(self, on, &mut || self.run_unobserved(on, is_timed, finish).map(|times| stopwatch = times))?;
-        Ok(stopwatch)
-    }
-
-    fn run_unobserved(
-        &self,
-        on: &Execution<'_>,
-        is_timed: bool,
-        finish: &mut Vec<Finish>,
-    ) -> Result<Option<Stopwatch>> {
-        if !matches!(self.site(), Site::Device | Site::Nowhere) {
-            return self.perform(on, finish).map(|()| None);
-        }
-        self.uses().into_iter().try_for_each(|(storage, writes)| storage.prepare(on.slot, on.queue, writes))?;
-        if self.reaches_anywhere() {
-            on.context.gpus.finish_setups(on.slot, on.queue)?;
-        }
-        if let Self::Launch(launch) = self {
-            on.queue.after(launch.plan.entry.program.uploaded.as_slice())?;
-            if is_timed {
-                launch.warm_up(on)?;
-            }
-        }
-        on.queue.reserve(self.cost(on))?;
-        let stopwatch = match is_timed {
-            true => Some(Stopwatch::around(on.queue, || self.perform(on, finish))?.1),
-            false => self.perform(on, finish).map(|()| None)?,
-        };
-        if let Self::Launch(launch) = self
-            && launch.has_twins
-        {
-            twins::order_later_commands(&launch.twinned(), on)?;
-        }
-        Ok(stopwatch)
-    }
-
-    fn perform(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
-        match self {
-            Self::Marker | Self::Migrate(_) => {}
-            Self::Read(transfer) | Self::Write(transfer) => transfer.perform(on, finish)?,
-            Self::Copy { source: (source, extent), target: (target, target_extent) } if extent == target_extent => {
-                let (source, target) = (source.on(on.slot)?, target.on(on.slot)?);
-                on.in_pieces(*extent, |encoder, at, piece| encoder.copy(&source.at(at), &target.at(at), piece))?;
-            }
-            Self::Copy { .. } => drop(on.queue.record(|encoder| self.encode(encoder, on.slot))?),
-            Self::Fill { target, extent, pattern } => {
-                let target = target.on(on.slot)?;
-                on.in_pieces(*extent, |encoder, at, piece| encoder.fill(&target.at(at), piece, pattern))?;
-            }
-            Self::HostCopy { source, target, extent } => source.copy_to(target, *extent),
-            Self::Launch(launch) => launch.record(on, finish)?,
-            Self::Sequence(sequence) => sequence.record(on, finish)?,
-            Self::External(handover) => handover.record(on)?,
-            Self::Gl { handover, is_local } => handover.run(on, *is_local)?,
-            Self::WaitSemaphores(semaphores) => on.queue.submit_wait(semaphores)?,
-            Self::SignalSemaphores(semaphores) => {
-                on.queue.record_plain(|encoder| semaphores.iter().for_each(|one| encoder.signal(one)))?;
-            }
-            Self::Native(native) => native.run(on)?,
-            Self::FreeSvm(free) => free.run(on.context)?,
-        }
-        Ok(())
-    }
-
-    /// Its cost, if [`Self::encode`] can record it once for all runs: it needs no cutting, and nothing of the host.
-    fn cost_if_reusable(&self, on: &Execution<'_>) -> Option<Duration> {
-        let is_reusable = match self {
-            Self::Copy { source: (_, extent), .. } | Self::Fill { extent, .. } => extent.bytes() <= PIECE_BYTES,
-            Self::Launch(launch) => launch.is_reusable(on),
-            _ => false,
-        };
-        is_reusable.then(|| self.cost(on))
-    }
-
-    /// Records a copy, a fill or a launch with no output, in one piece, for the device in `slot`.
-    fn encode(&self, encoder: &mut Encoder, slot: Slot) -> Result<()> {
-        match self {
-            Self::Copy { source: (source, extent), target: (target, target_extent) } => {
-                let (source, target) = (source.on(slot)?, target.on(slot)?);
-                match extent == target_extent {
-                    true => encoder.copy(&source, &target, *extent)?,
-                    false => encoder.copy_reshaped((&source, *extent), (&target, *target_extent))?,
-                }
-            }
-            Self::Fill { target, extent, pattern } => encoder.fill(&target.on(slot)?, *extent, pattern)?,
-            Self::Launch(launch) => launch.encode(encoder, slot)?,
-            _ => unreachable!("only those commands are encoded alone"),
-        }
-        Ok(())
     }
 }
 

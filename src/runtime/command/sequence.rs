@@ -9,13 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use clutch_vulkan::{MAX_BATCH_COST, Recording};
+use clutch_vulkan::{MAX_BATCH_COST, Recording, Tickets};
 use rustc_hash::FxHashMap;
 
 use super::observer::COMMAND_OBSERVER;
 use super::{Command, Execution, Finish, Uses};
 use crate::runtime::error::Result;
 use crate::runtime::storage::{Exposure, Storage};
+
+/// A run holds at most about this much memory for `printf`. Then it waits for its launches so far, and prints.
+const MAX_PRINTF_BYTES: u64 = 32 << 20;
 
 /// A recording, and how long it is expected to run.
 type Costed = (Arc<Recording>, Duration);
@@ -25,6 +28,8 @@ pub struct Sequence {
     commands: Vec<Arc<Command>>,
     /// Each storage once.
     uses: Vec<(Arc<Storage>, bool)>,
+    /// The points after the uploads of its programs' variables.
+    uploads: Tickets,
     pub(super) reaches_anywhere: bool,
     pub(super) has_twins: bool,
     has_run: AtomicBool,
@@ -37,7 +42,10 @@ impl Sequence {
         for (storage, writes) in commands.iter().flat_map(|command| command.uses()) {
             uses.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), false)).1 |= writes;
         }
+        let mut uploads = Tickets::default();
+        commands.iter().filter_map(|command| command.upload()).for_each(|ticket| uploads.add(ticket, false));
         Arc::new(Self {
+            uploads,
             uses: uses.into_values().collect(),
             reaches_anywhere: commands.iter().any(|command| command.reaches_anywhere()),
             has_twins: commands.iter().any(|command| command.has_twins()),
@@ -59,6 +67,7 @@ impl Sequence {
 
     pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
         let Some(recordings) = self.recordings(on)? else { return self.record_each(on, finish) };
+        on.queue.after(self.uploads.as_slice())?;
         for (recording, cost) in recordings {
             on.queue.reserve(*cost)?;
             on.queue.record_plain(|encoder| encoder.execute(recording))?;
@@ -67,11 +76,20 @@ impl Sequence {
     }
 
     fn record_each(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
+        let mut printf_bytes = 0;
         for command in &self.commands {
+            if printf_bytes >= MAX_PRINTF_BYTES {
+                let gpu = on.queue.gpu();
+                gpu.wait(on.queue.end())?;
+                finish.drain(..).try_for_each(|finish| finish.run(gpu))?;
+                printf_bytes = 0;
+            }
+            let known = finish.len();
             if let Some((stopwatch, track)) = command.run(on, on.track.is_some(), finish)?.zip(on.track) {
                 let other = if matches!(**command, Command::Fill { .. }) { "Fill" } else { "Copy" };
                 finish.push(Finish::Show(stopwatch, track, on.call, command.kernel_name().unwrap_or(other).into()));
             }
+            printf_bytes += finish[known..].iter().map(Finish::printf_bytes).sum::<u64>();
         }
         Ok(())
     }

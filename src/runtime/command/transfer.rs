@@ -55,10 +55,11 @@ impl Command {
 
     /// The end of a mapping. No flag at all means reading and writing, as in OpenCL 1.0.
     pub fn unmap(mapping: Arc<Mapping>, owner: Option<Arc<dyn Any + Send + Sync>>) -> Self {
-        if mapping.flags == CL_MAP_READ {
-            Self::Marker
-        } else {
-            Self::Write(Transfer::of_mapping(mapping, owner, true))
+        match mapping.flags {
+            // Shared virtual memory has no owner, and its view lasts until it is freed.
+            CL_MAP_READ if owner.is_none() => Self::Marker,
+            CL_MAP_READ => Self::Hold { _view: mapping.host.memory.clone() },
+            _ => Self::Write(Transfer::of_mapping(mapping, owner, true)),
         }
     }
 }

@@ -12,7 +12,7 @@
 
 use std::sync::Arc;
 
-use clutch_vulkan::{Buffer, Encoder, Extent, Layout, Place, Placement};
+use clutch_vulkan::{Buffer, Encoder, Extent, Layout, Place};
 
 use super::Execution;
 use crate::runtime::error::Result;
@@ -82,7 +82,7 @@ pub fn order_later_commands(images: &[Twinned<'_>], on: &Execution<'_>) -> Resul
 }
 
 fn packed_copy(encoder: &mut Encoder, source: &Place, extent: Extent) -> Result<Arc<Buffer>> {
-    let buffer = Buffer::new(encoder.device(), extent.bytes().next_multiple_of(4), Placement::Device)?;
+    let buffer = encoder.scratch(extent.bytes().next_multiple_of(4))?;
     encoder.copy(source, &Place::Buffer(buffer.clone(), Layout::packed(0, extent)), extent)?;
     Ok(buffer)
 }

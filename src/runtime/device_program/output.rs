@@ -31,6 +31,11 @@ impl Output {
         self.printf.iter().chain(&self.status).map(|staging| staging.used(true))
     }
 
+    /// The memory that it holds for `printf`.
+    pub fn printf_bytes(&self) -> u64 {
+        self.printf.as_ref().map_or(0, |printf| printf.memory().bytes())
+    }
+
     pub fn printf_address(&self) -> u64 {
         self.printf.as_ref().map_or(0, Staging::address)
     }

@@ -6,20 +6,23 @@ pub mod external;
 pub mod gl;
 pub mod image;
 pub mod pixel;
+mod shadow;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use clutch_vulkan::{DeviceKind, Extent, HostAllocation, HostMemory, Layout};
 use opencl_sys::*;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use self::image::Image;
+use self::shadow::{Shadow, Wanted};
 use super::callbacks::Destructors;
 use super::context::Context;
 use super::error::Result;
 use super::object::{Header, object};
 use super::storage::mapping::{Mapping, Mappings};
-use super::storage::pinned::Pinned;
-use super::storage::released::Released;
+use super::storage::released::Keeper;
 use super::storage::{Corner, HostRegion, Region, Slot, Storage};
 
 /// A GPU's kernels may count on a buffer's being aligned like the memory of `malloc`.
@@ -37,6 +40,8 @@ pub struct Mem {
     /// As the application gave them.
     pub properties: Vec<cl_mem_properties>,
     pub kind: Kind,
+    /// Empty while the application has no reference.
+    keepers: Mutex<SmallVec<[Keeper; 2]>>,
     pub storage: Arc<Storage>,
     /// Where the object starts in a storage that is a buffer.
     pub offset: u64,
@@ -45,18 +50,12 @@ pub struct Mem {
     /// date by a map, and read at an unmap.
     pub host: Option<HostMemory>,
     /// Stands in for `host` where the storage is not in place.
-    shadow: OnceLock<Shadow>,
+    shadow: Shadow,
     pub mappings: Mappings,
     pub gl: Option<gl::Link>,
     pub destructors: Destructors,
     pub parent: Option<Arc<Mem>>,
     pub context: Arc<Context>,
-    released: OnceLock<Released>,
-}
-
-enum Shadow {
-    Pinned(Pinned),
-    Pageable(HostMemory),
 }
 
 object!(Mem, CL_INVALID_MEM_OBJECT);
@@ -65,6 +64,14 @@ pub enum Kind {
     Buffer,
     Image(Image),
     Pipe { packet_bytes: u32, max_packets: u32 },
+}
+
+impl Kind {
+    /// For an object of this kind in `storage`, and for its twin.
+    fn keepers(&self, storage: &Arc<Storage>) -> SmallVec<[Keeper; 2]> {
+        let twin = if let Self::Image(image) = self { image.twin.as_ref() } else { None };
+        std::iter::once(storage).chain(twin).map(Keeper::new).collect()
+    }
 }
 
 impl Mem {
@@ -76,16 +83,16 @@ impl Mem {
             context: context.clone(),
             flags,
             properties: Vec::new(),
+            keepers: Mutex::new(kind.keepers(&storage)),
             kind,
             storage,
             offset: 0,
             bytes,
             parent: None,
             host: None,
-            shadow: OnceLock::new(),
+            shadow: Shadow::default(),
             mappings: Mappings::default(),
             gl: None,
-            released: OnceLock::new(),
         }
     }
 
@@ -125,8 +132,20 @@ impl Mem {
 
     /// Notes that the application has released its last reference.
     pub fn note_released(&self) {
-        let is_soon_free = !self.storage.is_kept();
-        self.released.get_or_init(|| Released::new(if is_soon_free { self.bytes } else { 0 }));
+        self.keepers.lock().clear();
+    }
+
+    /// Notes that the application has a reference. It may have got a released parent back from a query.
+    pub fn note_retained(&self) {
+        let mut keepers = self.keepers.lock();
+        if keepers.is_empty() {
+            *keepers = self.keep();
+        }
+    }
+
+    /// Keeps the object's memory from counting as released.
+    pub fn keep(&self) -> SmallVec<[Keeper; 2]> {
+        self.kind.keepers(&self.storage)
     }
 
     /// A mapping of `region` of this object, which has `layout` in its host view.
@@ -152,26 +171,17 @@ impl Mem {
         if let Some(in_place) = self.storage.in_place() {
             return Ok(in_place.slice(self.offset, self.bytes));
         }
-        let shadow = match self.shadow.get() {
-            Some(shadow) => shadow,
-            None => {
-                // Pinning takes memory for the whole object, where pages that are never touched take none.
-                let is_worth_pinning = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || bytes >= self.bytes / 2;
-                let pinned = is_worth_pinning.then(|| Pinned::new(&self.context.gpus[slot], self.bytes)).flatten();
-                let pageable = || HostAllocation::anywhere(self.bytes).map(Shadow::Pageable);
-                let shadow = pinned.map_or_else(pageable, |pinned| Ok(Shadow::Pinned(pinned)))?;
-                self.shadow.get_or_init(|| shadow)
-            }
+        let wanted = match self.flags & CL_MEM_ALLOC_HOST_PTR {
+            // Pinning takes memory for the whole object, where pages that are never touched take none.
+            0 if bytes < self.bytes / 2 => Wanted::Pageable,
+            0 => Wanted::Pinned,
+            _ => Wanted::PinnedForLife,
         };
-        Ok(match shadow {
-            Shadow::Pinned(pinned) => pinned.memory().clone(),
-            Shadow::Pageable(memory) => memory.clone(),
-        })
+        self.shadow.view(&self.context.gpus[slot], self.bytes, wanted)
     }
 
     /// An object over `bytes` of this one, from `origin` on.
     pub fn derive(self: &Arc<Self>, flags: cl_mem_flags, kind: Kind, origin: u64, bytes: u64) -> Self {
-        self.storage.note_kept();
         Self {
             offset: self.offset + origin,
             parent: Some(self.clone()),

@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::region::{Corner, HostRegion, Region};
+use self::released::Keepers;
 pub use self::setup::MAX_DEFERRED_BYTES;
 use self::setup::Setup;
 use super::error::Result;
@@ -81,9 +82,10 @@ pub struct Storage {
     pub exposure: Exposure,
     written: AtomicBool,
     spoiled: AtomicBool,
-    kept: AtomicBool,
     /// Set if someone other than OpenCL and GL works on the bytes too.
     pub external: Option<External>,
+    /// This is last, so that an allocation which waits for the memory goes on once that is free.
+    keepers: Mutex<Keepers>,
 }
 
 #[derive(Default)]
@@ -141,8 +143,8 @@ impl Storage {
     fn new(gpus: &Arc<Gpus>, slot: Slot, model: Resource, exposure: Exposure) -> Self {
         let mut copies: SmallVec<_> = gpus.iter().map(|_| DeviceCopy::default()).collect();
         copies[slot] = DeviceCopy::current(model.clone());
-        let (in_place, written, spoiled, kept, external) = Default::default();
-        Self { gpus: gpus.clone(), model, copies, in_place, exposure, written, spoiled, kept, external }
+        let (in_place, written, spoiled, external, keepers) = Default::default();
+        Self { gpus: gpus.clone(), model, copies, in_place, exposure, written, spoiled, external, keepers }
     }
 
     /// A resource with the size and format of every copy.
@@ -234,15 +236,6 @@ impl Storage {
     /// Whether it [`Self::is_written`], and none of the commands that wrote to it has failed.
     pub fn has_results(&self) -> bool {
         self.is_written() && !self.spoiled.load(Relaxed)
-    }
-
-    /// Notes that a second memory object or a command buffer holds the storage, so that a release need not free it soon.
-    pub fn note_kept(&self) {
-        self.kept.store(true, Relaxed);
-    }
-
-    pub fn is_kept(&self) -> bool {
-        self.kept.load(Relaxed)
     }
 
     /// Copies the contents through the host, between all the commands that either device has been given and the next.

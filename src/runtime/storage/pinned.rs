@@ -19,6 +19,7 @@ impl Pinned {
     pub fn new(gpu: &Gpu, bytes: u64) -> Option<Self> {
         let buffer = Buffer::new(gpu.device(), bytes, Placement::Host).ok()?;
         let memory = buffer.mapped()?;
+        tracing::debug!("pinned {bytes} bytes for maps");
         PINNED.write().insert(memory.as_ptr().addr(), buffer);
         Some(Self(memory))
     }

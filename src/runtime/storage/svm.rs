@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use clutch_vulkan::{Buffer, Extent, Gpu, HostAllocation, HostMemory, Layout, Placement, Resource};
 use opencl_sys::*;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::addresses::Addresses;
 use super::mapping::Mappings;
-use super::released::Released;
+use super::released::Keeper;
 use super::{Corner, Exposure, Gpus, Region, Storage};
 use crate::runtime::error::{Result, ensure, error};
 
@@ -20,6 +20,8 @@ pub struct SvmBlock {
     pub storage: Arc<Storage>,
     pub host: HostMemory,
     pub mappings: Mappings,
+    /// Until the application asks for the block to be freed.
+    keeper: Mutex<Option<Keeper>>,
 }
 
 impl SvmBlock {
@@ -36,7 +38,8 @@ impl SvmBlock {
             host.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the host cannot use the device address {address:#x}"))?;
         let mut storage = Storage::new(gpus, 0, Resource::Buffer(buffer.clone()), exposure);
         storage.in_place = buffer.mapped().filter(|_| is_mapped);
-        Ok(Self { storage: Arc::new(storage), host, mappings: Mappings::default() })
+        let storage = Arc::new(storage);
+        Ok(Self { keeper: Mutex::new(Some(Keeper::new(&storage))), storage, host, mappings: Mappings::default() })
     }
 
     pub fn region(&self, offset: u64, bytes: u64) -> Region {
@@ -76,11 +79,19 @@ impl SvmBlocks {
         Ok(pointer)
     }
 
+    /// Notes that a command will free the block at `address`, if there is one.
+    pub fn note_released(&self, address: u64) {
+        if let Some(block) = self.0.read().get(&address) {
+            *block.keeper.lock() = None;
+        }
+    }
+
     pub fn free(&self, address: u64) -> Result<()> {
         let block = self.0.write().remove(&address);
         let block = block.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not from clSVMAlloc"))?;
         let (gpu, resource) = (block.storage.gpus[0].clone(), block.storage.model().clone());
-        let released = Released::new(block.host.bytes());
+        *block.keeper.lock() = None;
+        let released = block.storage.keepers.lock().released.clone();
         // The host's view goes first, since the device's address may be given out again as soon as it is free.
         drop(block);
         // A running kernel may still reach the block through a pointer in memory.

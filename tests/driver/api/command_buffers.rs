@@ -188,6 +188,55 @@ fn each_run_prints() {
 }
 
 #[test]
+fn many_launches_that_print_share_a_few_staging_blocks() {
+    let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+        let (commands, kernel) = (Commands::new(cl, 0), cl.kernel(r#"kernel void k(int n) { printf("%d ", n); }"#, ""));
+        (0..120).for_each(|index: i32| _ = commands.launch(&kernel, 1, &[&index]));
+        assert_eq!([commands.finalize(), commands.enqueue(&[])], [CL_SUCCESS; 2]);
+        cl.queue.finish().unwrap();
+    });
+    assert_eq!(output.stdout, String::from_iter((0..120).map(|index| format!("{index} "))));
+    assert!(output.stderr.matches("made a staging block").count() <= 16);
+}
+
+#[test]
+fn a_recording_ties_up_no_staging_block() {
+    let output = like_a_discrete_gpu().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+        let (target, large) = (cl.zeros::<i32>(2), cl.zeros::<i32>(1 << 20));
+        let record = |index: i32| {
+            let commands = Commands::new(cl, 0);
+            assert_eq!([commands.fill(&target, [index, -1], 8), commands.finalize()], [CL_SUCCESS; 2]);
+            (0..2).for_each(|_| assert_eq!((commands.enqueue(&[]), cl.read(&target)), (CL_SUCCESS, vec![index, -1])));
+            // This moves on to another block.
+            cl.read(&large);
+            commands
+        };
+        let first = &Vec::from_iter((0..16).map(record))[0];
+        assert_eq!((first.enqueue(&[]), cl.read(&target)), (CL_SUCCESS, vec![0, -1]));
+    });
+    assert_eq!(output.stderr.matches("recorded 1 commands into").count(), 16);
+    assert!(output.stderr.matches("made a staging block").count() < 8);
+}
+
+#[test]
+fn a_launch_keeps_its_arguments_while_it_is_empty_or_incomplete() {
+    let output = Process::new().with_cl(|cl| {
+        let source = r#"kernel void k(global int *a, int term) { printf("%d ", *a + term); }"#;
+        let commands = Commands::new(cl, CL_COMMAND_BUFFER_MUTABLE_KHR);
+        let emptied = commands.launch(&cl.kernel(source, ""), 1, &[&cl.buffer(&[10]), &0]);
+        let incomplete = commands.launch(&cl.kernel(source, ""), 1, &[&cl.buffer(&[20])]);
+        assert_eq!([commands.finalize(), commands.update(&[(emptied, 0, &[0; 4])])], [CL_SUCCESS; 2]);
+        let one = 1i32.to_ne_bytes();
+        assert_eq!(
+            [commands.update(&[(emptied, 1, &one), (incomplete, 1, &one)]), commands.enqueue(&[])],
+            [CL_SUCCESS; 2]
+        );
+        cl.queue.finish().unwrap();
+    });
+    assert_eq!(output.stdout, "11 21 ");
+}
+
+#[test]
 fn an_update_changes_later_runs_only_and_all_or_nothing() {
     with_both_memory_paths(|cl| {
         let commands = Commands::new(cl, CL_COMMAND_BUFFER_MUTABLE_KHR | CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR);

@@ -17,6 +17,7 @@ mod minimal;
 pub mod queues;
 mod stress;
 mod svm;
+mod temporaries;
 mod vendors;
 
 use opencl_sys::*;

@@ -137,7 +137,7 @@ fn random_graphs_from_eight_threads_match_a_sequential_model() {
     });
 }
 
-fn process_status(name: &str) -> usize {
+pub fn process_status(name: &str) -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     status.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }

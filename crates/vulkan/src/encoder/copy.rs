@@ -8,9 +8,7 @@ use smallvec::SmallVec;
 use super::dispatch::Dispatch;
 use super::shaders::{GROUP_ITEMS, Inputs, Shader};
 use super::{Encoder, GENERAL};
-use crate::{
-    Buffer, Capabilities, DeviceKind, Extent, HostMemory, Image, Layout, Place, Placement, Resource, Result, Use, conv,
-};
+use crate::{Buffer, Capabilities, DeviceKind, Extent, HostMemory, Image, Layout, Place, Resource, Result, Use, conv};
 
 /// Bounds the host memory that a copy of very many rows takes.
 const ROWS_PER_COMMAND: usize = 4096;
@@ -43,7 +41,7 @@ impl Encoder {
 
     /// Copies between any two boxes of the same number of bytes, through a packed buffer.
     pub fn copy_reshaped(&mut self, source: (&Place, Extent), target: (&Place, Extent)) -> Result<()> {
-        let between = Buffer::new(self.device(), source.1.bytes(), Placement::Device)?;
+        let between = self.scratch(source.1.bytes())?;
         let packed = |extent| Place::Buffer(between.clone(), Layout::packed(0, extent));
         self.copy(source.0, &packed(source.1), source.1)?;
         self.copy(&packed(target.1), target.0, target.1)
@@ -84,7 +82,7 @@ impl Encoder {
             return self.copy(&staging.place(extent), target, extent);
         }
         // A tile that is read many times crosses the bus once.
-        let tile = Buffer::new(self.device(), TILE_BYTES, Placement::Device)?;
+        let tile = self.scratch(TILE_BYTES)?;
         let tile_as = |extent| Place::Buffer(tile.clone(), Layout::packed(0, extent));
         self.copy(&staging.place(tile_extent), &tile_as(tile_extent), tile_extent)?;
         self.declare(&[tile_as(tile_extent).used(false), target.used(true)], false);

@@ -9,6 +9,7 @@ mod dispatch;
 mod hazard;
 mod ownership;
 mod shaders;
+mod temporary;
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use self::hazard::Hazards;
 use self::shaders::Shaders;
 use crate::device::Owned;
 use crate::memory::Memory;
-use crate::staging::StagingPool;
+use crate::staging::{Cursor, StagingPool};
 use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, Staging, Use, conv};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
@@ -78,7 +79,9 @@ pub struct Encoder {
     reaches_anywhere: bool,
     /// A command writes to memory that the host has mapped.
     writes_to_host: bool,
-    /// The staging memory that the commands hold.
+    /// A recording's staging memory.
+    own_staging: Cursor,
+    /// The staging and scratch memory that the commands hold.
     pub(crate) staged_bytes: u64,
     /// How many memory barriers it has, for the log.
     pub(crate) barriers: usize,
@@ -128,6 +131,7 @@ impl Encoder {
             other_objects: Vec::new(),
             reaches_anywhere: false,
             writes_to_host: false,
+            own_staging: Cursor::default(),
             staged_bytes: 0,
             barriers: 0,
             signals: Vec::new(),
@@ -197,14 +201,6 @@ impl Encoder {
         self.borrowed.clear();
         self.other_objects.clear();
         self.signals.clear();
-    }
-
-    /// Host memory that lasts as long as the commands, with undefined contents. At most 4 MiB.
-    pub fn staging(&mut self, bytes: u64) -> Result<Staging> {
-        let staging = self.supplies.staging(bytes)?;
-        self.staged_bytes += bytes;
-        self.hold(&staging.used(false).resource);
-        Ok(staging)
     }
 
     /// Announces what the next command uses, and orders it after the earlier commands that it conflicts with.
