@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, ensure};
 use cl3::gl::{CL_EGL_DISPLAY_KHR, CL_GL_CONTEXT_KHR, CL_GLX_DISPLAY_KHR};
 use glow::HasContext;
 use glutin::api::egl;
-use glutin::config::{Config, ConfigSurfaceTypes, ConfigTemplateBuilder};
+use glutin::config::{Api, Config, ConfigSurfaceTypes, ConfigTemplateBuilder};
 use glutin::context::{
     AsRawContext, ContextApi, ContextAttributes, ContextAttributesBuilder, GlProfile, PossiblyCurrentContext,
     RawContext,
@@ -77,7 +77,8 @@ impl Gl {
 
     /// `surfaces` is a kind that the display is sure to have a configuration for.
     fn surfaceless(display: &egl::display::Display, surfaces: ConfigSurfaceTypes) -> Result<Self> {
-        let template = ConfigTemplateBuilder::new().with_surface_type(surfaces).build();
+        // The default asks for OpenGL ES, which a Mesa may be built without.
+        let template = ConfigTemplateBuilder::new().with_api(Api::OPENGL).with_surface_type(surfaces).build();
         // SAFETY: no native window is involved.
         let context = unsafe {
             let config = display.find_configs(template)?.next().context("no EGL configuration")?;
