@@ -39,6 +39,8 @@ pub struct Features {
     pub signals_early: bool,
     /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
     pub slow_copies: bool,
+    /// On zink, what a shader stores to an imported texture does not reach Vulkan (Mesa 25.0).
+    pub loses_image_stores: bool,
     /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
     /// run it. Destroying a context clears those pointers only in programs that have not been deleted.
     pub programs_outlive_deletion: bool,
@@ -69,6 +71,7 @@ impl Features {
         semaphores: false,
         signals_early: false,
         slow_copies: false,
+        loses_image_stores: false,
         programs_outlive_deletion: false,
         shared_framebuffers: false,
     };
@@ -121,6 +124,7 @@ impl Features {
             semaphores: has("GL_EXT_semaphore_fd"),
             signals_early: is_mesa && gl.string(glow::VENDOR).starts_with("Intel"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
+            loses_image_stores: gl.string(glow::RENDERER).starts_with("zink"),
             programs_outlive_deletion: is_mesa,
             shared_framebuffers: is_mesa,
         }
