@@ -50,6 +50,11 @@ impl Pair {
         }
     }
 
+    /// A sized format with the packing of the application's image.
+    fn twin_format(&self) -> Option<u32> {
+        self.twin.surface.map(|twin| twin.internal_format)
+    }
+
     fn unchanged_original(&self, own: &Own<'_>) -> Result<&Original> {
         let original = self.original().filter(|original| original.change(own).is_none());
         original.ok_or_else(|| Error::Object(format!("{self} has been changed while acquired")))
@@ -60,7 +65,7 @@ impl Pair {
             Original::Buffer(buffer) => {
                 read_buffer(own, buffer.name, if part == Part::Corner { 1 } else { buffer.bytes })
             }
-            Original::Image(image) => read_image(own, image.surface, part),
+            Original::Image(image) => read_image(own, image, part, self.twin_format()),
         };
         own.check("reading a shared object").and(bytes)
     }
@@ -69,9 +74,7 @@ impl Pair {
     pub fn write(&self, own: &Own<'_>, part: Part, bytes: &[u8]) -> Result<()> {
         match self.unchanged_original(own)? {
             Original::Buffer(buffer) => write_buffer(own, buffer.name, bytes),
-            Original::Image(image) => {
-                write_image(own, image, part, self.twin.surface.map(|twin| twin.internal_format), bytes)?;
-            }
+            Original::Image(image) => write_image(own, image, part, self.twin_format(), bytes)?,
         }
         own.finish();
         own.check("writing a shared object")
@@ -108,8 +111,27 @@ fn read_buffer(own: &Own<'_>, name: u32, len: i64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn read_image(own: &Own<'_>, whole: Surface, part: Part) -> Result<Vec<u8>> {
-    let surface = part.of(whole);
+/// A texture of Clutch's through which a part of `image` must be read and written, by blits. A renderbuffer cannot be
+/// uploaded to. As to an `EGLImage`, a driver may keep an upload on the host, where the image does not see it, and
+/// NVIDIA's `glReadPixels` can give its first texel for all.
+fn stand_in(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>) -> Result<Option<(Surface, Name)>> {
+    let surface = part.of(image.surface);
+    let internal_format =
+        twin_format.filter(|_| image.likeness != Likeness::SameBytes).unwrap_or(surface.internal_format);
+    let is_drawn = surface.is_renderbuffer()
+        || surface.target == glow::TEXTURE_2D
+            && image.likeness != Likeness::SameBytes
+            && surface.check_renderable(own).is_ok();
+    let mut texture = Surface { target: glow::TEXTURE_2D, level: 0, internal_format, ..surface };
+    Ok(is_drawn.then(|| texture.allocate(own, None)).transpose()?.map(|name| (texture, name)))
+}
+
+fn read_image(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>) -> Result<Vec<u8>> {
+    let (mut surface, stand_in) = (part.of(image.surface), stand_in(own, image, part, twin_format)?);
+    if let Some((texture, _)) = &stand_in {
+        blit(own, &surface, texture);
+        surface = *texture;
+    }
     let mut bytes = vec![0; surface.bytes()];
     // NVIDIA's `glGetTexImage` misses writes by way of an `EGLImage`, but a framebuffer may clamp negative values.
     let is_signed_normalized = matches!(surface.packing.scalar, glow::BYTE | glow::SHORT) && !surface.is_integer();
@@ -124,24 +146,11 @@ fn read_image(own: &Own<'_>, whole: Surface, part: Part) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// `twin_format` is a sized format with the same packing.
 fn write_image(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>, bytes: &[u8]) -> Result<()> {
-    let surface = part.of(image.surface);
-    let internal_format =
-        twin_format.filter(|_| image.likeness != Likeness::SameBytes).unwrap_or(surface.internal_format);
-    // A renderbuffer cannot be uploaded to, and a driver may keep an upload on the host, where an `EGLImage` does not
-    // see it. So a texture stands in where it can.
-    let is_drawn = surface.is_renderbuffer()
-        || surface.target == glow::TEXTURE_2D
-            && image.likeness != Likeness::SameBytes
-            && surface.check_renderable(own).is_ok();
-    let mut texture = Surface { target: glow::TEXTURE_2D, level: 0, internal_format, ..surface };
-    let stand_in = is_drawn.then(|| texture.allocate(own, None)).transpose()?;
-    let target = if stand_in.is_some() { &texture } else { &surface };
+    let (surface, stand_in) = (part.of(image.surface), stand_in(own, image, part, twin_format)?);
+    let target = stand_in.as_ref().map_or(&surface, |(texture, _)| texture);
     // SAFETY: the slice has the surface's size, and no pixel buffer is bound between copies.
     unsafe { target.write(own, bytes[..surface.bytes()].as_ptr().cast()) };
-    if stand_in.is_some() {
-        blit(own, &texture, &surface);
-    }
+    stand_in.iter().for_each(|(texture, _)| blit(own, texture, &surface));
     Ok(())
 }
