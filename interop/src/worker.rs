@@ -180,13 +180,15 @@ fn serve(context: Box<dyn Sibling>, own: &Own<'_>, messages: Receiver<Message>) 
         }
     }
     let _visit = Visit::start();
-    if (exit.is_some() || !clutch_process::is_exiting()) && context.is_alive() {
-        if exit.is_some() && own.features.imports_crash_exit {
-            own.objects.delete_imports(own);
-        }
+    if exit.is_some() && context.is_alive() && own.features.imports_crash_exit {
+        own.objects.delete_imports(own);
+    }
+    let may_end =
+        if exit.is_some() { own.handles.system() == WindowSystem::Egl } else { !clutch_process::is_exiting() };
+    if may_end && context.is_alive() {
         drop(context);
     } else {
-        // Destroying it would reach into a driver or a connection that may be gone.
+        // Destroying it would reach into a driver that may be gone, or a display that the application may be using.
         std::mem::forget(context);
     }
 }
@@ -201,25 +203,23 @@ unsafe extern "C" fn display_closes(display: *mut Display, _: *mut XExtCodes) ->
     0
 }
 
-/// The workers that have an EGL context.
-static EGL_THREADS: Mutex<Vec<Weak<Thread>>> = Mutex::new(Vec::new());
+/// All workers.
+static THREADS: Mutex<Vec<Weak<Thread>>> = Mutex::new(Vec::new());
 
 /// Has the shutdown precede the exit handlers of the GL driver, which is set up by now.
 fn watch_exit(thread: &Arc<Thread>, system: WindowSystem) {
     static WATCHED: [Once; 2] = [const { Once::new() }; 2];
     WATCHED[system as usize].call_once(|| clutch_process::at_exit(Stage::Gl, process_exits));
-    if system == WindowSystem::Egl {
-        let mut threads = EGL_THREADS.lock();
-        threads.retain(|thread| thread.strong_count() > 0);
-        threads.push(Arc::downgrade(thread));
-    }
+    let mut threads = THREADS.lock();
+    threads.retain(|thread| thread.strong_count() > 0);
+    threads.push(Arc::downgrade(thread));
 }
 
-/// Ends the EGL contexts, for the sake of NVIDIA's exit handler: see [`Features::imports_crash_exit`]. A GLX context
-/// stays, since ending it would use a display that the application may be using too.
+/// Deletes the imports and ends the EGL contexts, for the sake of NVIDIA's exit handler: see
+/// [`Features::imports_crash_exit`].
 fn process_exits() {
     let (done, all_done) = mpsc::channel();
-    for thread in EGL_THREADS.lock().drain(..).filter_map(|thread| thread.upgrade()) {
+    for thread in THREADS.lock().drain(..).filter_map(|thread| thread.upgrade()) {
         let _ = thread.mailbox.0.send(Message::Exit(done.clone()));
     }
     drop(done);

@@ -30,7 +30,7 @@ pub struct Features {
     pub texture_buffer_range: bool,
     pub egl_images: bool,
     pub memory_objects: bool,
-    /// NVIDIA's EGL crashes in its exit handler if a share group still has imported memory and semaphores, and one of
+    /// NVIDIA's GL crashes in its exit handler if a share group still has imported memory and semaphores, and one of
     /// its contexts is current on another thread (driver 580).
     pub imports_crash_exit: bool,
     pub semaphores: bool,
