@@ -4,7 +4,7 @@ use ash::vk;
 
 use crate::{Error, Result};
 
-/// Four for ordinary work and one for work of high priority. Each queue adds to the time that opening a device takes.
+/// Four for ordinary work and one for work of high priority. On NVIDIA, each adds 17 ms to opening a device.
 const MOST_COMPUTE_QUEUES: u32 = 5;
 /// One for each direction of the bus.
 const MOST_TRANSFER_QUEUES: u32 = 2;
@@ -56,8 +56,8 @@ impl Families {
         Ok(Self { compute, transfer: group(transfer, 0, MOST_TRANSFER_QUEUES), binding: None, timestamp_bits })
     }
 
-    /// Chooses a queue for sparse binding, and returns whether there is one. It is a queue of its own if the device has
-    /// one to spare, so that making a buffer waits for no kernel.
+    /// Chooses a queue for sparse binding, and returns whether there is one. So that making a buffer waits for no
+    /// kernel, it is a transfer queue if one can bind, or else a queue of its own if the device has one to spare.
     pub fn add_binding_queue(&mut self, families: &[vk::QueueFamilyProperties]) -> bool {
         use vk::QueueFlags as Flags;
         // The families for video may need extensions.
@@ -74,7 +74,9 @@ impl Families {
             .filter(|&(index, family)| binds(family.queue_flags) && family.queue_count > taken(index))
             .min_by_key(|(_, family)| family.queue_flags.contains(Flags::GRAPHICS));
         let shared = binds(families[self.compute.family as usize].queue_flags).then_some((self.compute.family, 0));
-        self.binding = spare.map(|(index, _)| (index, taken(index))).or(shared);
+        let QueueGroup { family, hardware, .. } = self.transfer;
+        let transfer = (hardware > 0 && binds(families[family as usize].queue_flags)).then(|| (family, hardware - 1));
+        self.binding = transfer.or(spare.map(|(index, _)| (index, taken(index)))).or(shared);
         self.binding.is_some()
     }
 
@@ -112,7 +114,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn binding_gets_a_spare_queue_or_else_shares_the_first() {
+    fn binding_gets_a_transfer_queue_or_a_spare_one_or_else_shares_the_first() {
         // The binding queue, and the number of queues that are created in each family.
         let choose = |listed: &[(Flags, u32)]| {
             let family = |&(queue_flags, queue_count)| vk::QueueFamilyProperties {
@@ -129,7 +131,7 @@ mod tests {
         let (sparse, compute) = (Flags::SPARSE_BINDING, Flags::COMPUTE | Flags::TRANSFER);
         let all = compute | sparse | Flags::GRAPHICS;
         let discrete = [(all, 16), (Flags::TRANSFER | sparse, 2), (compute | sparse, 8)];
-        assert_eq!(choose(&discrete), (Some((2, 5)), vec![(2, 6), (1, 2)]));
+        assert_eq!(choose(&discrete), (Some((1, 1)), vec![(2, 5), (1, 2)]));
         assert_eq!(choose(&[(compute, 4), (sparse, 1)]), (Some((1, 0)), vec![(0, 4), (1, 1)]));
         assert_eq!(choose(&[(all, 1)]), (Some((0, 0)), vec![(0, 1)]));
         assert_eq!(choose(&[(compute, 1)]), (None, vec![(0, 1)]));

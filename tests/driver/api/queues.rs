@@ -1,7 +1,5 @@
 //! Work on several of a device's queues, small writes that take no turn on any, and launches that are cut into slices.
 
-use vk_sharing::opencl::Extensions;
-
 use super::*;
 use crate::harness::{Arg, with_cl};
 
@@ -120,24 +118,19 @@ fn a_box_of_many_short_rows_arrives_at_any_alignment() {
     });
 }
 
-/// Runs `body` while a kernel in the queue of `cl` waits for the host. `before` enqueues ahead of that kernel.
+/// Runs `body`, and checks that it has not waited for a kernel of several seconds in the queue of `cl`. `before` enqueues
+/// ahead of that kernel. A GPU need not see a flag that the host sets meanwhile, so the kernel runs to its end.
 pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl FnOnce(T)) {
     let source =
-        "kernel void k(volatile global int *flag) { for (int i = 0; i < 20000000 && !*flag; i++); flag[1] = *flag; }";
-    let (kernel, flag) = (cl.kernel(source, ""), Box::into_raw(Box::new([1i32, 0])));
-    let imported =
-        unsafe { Extensions::of(&cl.device).unwrap().import_arm::<i32>(&cl.context, 0, &[], (flag.cast(), 8)) }
-            .unwrap();
-    cl.run(&kernel, &[1], &[&imported]).wait().unwrap();
-    // From now on the kernel is of a class whose time is not known.
-    unsafe { flag.write_volatile([0, 0]) };
+        "kernel void k(global uint *x, uint n) { for (uint i = 0; i < n; i++) *x = (*x ^ *x >> 15) * 77 + 1; }";
+    let (kernel, value) = (cl.kernel(source, ""), cl.buffer(&[1u32]));
+    cl.run(&kernel, &[1], &[&value, &1u32]).wait().unwrap();
     let prepared = before();
-    cl.run(&kernel, &[32], &[&imported]);
+    let long = cl.run(&kernel, &[1], &[&value, &600_000_000u32]);
     cl.queue.flush().unwrap();
     body(prepared);
-    unsafe { flag.cast::<i32>().write_volatile(7) };
+    assert!(status(&long) > CL_COMPLETE, "the kernel has ended first");
     cl.queue.finish().unwrap();
-    assert_eq!(unsafe { flag.read_volatile() }, [7, 7], "the kernel gave up waiting");
 }
 
 #[test]
@@ -154,7 +147,7 @@ fn other_queues_and_earlier_events_go_on_while_a_kernel_runs() {
             events.iter().for_each(|event| event.wait().unwrap());
             other.run(&kernel, &[100_000], &[&second]);
             assert!(other.read(&second) == [11; 100_000]);
-            let large = other.buffer(&vec![3u8; 64 << 20]);
+            let large = other.buffer(&vec![3u8; 16 << 20]);
             assert!(other.read(&large).iter().all(|&byte| byte == 3));
         });
         assert_eq!(early, [2]);

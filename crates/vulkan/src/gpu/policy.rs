@@ -15,6 +15,9 @@ pub const LINGER: Duration = Duration::from_millis(1);
 /// While it looks by itself, a busy program pays for no wake-up call.
 pub const IDLE_TIMEOUT: Duration = Duration::from_millis(50);
 
+/// The same while another queue is at work. Small commands beside long ones are those whose delay counts most.
+pub const IDLE_TIMEOUT_BESIDE_WORK: Duration = Duration::from_secs(1);
+
 /// A batch takes no more work past this cost. Kernels reset a GPU whose job runs for seconds, the soonest being amdgpu
 /// after 2, so this leaves room for costs that are a hundred times too low.
 pub const MAX_BATCH_COST: Duration = Duration::from_millis(20);
@@ -46,8 +49,8 @@ pub fn is_too_far_ahead(batches: usize, commands: usize, staged_bytes: u64) -> b
     batches > 256 || commands > 4096 || staged_bytes > 128 << 20
 }
 
-/// How long a waiting thread polls before it blocks. Waking from a blocking wait adds about 30 microseconds on a GPU.
-/// A software device needs the core more than the waiter does.
+/// How long a waiting thread polls before it blocks. Waking from a blocking wait adds 30 microseconds on a GPU, and up to
+/// 250 in a virtual machine. A software device needs the core more than the waiter does.
 pub fn polling_time(capabilities: &Capabilities) -> Duration {
-    if capabilities.kind == DeviceKind::Software { Duration::ZERO } else { Duration::from_millis(2) }
+    if capabilities.kind == DeviceKind::Software { Duration::ZERO } else { Duration::from_millis(5) }
 }

@@ -6,7 +6,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clutch_process::Visit;
 use parking_lot::MutexGuard;
@@ -86,6 +86,10 @@ impl Gpu {
         Ok(())
     }
 
+    fn idle_timeout(&self) -> Duration {
+        if self.queues.iter().any(Queue::is_busy) { policy::IDLE_TIMEOUT_BESIDE_WORK } else { policy::IDLE_TIMEOUT }
+    }
+
     /// Freed memory is kept for reuse only while some queue is in use.
     fn count_active_queues(&self, change: isize) {
         let mut active = self.active_queues.lock();
@@ -162,7 +166,7 @@ impl DeviceQueue<'_> {
                         gpu.retire_in(gpu.retiring.lock(), [queue.index]);
                     }
                 });
-            } else if last_activity.elapsed() < policy::IDLE_TIMEOUT {
+            } else if last_activity.elapsed() < gpu.idle_timeout() {
                 queue.wake.wait_for(&mut state, policy::LINGER);
             } else {
                 gpu.count_active_queues(-1);
