@@ -58,8 +58,8 @@ fn writes_through_maps_and_host_pointers_are_repeated() {
             cl.queue.enqueue_unmap_mem_object(buffer.get(), mapped, &[]).unwrap();
         }
     });
-    // A map for writing shows the program the contents too.
-    assert_repeats(1..=2, 4);
+    // A map for writing shows the program the contents too, but for its own memory, which no command has changed yet.
+    assert_repeats(1..=2, 3);
 }
 
 #[test]
