@@ -1,7 +1,9 @@
-//! One Vulkan queue with its timeline: records commands into batches, submits them and waits for them, all in order.
+//! One Vulkan queue with its timeline: records commands into batches, and submits them in order.
 //!
 //! A command makes four calls: [`DeviceQueue::after`], [`DeviceQueue::reserve`], [`DeviceQueue::record`] and
 //! [`DeviceQueue::observe`]. Batches are cut before the third and after the fourth, and so between commands.
+
+mod wait;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,14 +16,12 @@ use clutch_process::Visit;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+pub(super) use self::wait::WAIT_SLICE;
 use super::batch::{Batch, Observer, Ticket};
 use super::{Gpu, policy};
 use crate::device::Owned;
 use crate::encoder::Purpose;
 use crate::{Device, Encoder, Error, Result, Semaphore, fault};
-
-/// Blocking waits end this often, to notice a device that another thread found lost.
-pub(super) const WAIT_SLICE: Duration = Duration::from_millis(100);
 
 pub(super) struct Queue {
     pub index: usize,
@@ -54,19 +54,6 @@ pub(super) struct State {
     /// The serial of the last batch whose observers must hear of it without delay.
     pub notify_up_to: u64,
     pub thread: Thread,
-}
-
-impl State {
-    /// The serial of the last batch in flight that is beyond the policy's limits, if each counted `weight` times.
-    pub fn one_too_many(&self, weight: usize) -> Option<u64> {
-        let (mut batches, mut commands, mut staged_bytes) = (0, 0, 0);
-        let is_beyond = |batch: &Batch| {
-            (batches, commands) = (batches + weight, commands + batch.commands * weight);
-            staged_bytes += batch.encoder.staged_bytes * weight as u64;
-            policy::is_too_far_ahead(batches, commands, staged_bytes).then_some(batch.serial)
-        };
-        self.in_flight.iter().rev().map(|batch| &**batch).find_map(is_beyond)
-    }
 }
 
 /// What the queue's own thread is doing.
@@ -276,26 +263,6 @@ impl<'a> DeviceQueue<'a> {
         if ticket.serial > self.queue.submitted.load(Relaxed) { self.submit(state) } else { Ok(()) }
     }
 
-    /// Waits until the device has reached a point in this queue.
-    pub(super) fn wait(self, ticket: Ticket) -> Result<()> {
-        let mut state = self.queue.state.lock();
-        self.submit_up_to(ticket, &mut state)?;
-        let _visit = Visit::start();
-        // Begin the next batch while we wait, to keep that off the next launch. A failure will recur there.
-        if state.begun.is_none() {
-            state.begun = self.begin(&mut state).ok();
-        }
-        drop(state);
-        let deadline = Instant::now() + policy::polling_time(self.gpu.device().capabilities());
-        while Instant::now() < deadline {
-            if self.completed()? >= ticket.serial {
-                return Ok(());
-            }
-            std::hint::spin_loop();
-        }
-        self.block(ticket.serial)
-    }
-
     fn begin(self, state: &mut State) -> Result<Box<Batch>> {
         let new = || Encoder::new(&self.gpu.supplies, self.queue.purpose).map(Batch::new);
         let mut batch = state.spare.pop().map_or_else(new, Ok)?;
@@ -323,16 +290,6 @@ impl<'a> DeviceQueue<'a> {
         Ok(state.open.as_mut().expect("just opened"))
     }
 
-    /// Waits for a device that is too far behind, and frees what the awaited batches hold. This may be the thread that
-    /// would retire them, which is busy here.
-    fn keep_pace(self, state: &mut MutexGuard<'_, State>) -> Result<()> {
-        let Some(serial) = state.one_too_many(1) else { return Ok(()) };
-        MutexGuard::unlocked(state, || self.block(serial))?;
-        let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
-        complete.take(policy::RETIRE_BACKLOG).for_each(|batch| batch.encoder.release());
-        Ok(())
-    }
-
     pub(super) fn submit(self, state: &mut State) -> Result<()> {
         self.gpu.check_alive()?;
         let Some(mut batch) = state.open.take() else { return Ok(()) };
@@ -349,36 +306,6 @@ impl<'a> DeviceQueue<'a> {
             self.gpu.wants_retiring.store(true, Relaxed);
         }
         result.map_err(|error| self.lose(&error))
-    }
-
-    fn is_running_dry(self) -> bool {
-        self.completed().map_or(true, |done| done + policy::ENOUGH_AHEAD > self.queue.submitted.load(Relaxed))
-    }
-
-    /// The serial of the last complete batch.
-    pub(super) fn completed(self) -> Result<u64> {
-        self.gpu.check_alive()?;
-        // SAFETY: the timeline is this device's.
-        let value = unsafe { self.gpu.device().raw.get_semaphore_counter_value(self.queue.timeline.raw) };
-        value.map_err(|error| self.lose(&error.into()))
-    }
-
-    fn block(self, serial: u64) -> Result<()> {
-        while !self.block_for(serial, WAIT_SLICE)? {}
-        Ok(())
-    }
-
-    /// Returns whether the batch completed in time.
-    pub(super) fn block_for(self, serial: u64, timeout: Duration) -> Result<bool> {
-        self.gpu.check_alive()?;
-        let (semaphores, values) = ([self.queue.timeline.raw], [serial]);
-        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: the timeline is this device's.
-        match unsafe { self.gpu.device().raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
-            Ok(()) => Ok(true),
-            Err(vk::Result::TIMEOUT) => Ok(false),
-            Err(error) => Err(self.lose(&error.into())),
-        }
     }
 
     /// Gives the device up. After any failure to submit or wait, it is unknown which commands ran.

@@ -1,0 +1,91 @@
+//! Finding out how far the device has come in a queue, and waiting for it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use ash::vk;
+use clutch_process::Visit;
+use parking_lot::MutexGuard;
+
+use super::{DeviceQueue, State};
+use crate::Result;
+use crate::gpu::batch::{Batch, Ticket};
+use crate::gpu::policy;
+
+/// Blocking waits end this often, to notice a device that another thread found lost.
+pub(in crate::gpu) const WAIT_SLICE: Duration = Duration::from_millis(100);
+
+impl State {
+    /// The serial of the last batch in flight that is beyond the policy's limits, if each counted `weight` times.
+    pub fn one_too_many(&self, weight: usize) -> Option<u64> {
+        let (mut batches, mut commands, mut staged_bytes) = (0, 0, 0);
+        let is_beyond = |batch: &Batch| {
+            (batches, commands) = (batches + weight, commands + batch.commands * weight);
+            staged_bytes += batch.encoder.staged_bytes * weight as u64;
+            policy::is_too_far_ahead(batches, commands, staged_bytes).then_some(batch.serial)
+        };
+        self.in_flight.iter().rev().map(|batch| &**batch).find_map(is_beyond)
+    }
+}
+
+impl DeviceQueue<'_> {
+    /// Waits until the device has reached a point in this queue.
+    pub(in crate::gpu) fn wait(self, ticket: Ticket) -> Result<()> {
+        let mut state = self.queue.state.lock();
+        self.submit_up_to(ticket, &mut state)?;
+        let _visit = Visit::start();
+        // Begin the next batch while we wait, to keep that off the next launch. A failure will recur there.
+        if state.begun.is_none() {
+            state.begun = self.begin(&mut state).ok();
+        }
+        drop(state);
+        let deadline = Instant::now() + policy::polling_time(self.gpu.device().capabilities());
+        while Instant::now() < deadline {
+            if self.completed()? >= ticket.serial {
+                return Ok(());
+            }
+            std::hint::spin_loop();
+        }
+        self.block(ticket.serial)
+    }
+
+    /// Waits for a device that is too far behind, and frees what the awaited batches hold. This may be the thread that
+    /// would retire them, which is busy here.
+    pub(super) fn keep_pace(self, state: &mut MutexGuard<'_, State>) -> Result<()> {
+        let Some(serial) = state.one_too_many(1) else { return Ok(()) };
+        MutexGuard::unlocked(state, || self.block(serial))?;
+        let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
+        complete.take(policy::RETIRE_BACKLOG).for_each(|batch| batch.encoder.release());
+        Ok(())
+    }
+
+    pub(super) fn is_running_dry(self) -> bool {
+        self.completed().map_or(true, |done| done + policy::ENOUGH_AHEAD > self.queue.submitted.load(Relaxed))
+    }
+
+    /// The serial of the last complete batch.
+    pub(in crate::gpu) fn completed(self) -> Result<u64> {
+        self.gpu.check_alive()?;
+        // SAFETY: the timeline is this device's.
+        let value = unsafe { self.gpu.device().raw.get_semaphore_counter_value(self.queue.timeline.raw) };
+        value.map_err(|error| self.lose(&error.into()))
+    }
+
+    fn block(self, serial: u64) -> Result<()> {
+        while !self.block_for(serial, WAIT_SLICE)? {}
+        Ok(())
+    }
+
+    /// Returns whether the batch completed in time.
+    pub(in crate::gpu) fn block_for(self, serial: u64, timeout: Duration) -> Result<bool> {
+        self.gpu.check_alive()?;
+        let (semaphores, values) = ([self.queue.timeline.raw], [serial]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: the timeline is this device's.
+        match unsafe { self.gpu.device().raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
+            Ok(()) => Ok(true),
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            Err(error) => Err(self.lose(&error.into())),
+        }
+    }
+}
