@@ -113,10 +113,13 @@ impl Blocks {
             return Ok(Block { memory, bytes, mapped: None });
         }
         // SAFETY: the memory is new and visible to the host.
-        let mapped = unsafe {
-            let mapped = device.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
-            mapped.inspect_err(|_| device.free_memory(memory, None))
+        let mapped = unsafe { device.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()) };
+        // Out of address space, Mesa 26's lavapipe lets both calls succeed, and gives what `mmap` gave it.
+        let Some(mapped) = mapped.ok().filter(|&start| start != libc::MAP_FAILED).and_then(NonNull::new) else {
+            // SAFETY: nothing is bound to it.
+            unsafe { device.free_memory(memory, None) };
+            return Err(crate::Error::OutOfHostMemory);
         };
-        Ok(Block { memory, bytes, mapped: NonNull::new(mapped.map_err(|_| crate::Error::OutOfHostMemory)?.cast()) })
+        Ok(Block { memory, bytes, mapped: Some(mapped.cast()) })
     }
 }
