@@ -50,7 +50,7 @@ pub fn hide(context: Context<'_>, code: &Code) -> Code {
     let opaque = find_opaque(code);
     rewrite(context, code, |builder, value, args| {
         let inst = &code.values[value];
-        if inst.op == Op::Cast(Cast::Float) && !is_loaded(code, inst.args[0]) {
+        if converts_computed_float(code, value).is_some_and(|from| from != Type::F16) {
             let operand = disguise(builder, args[0]);
             return Some(builder.cast(Cast::Float, operand, inst.ty));
         }
@@ -68,6 +68,17 @@ pub fn hide(context: Context<'_>, code: &Code) -> Code {
         }
         Some(builder.inst(inst.op, inst.ty, &args))
     })
+}
+
+/// Keeps the rounding in `(float)(half)x`, which NVIDIA's compiler turns into `x` even under `NoContraction`. Returns
+/// nothing if no computed `half` is widened.
+pub fn keep_half_roundings(context: Context<'_>, code: &Code) -> Option<Code> {
+    let widens_half = |value: Value| converts_computed_float(code, value) == Some(Type::F16);
+    code.values.keys().find(|&value| widens_half(value))?;
+    Some(rewrite(context, code, |builder, value, args| {
+        let operand = widens_half(value).then(|| disguise(builder, args[0]))?;
+        Some(builder.cast(Cast::Float, operand, code.ty(value)))
+    }))
 }
 
 /// Leaves Intel's compiler no `fma` whose factors it could both find to be constants.
@@ -95,8 +106,11 @@ pub fn hide_factors(context: Context<'_>, code: &Code) -> Code {
     })
 }
 
-fn is_loaded(code: &Code, value: Value) -> bool {
-    matches!(code.values[value].op, Op::Load(_) | Op::Extract)
+/// The type of the operand, if this is a conversion between floats of one that does not come straight from memory.
+fn converts_computed_float(code: &Code, value: Value) -> Option<Type> {
+    let inst = &code.values[value];
+    let operand = &code.values[*inst.args.first().filter(|_| inst.op == Op::Cast(Cast::Float))?];
+    (!matches!(operand.op, Op::Load(_) | Op::Extract)).then_some(operand.ty)
 }
 
 /// Where the operands of exact arithmetic start among its arguments.

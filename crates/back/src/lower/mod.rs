@@ -48,6 +48,9 @@ pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     if let Some(code) = float_zeros::keep_signs(context, &lowered.code) {
         lowered.code = code;
     }
+    if let Some(code) = float_zeros::keep_half_roundings(context, &lowered.code) {
+        lowered.code = code;
+    }
     if context.target.caps_loops {
         loop_cap::detect(context, &mut lowered.code);
     }
