@@ -17,7 +17,10 @@ struct Thread(Sender<Callback>);
 impl Thread {
     fn start(name: &str) -> Self {
         let (sender, receiver) = mpsc::channel::<Callback>();
-        let serve = move || receiver.into_iter().for_each(|callback| callback());
+        let serve = move || {
+            clutch_process::watch_for_exit_in_callbacks();
+            receiver.into_iter().for_each(|callback| callback());
+        };
         if let Err(error) = std::thread::Builder::new().name(name.into()).spawn(serve) {
             tracing::error!("callbacks will run on the threads that cause them: {error}");
         }

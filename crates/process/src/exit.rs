@@ -124,6 +124,21 @@ fn watch_this_thread() {
     let _ = WATCH.try_with(|_| ());
 }
 
+/// For a thread of Clutch's that runs the application's code and never ends, unless that code calls `exit`.
+pub fn watch_for_exit_in_callbacks() {
+    struct Watch;
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            extern "C" fn hold_other_threads() {
+                shut_down(wait_for_rest);
+            }
+            register(hold_other_threads);
+        }
+    }
+    thread_local!(static WATCH: Watch = const { Watch });
+    WATCH.with(|_| ());
+}
+
 pub(crate) fn install() {
     register(last);
 }
