@@ -122,7 +122,7 @@ fn a_box_of_many_short_rows_arrives_at_any_alignment() {
 /// ahead of that kernel. A GPU need not see a flag that the host sets meanwhile, so the kernel runs to its end.
 pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl FnOnce(T)) {
     let source =
-        "kernel void k(global uint *x, uint n) { for (uint i = 0; i < n; i++) *x = (*x ^ *x >> 15) * 77 + 1; }";
+        "kernel void k(global uint *to, uint n) { uint x = 1; while (n--) x = (x ^ x >> 15) * 77 + 1; *to = x; }";
     let (kernel, value) = (cl.kernel(source, ""), cl.buffer(&[1u32]));
     cl.run(&kernel, &[1], &[&value, &1u32]).wait().unwrap();
     let prepared = before();
