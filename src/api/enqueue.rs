@@ -75,9 +75,10 @@ impl Enqueue {
         if self.queue.gpu().wants_retiring() {
             self.queue.gpu().retire_completed();
         }
-        // A command that fails by itself within the call fails the call.
+        // A command that fails by itself within the call fails the call. A kernel's result goes by its event, however soon.
         let (status, abandoned) = (event.status(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-        if blocking != CL_FALSE || (status < CL_COMPLETE && (status != abandoned || self.queue.gpu().is_lost())) {
+        let is_own_failure = || self.queue.gpu().is_lost() || (status != abandoned && !event.may_fail_late());
+        if blocking != CL_FALSE || (status < CL_COMPLETE && is_own_failure()) {
             let listed = self.wait_list.iter().any(|event| event.poll() < CL_COMPLETE);
             ensure!(!listed, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
             self.queue.check_health()?;

@@ -210,6 +210,11 @@ impl Event {
         status
     }
 
+    /// Whether the command was recorded, and its result is checked once the device has run it.
+    pub fn may_fail_late(&self) -> bool {
+        self.state.lock().may_fail_late
+    }
+
     /// The error with which this event's failure began, if that was a command's.
     pub fn cause(&self) -> Option<Error> {
         self.state.lock().fault.as_ref().map(|fault| fault.error.clone())
