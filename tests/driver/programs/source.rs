@@ -105,6 +105,21 @@ fn warnings_are_logged_silenced_or_fatal() {
 }
 
 #[test]
+fn the_pragma_of_an_unknown_extension_is_a_warning_like_any_other() {
+    with_cl(|cl| {
+        let enabling = |name: &str| format!("#pragma OPENCL EXTENSION {name} : enable\nkernel void k() {{}}");
+        assert!(log(cl, &cl.build(&enabling("cl_khr_fp46"), "")).contains(":1:26: warning: "));
+        assert!(cl.try_build(&enabling("cl_khr_fp46"), "-Werror").unwrap_err().contains("'cl_khr_fp46'"));
+        let known =
+            ["cl_khr_byte_addressable_store", "cl_khr_gl_sharing", "cl_khr_expect_assume", "cl_khr_depth_images"];
+        for standard in ["CL1.2", "CL3.0"] {
+            let source = known.map(enabling).map(|source| source.replace("kernel void k() {}", "")).concat();
+            assert_eq!(log(cl, &cl.build(&source, &format!("-Werror -cl-std={standard}"))), "");
+        }
+    });
+}
+
+#[test]
 fn a_failed_build_names_the_cause() {
     let doubling = (1..40).map(|n| format!("int f{n}(int x) {{ return f{0}(x) * f{0}(x + {n}); }}\n", n - 1));
     let doubling = format!("int f0(int x) {{ barrier(0); return x; }}\n{}", doubling.collect::<String>());

@@ -40,8 +40,6 @@ const ALWAYS: &[&str] = &[
     // With this macro the default header defines extensions whether the device has them or not.
     "-U__SPIR__",
     "-D__OPENCL_VERSION__=300",
-    // Clang warns of the pragma of any extension that needs none.
-    "-Wno-error=ignored-pragmas",
     // C99 only warns of these, and programs written for other drivers have them.
     "-Wno-error=int-conversion",
     "-Wno-error=implicit-int",
@@ -51,6 +49,17 @@ const ALWAYS: &[&str] = &[
 /// Clang's own extensions that need nothing of the device. A program turns each on with a pragma.
 const CLANG_EXTENSIONS: &str =
     "+cl_clang_storage_class_specifiers,+__cl_clang_bitfields,+__cl_clang_non_portable_kernel_param_types";
+
+/// Extensions of the API alone, whose pragmas programs write all the same.
+const API_EXTENSIONS: &[&str] = &[
+    "cl_khr_icd",
+    "cl_khr_gl_sharing",
+    "cl_khr_gl_event",
+    "cl_khr_egl_image",
+    "cl_khr_egl_event",
+    "cl_khr_image2d_from_buffer",
+    "cl_khr_il_program",
+];
 
 /// Precedes each source. Clang's own `CLK_NULL_RESERVE_ID` is a cast of a constant, and LLVM 22 crashes as it folds
 /// that; it leaves volatile memory alone.
@@ -91,7 +100,11 @@ impl<'a> Job<'a> {
         options: &Options,
         dialect: &Dialect,
     ) -> Result<Job<'a>, Failure> {
-        let source = [PRELUDE, source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source)].concat();
+        // Clang warns of the pragma of any extension that it has not heard of, and hears of one by its `begin`.
+        let declare =
+            |name| format!("#pragma OPENCL EXTENSION {name} : begin\n#pragma OPENCL EXTENSION {name} : end\n");
+        let known: String = dialect.extensions.iter().chain(API_EXTENSIONS).map(declare).collect();
+        let source = [known.as_bytes(), PRELUDE, source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source)].concat();
         Self::without_prelude(clang, &source, headers, options, dialect)
     }
 
