@@ -14,6 +14,14 @@ pub struct Error {
     /// The code's name in the specification.
     pub name: &'static str,
     pub message: String,
+    /// It answers "no" to a question that correct programs ask, and so is no news for a log or a callback.
+    pub is_answer: bool,
+}
+
+impl Error {
+    pub fn into_answer(self) -> Self {
+        Self { is_answer: true, ..self }
+    }
 }
 
 impl fmt::Display for Error {
@@ -25,7 +33,7 @@ impl fmt::Display for Error {
 /// An [`Error`] from the name of a code and a format string.
 macro_rules! error {
     ($code:ident, $($message:tt)+) => {
-        $crate::runtime::error::Error { code: $code, name: stringify!($code), message: format!($($message)+) }
+        $crate::runtime::error::Error { code: $code, name: stringify!($code), message: format!($($message)+), is_answer: false }
     };
 }
 

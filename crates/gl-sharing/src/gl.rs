@@ -155,6 +155,19 @@ impl Deref for Gl {
     }
 }
 
+/// Connects to the default X display until the process ends, and returns whether that worked.
+///
+/// A server resets when its last client leaves, unless it was told not to, and turns new ones away meanwhile. Vulkan and
+/// EGL each connect for a moment, so without this the next connection may fail.
+pub fn hold_x_display() -> bool {
+    let Ok(x) = xlib::Xlib::open().map(|x| Box::leak(Box::new(x))) else { return false };
+    (0..10).any(|attempt| {
+        std::thread::sleep(attempt * std::time::Duration::from_millis(20));
+        // SAFETY: a null name means the default.
+        !unsafe { (x.XOpenDisplay)(ptr::null()) }.is_null()
+    })
+}
+
 /// Asks for the compatibility profile, in the newest version that the driver has.
 fn attributes() -> ContextAttributes {
     ContextAttributesBuilder::new()

@@ -6,4 +6,4 @@ mod cl;
 mod gl;
 
 pub use cl::{Arg, Cl};
-pub use gl::{Gl, RenderTarget};
+pub use gl::{Gl, RenderTarget, hold_x_display};

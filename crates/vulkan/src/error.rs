@@ -6,8 +6,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("no Vulkan loader: install the package libvulkan1")]
-    NoLoader,
+    #[error("no Vulkan loader ({0}): install the package libvulkan1")]
+    NoLoader(String),
+    #[error(
+        "a Vulkan driver is installed, but does not load: {0}. If the program brings libraries of its own, or sets \
+         LD_LIBRARY_PATH, they may hide those that the driver needs"
+    )]
+    BrokenDriver(String),
     #[error("no Vulkan driver: install the package mesa-vulkan-drivers, or your GPU vendor's driver")]
     NoDriver,
     #[error("the device is out of memory")]

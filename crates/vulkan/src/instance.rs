@@ -7,12 +7,15 @@ use std::sync::OnceLock;
 use ash::vk;
 use clutch_float_modes::DefaultModes;
 use clutch_settings as settings;
+use parking_lot::Mutex;
 
 use crate::{Adapter, Error, Result};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 static SKIPPED: OnceLock<Vec<Error>> = OnceLock::new();
+/// Why drivers did not load, in the Vulkan loader's words.
+static BROKEN_DRIVERS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// The devices that can run Clutch, real GPUs first. `CLUTCH_DEVICES` picks and orders them.
 pub fn adapters() -> Result<&'static [Adapter]> {
@@ -20,7 +23,7 @@ pub fn adapters() -> Result<&'static [Adapter]> {
     ADAPTERS.get_or_init(enumerate).as_deref().map_err(Error::clone)
 }
 
-/// An [`Error::Skipped`] for each Vulkan device that cannot run Clutch.
+/// An error for each Vulkan driver that does not load, and for each device that cannot run Clutch.
 pub fn skipped_devices() -> &'static [Error] {
     let _ = adapters();
     SKIPPED.get().map_or(&[], Vec::as_slice)
@@ -31,10 +34,15 @@ fn enumerate() -> Result<Vec<Adapter>> {
     let _modes = DefaultModes::enter();
     // The instance lives as long as the process: drivers do not survive being torn down from an exit handler.
     // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
-    let entry = Box::leak(Box::new(unsafe { ash::Entry::load() }.map_err(|_| Error::NoLoader)?));
-    let instance = &*Box::leak(Box::new(create_instance(entry)?));
+    let entry = Box::leak(Box::new(unsafe { ash::Entry::load() }.map_err(|cause| Error::NoLoader(cause.to_string()))?));
+    let instance = create_instance(entry);
+    let mut skipped = Vec::from_iter(BROKEN_DRIVERS.lock().drain(..).map(Error::BrokenDriver));
+    skipped.iter().for_each(|error| tracing::warn!("{error}"));
+    let no_driver = || skipped.first().cloned().unwrap_or(Error::NoDriver);
+    let instance = instance.map_err(|error| if let Error::NoDriver = error { no_driver() } else { error })?;
+    let instance = &*Box::leak(Box::new(instance));
     // SAFETY: the instance is valid.
-    let physical_devices = unsafe { instance.enumerate_physical_devices() }.map_err(|_| Error::NoDriver)?;
+    let physical_devices = unsafe { instance.enumerate_physical_devices() }.map_err(|_| no_driver())?;
     // SAFETY: the physical devices belong to the instance.
     let properties = |physical| unsafe { instance.get_physical_device_properties(physical) };
 
@@ -43,7 +51,7 @@ fn enumerate() -> Result<Vec<Adapter>> {
         clutch_process::forbid_children();
     }
 
-    let (mut adapters, mut skipped) = (Vec::new(), Vec::new());
+    let mut adapters = Vec::new();
     for physical in physical_devices {
         match Adapter::new(instance, physical) {
             Ok(adapter) => adapters.push(adapter),
@@ -57,7 +65,7 @@ fn enumerate() -> Result<Vec<Adapter>> {
     }
     let skipped = SKIPPED.get_or_init(|| skipped);
     if adapters.is_empty() {
-        return Err(skipped.first().cloned().unwrap_or(Error::NoDriver));
+        return Err(skipped.last().cloned().unwrap_or(Error::NoDriver));
     }
     adapters.sort_by_key(|adapter| adapter.capabilities().kind);
     Ok(if settings::DEVICES.raw().is_some() { select(adapters) } else { adapters })
@@ -83,14 +91,19 @@ fn select(adapters: Vec<Adapter>) -> Vec<Adapter> {
 
 fn create_instance(entry: &ash::Entry) -> Result<ash::Instance> {
     let application = vk::ApplicationInfo::default().engine_name(c"Clutch").api_version(vk::API_VERSION_1_2);
-    let info = vk::InstanceCreateInfo::default().application_info(&application);
+    let mut listener = vk::DebugUtilsMessengerCreateInfoEXT::default()
+        .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+        .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
+        .pfn_user_callback(Some(note_broken_driver));
+    // The loader itself has the first of these.
+    let extensions = [ash::ext::debug_utils::NAME.as_ptr(), ash::ext::validation_features::NAME.as_ptr()];
+    let info = vk::InstanceCreateInfo::default().application_info(&application).push_next(&mut listener);
     if !settings::VALIDATE.is_on() {
         // SAFETY: `info` is complete and outlives the call.
-        return Ok(unsafe { entry.create_instance(&info, None) }?);
+        return Ok(unsafe { entry.create_instance(&info.enabled_extension_names(&extensions[..1]), None) }?);
     }
 
     let layers = [VALIDATION_LAYER.as_ptr()];
-    let extensions = [ash::ext::debug_utils::NAME.as_ptr(), ash::ext::validation_features::NAME.as_ptr()];
     let checks: &[_] = match settings::VALIDATE.text() {
         Some("sync") => &[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION],
         _ => &[],
@@ -114,6 +127,22 @@ fn create_instance(entry: &ash::Entry) -> Result<ash::Instance> {
     // SAFETY: the extension is enabled, and the messenger lives as long as the instance.
     unsafe { ash::ext::debug_utils::Instance::new(entry, &instance).create_debug_utils_messenger(&messenger, None) }?;
     Ok(instance)
+}
+
+unsafe extern "system" fn note_broken_driver(
+    _severity: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _types: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    _user_data: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the loader passes valid data, whose message is a C string.
+    let message = unsafe { (*data).message_as_c_str() }.unwrap_or_default().to_string_lossy();
+    let mut broken = BROKEN_DRIVERS.lock();
+    // The loader passes on the dynamic linker's message, which names a library. Its other errors say what follows.
+    if message.contains(".so") && !broken.iter().any(|known| *known == message) {
+        broken.push(message.into());
+    }
+    vk::FALSE
 }
 
 unsafe extern "system" fn report_finding(

@@ -58,6 +58,9 @@ impl From<Result<String>> for Finding {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
+    if is_set("DISPLAY") {
+        gl_sharing::hold_x_display();
+    }
     if let Some(trial) = args.only {
         // SAFETY: `alarm` has no preconditions. Its signal ends the process.
         unsafe { libc::alarm(TRIAL_SECONDS) };
@@ -71,7 +74,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     if is_well {
         for skipped in clutch_vulkan::skipped_devices() {
-            report("Other device", Finding::Skipped(skipped.to_string()))?;
+            report("Not usable", Finding::Skipped(skipped.to_string()))?;
         }
         report("Registration", registration()?)?;
         let (mut verdicts, mut sharing) = (Vec::new(), None);
@@ -146,8 +149,12 @@ fn registration() -> Result<Finding> {
     })
 }
 
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
 fn examine(trial: Trial, route: Option<(&Setting, &str)>) -> Finding {
-    if let Some(variable) = trial.display().filter(|name| env::var_os(name).is_none_or(|value| value.is_empty())) {
+    if let Some(variable) = trial.display().filter(|name| !is_set(name)) {
         return Finding::Skipped(format!("not tried, as {variable} is not set"));
     }
     if let Some((setting, value)) = route {
@@ -160,8 +167,10 @@ fn examine(trial: Trial, route: Option<(&Setting, &str)>) -> Finding {
     };
     let mut remedies = GL_REMEDIES.iter().filter(|_| trial.uses_gl());
     let advice = match remedies.find(|&&remedy| attempt(trial, Some(remedy)).is_ok()) {
+        // The setting is the cure only if the trial still fails without it.
+        Some(_) if attempt(trial, None).is_ok() => "It passed when tried again, so it fails only at times.".into(),
         Some((setting, value)) => format!("Set {}={value}, with which this works.", setting.name),
-        None => trial.advice().into(),
+        None => trial.advice(&error.to_string()).into(),
     };
     Finding::Fails(format!("{error:#}\n{advice}"))
 }

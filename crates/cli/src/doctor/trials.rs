@@ -19,6 +19,10 @@ const SOURCE: &str = "
 const VALUES: u32 = 1024;
 const SIDE: u8 = 64;
 
+/// Two causes that a failed trial of GL can name.
+const NO_CONTEXT: &str = "there is no GL context";
+const TOO_OLD: &str = "this trial needs OpenGL 3.0";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Trial {
     Kernel,
@@ -72,9 +76,15 @@ impl Trial {
         )
     }
 
-    /// What to do when it fails, and no setting helps.
-    pub fn advice(self) -> &'static str {
+    /// What to do when it fails with this `complaint`, and no setting helps.
+    pub fn advice(self, complaint: &str) -> &'static str {
         match self {
+            _ if complaint.contains(TOO_OLD) => {
+                "Update the GL driver, and unset MESA_GL_VERSION_OVERRIDE if it is set."
+            }
+            _ if self.uses_gl() && !self.is_long() && !complaint.contains(NO_CONTEXT) => {
+                "GL itself works, so this is a fault of Clutch's or of the GL driver. Please report it."
+            }
             Self::Kernel => "Set CLUTCH_DEVICES to another device of `clutch info`, or CLUTCH_CLANG to another clang.",
             Self::Glx => "Check DISPLAY. Install libgl1, and libgl1-mesa-dri or your GPU vendor's GL driver.",
             Self::EglX11 => "Check DISPLAY. Install libegl1, and libegl-mesa0 or your GPU vendor's EGL driver.",
@@ -104,7 +114,10 @@ impl Trial {
             Self::EglWayland => Gl::wayland_egl(),
             Self::EglHeadless => Gl::headless_egl(),
         };
-        gl_round_trip(&gl.context("there is no GL context")?)
+        let gl = gl.context(NO_CONTEXT)?;
+        let glow::Version { major, minor, .. } = *gl.version();
+        ensure!(major >= 3, "{TOO_OLD}, and {} has {major}.{minor}", gl.renderer());
+        gl_round_trip(&gl)
     }
 }
 

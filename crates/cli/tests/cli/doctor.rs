@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use clutch_test_support::{Running, TIME_LIMIT, Weston, Xvfb, run};
+use clutch_test_support::{Output, Running, TIME_LIMIT, Weston, Xvfb, run};
 
 use crate::{Build, lacks};
 
@@ -89,22 +89,56 @@ fn it_gives_the_drivers_own_reason() {
     assert!(verdict == "FAILED" && text.contains("device was lost") && text.contains("CLUTCH_DEVICES"), "{output}");
 }
 
-#[test]
-fn it_survives_a_crash_and_finds_the_setting_that_avoids_it() {
-    // This stands for a GL driver that crashes on every route but one.
+/// Runs the doctor as if a GL driver crashed in each process for which `condition`, in C, holds.
+fn with_fault(condition: &str) -> Output {
     let source = r#"#include <signal.h>
         #include <stdlib.h>
         #include <string.h>
+        #include <sys/stat.h>
         __attribute__((constructor)) static void load(int count, char **words) {
             const char *route = getenv("CLUTCH_GL_ROUTE");
-            if (!strcmp(words[count - 1], "egl-headless") && !(route && !strcmp(route, "host")))
+            if (CONDITION)
                 raise(SIGKILL);
         }"#;
     let build = Build::new();
-    fs::write(build.file("fault.c"), source).unwrap();
+    fs::write(build.file("fault.c"), source.replace("CONDITION", condition)).unwrap();
     run(Command::new("cc").args(["-shared", "-fPIC", "fault.c", "-o", "fault.so"]).current_dir(build.file("")))
         .success();
-    let output = run(build.clutch(&["doctor"]).env("LD_PRELOAD", "./fault.so"));
+    run(build.clutch(&["doctor"]).env("LD_PRELOAD", "./fault.so"))
+}
+
+#[test]
+fn it_survives_a_crash_and_finds_the_setting_that_avoids_it() {
+    let output = with_fault(r#"!strcmp(words[count - 1], "egl-headless") && !(route && !strcmp(route, "host"))"#);
     let (verdict, text) = finding(&output.stdout, "EGL headless");
     assert!(verdict == "FAILED" && text.contains("crashed") && text.contains("Set CLUTCH_GL_ROUTE=host"), "{output}");
+}
+
+#[test]
+fn it_names_no_setting_as_the_cure_of_a_fault_that_has_passed() {
+    let output = with_fault("!strcmp(words[count - 1], \"egl-headless\") && mkdir(\"crashed once\", 0700) == 0");
+    let (verdict, text) = finding(&output.stdout, "EGL headless");
+    assert!(verdict == "FAILED" && text.contains("only at times") && !text.contains("CLUTCH_GL"), "{output}");
+}
+
+#[test]
+fn it_gives_the_version_of_a_gl_that_is_too_old() {
+    let output = run(Build::new().clutch(&["doctor"]).env("MESA_GL_VERSION_OVERRIDE", "2.1"));
+    let (verdict, text) = finding(&output.stdout, "EGL headless");
+    assert!(verdict == "FAILED" && text.contains("has 2.1") && !text.contains("Install"), "{output}");
+}
+
+#[test]
+fn it_gives_the_loaders_reason_why_a_vulkan_driver_does_not_load() {
+    let build = Build::new();
+    let manifest =
+        r#"{"file_format_version": "1.0.0", "ICD": {"library_path": "./libgpu.so", "api_version": "1.3.0"}}"#;
+    fs::write(build.file("gpu.json"), manifest).unwrap();
+    fs::write(build.file("gpu.c"), "extern int newer_symbol; int get(void) { return newer_symbol; }").unwrap();
+    run(Command::new("cc").args(["-shared", "-fPIC", "gpu.c", "-o", "libgpu.so"]).current_dir(build.file("")))
+        .success();
+    let output = run(build.clutch(&["doctor"]).env("VK_DRIVER_FILES", build.file("gpu.json")));
+    let (verdict, text) = finding(&output.stdout, "Device");
+    assert!(verdict == "FAILED" && text.contains("undefined symbol: newer_symbol"), "{output}");
+    assert!(!output.stdout.contains("DISPLAY") && !output.stdout.contains("install the package"), "{output}");
 }
