@@ -33,7 +33,9 @@ fn import_memory(
             [CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_DMA_BUF_ARM] => is_dma_buf = true,
             [CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_HOST_ARM]
             | [CL_IMPORT_TYPE_PROTECTED_ARM | CL_IMPORT_DMA_BUF_DATA_CONSISTENCY_WITH_HOST_ARM, 0] => {}
-            [name, value] => bail!(CL_INVALID_PROPERTY, "Clutch imports no memory with {name:#x} = {value:#x}"),
+            [name, value] => {
+                bail!(CL_INVALID_PROPERTY, "Clutch imports no memory with {} = {value:#x}", named(name as u64))
+            }
         }
     }
     let extension = if is_dma_buf { "cl_arm_import_memory_dma_buf" } else { "cl_arm_import_memory_host" };

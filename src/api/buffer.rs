@@ -65,7 +65,8 @@ fn create_sub_buffer(
     ensure!(
         create_type == CL_BUFFER_CREATE_TYPE_REGION,
         CL_INVALID_VALUE,
-        "{create_type:#x} is not a way to create one"
+        "{} is not a way to create one",
+        named(create_type)
     );
     let region = region.require("buffer_create_info")?;
     let (origin, size) = (region.origin as u64, region.size as u64);

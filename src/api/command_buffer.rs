@@ -33,7 +33,7 @@ fn create_command_buffer(
         match name {
             CL_COMMAND_BUFFER_FLAGS_KHR => flags = value,
             CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR => has_group_limits = asserts_group_limits(value)?,
-            _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a property of command buffers"),
+            _ => bail!(CL_INVALID_VALUE, "{} is not a property of command buffers", named(name)),
         }
     }
     let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR | CL_COMMAND_BUFFER_MUTABLE_KHR;

@@ -20,7 +20,7 @@ pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<H
                 ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
             }
             _ if GL_PROPERTIES.contains(&name) => {}
-            _ => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
+            _ => bail!(CL_INVALID_PROPERTY, "{} is not a context property", named(name as u64)),
         }
     }
     gl_handles(pairs)

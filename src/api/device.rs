@@ -31,7 +31,7 @@ pub fn devices_of_type(wanted: cl_device_type) -> Result<Vec<Arc<Device>>> {
     if devices.is_empty() {
         match clutch_vulkan::adapters() {
             Err(cause) => bail!(CL_DEVICE_NOT_FOUND, "{cause}"),
-            Ok(_) => bail!(CL_DEVICE_NOT_FOUND, "no device has the type {wanted:#x}"),
+            Ok(_) => return Err(error!(CL_DEVICE_NOT_FOUND, "no device has the type {wanted:#x}").into_answer()),
         }
     }
     Ok(devices)

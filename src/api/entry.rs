@@ -41,7 +41,9 @@ pub fn call<T: Argument>(
         Ok(value) => log::call(name, arguments, Ok(value)),
         Err(error) => {
             log::call(name, arguments, Err(error));
-            context().inspect(|context| context.notify(&format!("{name}: {error}")));
+            if !error.is_answer {
+                context().inspect(|context| context.notify(&format!("{name}: {error}")));
+            }
         }
     }
     result

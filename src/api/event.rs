@@ -46,7 +46,11 @@ fn get_event_info(event: Handle<Event>, name: cl_event_info, info: Info) -> Resu
 #[entry_point(clGetEventProfilingInfo)]
 fn get_event_profiling_info(event: Handle<Event>, name: cl_profiling_info, info: Info) -> Result<Answered> {
     let Some([queued, submitted, started, ended]) = event.get()?.times() else {
-        bail!(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not that of a complete command in a profiling queue")
+        return Err(error!(
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event is not that of a complete command in a profiling queue"
+        )
+        .into_answer());
     };
     match name {
         CL_PROFILING_COMMAND_QUEUED => info.value::<cl_ulong>(queued),

@@ -85,7 +85,9 @@ impl<'a> Request<'a> {
         let kind = match (kind, export) {
             (Some(kind), None) => kind,
             (None, Some(name)) if name == u64::from(CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR) => HandleType::OpaqueFd,
-            (None, Some(name)) => bail!(CL_INVALID_PROPERTY, "memory cannot be exported as handle type {name:#x}"),
+            (None, Some(name)) => {
+                bail!(CL_INVALID_PROPERTY, "memory cannot be exported as handle type {}", named(name))
+            }
             (Some(_), Some(_)) => bail!(CL_INVALID_PROPERTY, "imported memory cannot be exported"),
             (None, None) => {
                 let has_list = properties.list(CL_MEM_DEVICE_HANDLE_LIST_KHR).is_some();
@@ -170,7 +172,8 @@ impl<'a> Request<'a> {
 
     /// The value of a property that Vulkan or DRM has in 32 bits.
     fn narrow(&self, name: cl_uint) -> Result<Option<u32>> {
-        let narrow = |value| u32::try_from(value).map_err(|_| error!(CL_INVALID_PROPERTY, "{name:#x} is {value:#x}"));
+        let narrow =
+            |value| u32::try_from(value).map_err(|_| error!(CL_INVALID_PROPERTY, "{} is {value:#x}", named(name)));
         self.properties.value(name).map(narrow).transpose()
     }
 
@@ -208,7 +211,7 @@ pub fn export_parameter(mem: &Mem, name: cl_mem_info) -> Result<cl_ulong> {
         CL_MEM_CREATE_FLAGS_CLUTCH => Some(parameters.create_flags.into()),
         _ => None,
     };
-    value.ok_or_else(|| error!(CL_INVALID_VALUE, "{name:#x} is not a parameter of this object"))
+    value.ok_or_else(|| error!(CL_INVALID_VALUE, "{} is not a parameter of this object", named(name)))
 }
 
 /// The types of external memory that all of these devices import.

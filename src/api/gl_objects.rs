@@ -119,7 +119,7 @@ fn create_gl_texture(
     let context = sharing_context(context, flags)?;
     let format = find_format(format)?;
     let in_gl = matches!(format.order, order::R | order::RG | order::RGBA | order::SRGBA);
-    ensure!(in_gl, CL_IMAGE_FORMAT_NOT_SUPPORTED, "GL has no textures of channel order {:#x}", format.order);
+    ensure!(in_gl, CL_IMAGE_FORMAT_NOT_SUPPORTED, "GL has no textures of channel order {}", named(format.order));
     let desc = desc.get().filter(Desc::is_bare);
     let desc =
         desc.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc is null, or has a pitch or a parent"))?;
@@ -133,7 +133,7 @@ fn create_gl_texture(
 fn source(mem: &Mem) -> Result<Source> {
     match mem.gl.as_ref().map(|link| link.origin) {
         Some(Origin::Gl(source)) => Ok(source),
-        _ => bail!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL object"),
+        _ => return Err(error!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL object").into_answer()),
     }
 }
 
@@ -164,7 +164,7 @@ fn get_gl_object_info(
 fn get_gl_texture_info(mem: Handle<Mem>, name: cl_gl_texture_info, info: Info) -> Result<Answered> {
     let mem = mem.get()?;
     let (Source::Texture { target, level, .. }, Some(image)) = (source(&mem)?, mem.image()) else {
-        bail!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL texture")
+        return Err(error!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL texture").into_answer());
     };
     match name {
         CL_GL_TEXTURE_TARGET => info.value::<cl_GLenum>(target),

@@ -93,7 +93,12 @@ impl<T: Object> Handle<T> {
     }
 
     fn invalid(self, reason: &str) -> Error {
-        Error { code: T::INVALID.0, name: T::INVALID.1, message: format!("the handle {self:?} {reason}") }
+        Error {
+            code: T::INVALID.0,
+            name: T::INVALID.1,
+            message: format!("the handle {self:?} {reason}"),
+            is_answer: false,
+        }
     }
 }
 

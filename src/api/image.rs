@@ -63,18 +63,16 @@ pub fn find_format(format: In<cl_image_format>) -> Result<&'static Format> {
         CL_DEPTH => matches!(channel_type, CL_UNORM_INT16 | CL_FLOAT),
         _ => false,
     };
-    ensure!(valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "order {order:#x} with type {channel_type:#x} is not a format");
+    ensure!(valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{} is not a format", image_format(order, channel_type));
     let format = Format::find(order, channel_type);
-    format.ok_or_else(|| {
-        error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "no device has order {order:#x} with type {channel_type:#x}")
-    })
+    format.ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "no device has {}", image_format(order, channel_type)))
 }
 
 /// The image that `desc` describes, and the first device that can hold it.
 pub fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format, desc: &Desc) -> Result<(Image, Slot)> {
     let shape = shape_of(desc.image_type);
     let shape =
-        shape.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{:#x} is not an image type", desc.image_type))?;
+        shape.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{} is not an image type", named(desc.image_type)))?;
     ensure!(desc.mip_levels == 0 && desc.samples == 0, CL_INVALID_IMAGE_DESCRIPTOR, "mip levels and samples must be 0");
     let size = match shape {
         ImageShape::D1 | ImageShape::D1Buffer => [desc.width, 1, 1],
@@ -96,8 +94,13 @@ pub fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format,
     // An image with no access flag may well be only read, as programs do with formats that nothing can write.
     let access = kernel_access(if flags & CL_MEM_WRITE_ONLY == 0 { CL_MEM_READ_ONLY } else { flags });
     let slot = context.devices.iter().position(|device| holds(device) && device.supports_image(format, shape, access));
-    let slot =
-        slot.ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "no device can {access:?} {:?}", format.vulkan))?;
+    let slot = slot.ok_or_else(|| {
+        error!(
+            CL_IMAGE_FORMAT_NOT_SUPPORTED,
+            "no device has {access:?} images of {}",
+            image_format(format.order, format.channel_type)
+        )
+    })?;
     Ok((image, slot))
 }
 
@@ -245,7 +248,8 @@ fn get_supported_image_formats(
 ) -> Result<()> {
     let context = context.get()?;
     check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-    let shape = shape_of(image_type).ok_or_else(|| error!(CL_INVALID_VALUE, "{image_type:#x} is not an image type"))?;
+    let shape =
+        shape_of(image_type).ok_or_else(|| error!(CL_INVALID_VALUE, "{} is not an image type", named(image_type)))?;
     ensure!(formats.capacity() != Some(0), CL_INVALID_VALUE, "the list has room for no entry");
     let supported = |format: &&Format| {
         context.devices.iter().any(|device| device.supports_image(format, shape, kernel_access(flags)))

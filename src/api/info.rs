@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 use std::fmt;
 
+use clutch_names::named;
 use opencl_sys::*;
 
 use super::handle::Handle;
-use crate::runtime::error::{Result, bail, ensure};
+use crate::runtime::error::{Result, ensure, error};
 
 /// Room for the answer to a query, and a place for its size.
 #[derive(Clone, Copy)]
@@ -89,7 +90,7 @@ impl Info {
     }
 
     pub fn unknown(self, name: cl_uint) -> Result<Answered> {
-        bail!(CL_INVALID_VALUE, "{name:#06x} is not a query that this object answers")
+        Err(error!(CL_INVALID_VALUE, "{} is not a query that this object answers", named(name)).into_answer())
     }
 
     fn reserve(self, bytes: usize) -> Result<Answered> {

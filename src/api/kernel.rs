@@ -166,7 +166,7 @@ pub fn set_exec_info(kernel: &Kernel, name: cl_kernel_exec_info, size: usize, va
             let wanted = value.cast::<cl_bool>().require("param_value")? != CL_FALSE;
             ensure!(!wanted, CL_INVALID_OPERATION, "no device has fine-grained system memory");
         }
-        _ => bail!(CL_INVALID_VALUE, "{name:#x} is not execution information"),
+        _ => bail!(CL_INVALID_VALUE, "{} is not execution information", named(name)),
     }
     Ok(())
 }

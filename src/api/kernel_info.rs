@@ -52,7 +52,9 @@ fn get_kernel_arg_info(
     let kernel = kernel.get()?;
     let arg = declared_arg(&kernel, index)?;
     let Some(source) = &arg.info else {
-        bail!(CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program does not describe its arguments")
+        return Err(
+            error!(CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program does not describe its arguments").into_answer()
+        );
     };
     match name {
         CL_KERNEL_ARG_NAME => info.text(&source.name),

@@ -1,13 +1,24 @@
 //! `CLUTCH_LOG`. Without it, Clutch prints nothing.
 
 use std::fmt::{self, Debug};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Once;
 
-use tracing::Level;
+use clutch_names::named;
+use opencl_sys::cl_uint;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::argument::Arguments;
 use super::enqueue::EventOut;
+use super::info::Info;
 use crate::runtime::error::Error;
+
+/// After so many different lines, the log forgets which it has said.
+const MAX_REMEMBERED: usize = 4096;
 
 /// Sets logging up, once. The subscriber and the panic hook are those of this library's own copy of Rust's runtime.
 pub fn start() {
@@ -18,10 +29,30 @@ pub fn start() {
             let level = clutch_settings::LOG.text().filter(|text| *text != "1").and_then(|text| text.parse().ok());
             let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
             let logger = logger.with_timer(tracing_subscriber::fmt::time::uptime());
-            let _ =
-                tracing::subscriber::set_global_default(logger.with_max_level(level.unwrap_or(Level::INFO)).finish());
+            let level = level.unwrap_or(Level::INFO);
+            let once = (level <= Level::INFO).then(SayOnce::default);
+            let _ = tracing::subscriber::set_global_default(logger.with_max_level(level).finish().with(once));
         }
     });
+}
+
+/// Drops a line that was said before. A mistake in a program's loop would otherwise bury all else.
+#[derive(Default)]
+struct SayOnce {
+    hasher: RandomState,
+    said: Mutex<FxHashSet<u64>>,
+}
+
+impl<S: Subscriber> Layer<S> for SayOnce {
+    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
+        let mut line = String::new();
+        event.record(&mut |_: &Field, value: &dyn Debug| line += &format!("{value:?}"));
+        let mut said = self.said.lock();
+        if said.len() == MAX_REMEMBERED {
+            said.clear();
+        }
+        said.insert(self.hasher.hash_one(line))
+    }
 }
 
 /// Logs an error in a forked child, where a thread that is gone may hold the logger's locks.
@@ -34,9 +65,15 @@ pub fn without_locks(message: &str) {
 /// The arguments of a call, with their names.
 pub fn list(arguments: Arguments<'_>) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        (0..)
-            .zip(arguments)
-            .try_for_each(|(index, (name, value))| write!(f, "{}{name}: {value:?}", if index > 0 { ", " } else { "" }))
+        let is_query = arguments.iter().any(|(_, value)| value.as_a::<Info>().is_some());
+        for (index, &(name, value)) in arguments.iter().enumerate() {
+            write!(f, "{}{name}: ", if index > 0 { ", " } else { "" })?;
+            match value.as_a::<cl_uint>().filter(|_| is_query && name == "name") {
+                Some(query) => write!(f, "{}", named(query))?,
+                None => write!(f, "{value:?}")?,
+            }
+        }
+        Ok(())
     })
 }
 
@@ -55,6 +92,7 @@ pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Er
     let listed = list(arguments);
     match result {
         Ok(value) => tracing::trace!(target: "clutch", "{name}({listed}) = {}", success(arguments, value)),
+        Err(error) if error.is_answer => tracing::debug!(target: "clutch", "{name}({listed}): {error}"),
         Err(error) if tracing::enabled!(Level::TRACE) => {
             tracing::error!(target: "clutch", "{name}({listed}): {error}")
         }

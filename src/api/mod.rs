@@ -53,6 +53,7 @@ mod prelude {
     pub use std::sync::Arc;
 
     pub use clutch_macros::entry_point;
+    pub use clutch_names::{image_format, named};
     pub use opencl_sys::*;
 
     pub use super::enqueue::{Enqueue, EventOut};

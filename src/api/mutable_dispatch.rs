@@ -74,7 +74,7 @@ fn command_nd_range_kernel(
         match name {
             CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR if value & !UPDATABLE_FIELDS == 0 => updatable = value,
             CL_MUTABLE_DISPATCH_ASSERTS_KHR => has_group_limits |= asserts_group_limits(value)?,
-            _ => bail!(CL_INVALID_VALUE, "{name:#x} = {value:#x} is not a property of a kernel's command"),
+            _ => bail!(CL_INVALID_VALUE, "{} = {value:#x} is not a property of a kernel's command", named(name)),
         }
     }
     ensure!(!(has_group_limits && local.is_null()), CL_INVALID_VALUE, "an assertion on work-groups needs their size");

@@ -197,10 +197,11 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
 }
 
 /// The pairs of a list from [`Properties::to_vec`]. A name that occurs twice is the error `code`.
-pub fn distinct_pairs<T: PartialEq + fmt::LowerHex>(list: &[T], code: cl_int) -> Result<&[[T; 2]]> {
+pub fn distinct_pairs<T: Copy + PartialEq + TryInto<u64>>(list: &[T], code: cl_int) -> Result<&[[T; 2]]> {
     let (pairs, _) = list.as_chunks::<2>();
     for (index, [name, _]) in pairs.iter().enumerate() {
-        ensure!(pairs[..index].iter().all(|[other, _]| other != name), code, "the property {name:#x} is given twice");
+        let is_new = pairs[..index].iter().all(|[other, _]| other != name);
+        ensure!(is_new, code, "the property {} is given twice", clutch_names::named((*name).try_into().unwrap_or(0)));
     }
     Ok(pairs)
 }

@@ -126,7 +126,11 @@ fn get_program_info(program: Handle<Program>, name: cl_program_info, info: Info)
         }
         CL_PROGRAM_IL => info.list(if let Origin::Il { bytes, .. } = &program.origin { bytes.as_slice() } else { &[] }),
         CL_PROGRAM_BINARY_SIZES => info.list(&binaries().iter().map(Vec::len).collect::<Vec<_>>()),
-        CL_PROGRAM_BINARIES => info.scatter(&binaries()),
+        CL_PROGRAM_BINARIES => {
+            let binaries = binaries();
+            program.remember_source(&binaries);
+            info.scatter(&binaries)
+        }
         CL_PROGRAM_NUM_KERNELS => info.value(kernel_names(&program)?.len()),
         CL_PROGRAM_KERNEL_NAMES => info.text(kernel_names(&program)?.join(";")),
         // These two describe the constructors of OpenCL 2.2's C++, which OpenCL 3.0 dropped.

@@ -27,9 +27,14 @@ impl PropertyList {
             if name == 0 {
                 break;
             }
-            ensure!(list.list(name).is_none(), CL_INVALID_PROPERTY, "the property {name:#x} is given twice");
+            ensure!(list.list(name).is_none(), CL_INVALID_PROPERTY, "the property {} is given twice", named(name));
             let (start, is_list) = (list.words.len(), lists.contains(&name));
-            ensure!(is_list || is_single(name), CL_INVALID_PROPERTY, "{name:#x} is not a property of such an object");
+            ensure!(
+                is_list || is_single(name),
+                CL_INVALID_PROPERTY,
+                "{} is not a property of such an object",
+                named(name)
+            );
             let rest = (start..).map_while(|index| properties.word(index));
             let count = if is_list { rest.clone().take_while(|&word| word != 0).count() } else { 1 };
             list.words.extend(rest.take(count + usize::from(is_list)));

@@ -52,7 +52,7 @@ fn create_command_queue_with_properties(
                     _ => bail!(CL_INVALID_VALUE, "{value:#x} is not a queue priority"),
                 }
             }
-            _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
+            _ => bail!(CL_INVALID_VALUE, "{} is not a queue property", named(name)),
         }
     }
     check_flags(flags)?;

@@ -9,9 +9,14 @@ use crate::runtime::sampler::{ADDRESSING_MODES, Sampler, addressing_mode};
 
 fn state(normalized: cl_bool, addressing: cl_addressing_mode, filter: cl_filter_mode) -> Result<SamplerState> {
     ensure!(normalized <= CL_TRUE, CL_INVALID_VALUE, "{normalized} is not a boolean");
-    ensure!(matches!(filter, CL_FILTER_NEAREST | CL_FILTER_LINEAR), CL_INVALID_VALUE, "{filter:#x} is not a filter");
+    ensure!(
+        matches!(filter, CL_FILTER_NEAREST | CL_FILTER_LINEAR),
+        CL_INVALID_VALUE,
+        "{} is not a filter",
+        named(filter)
+    );
     let Some(&(_, addressing)) = ADDRESSING_MODES.iter().find(|(mode, _)| *mode == addressing) else {
-        bail!(CL_INVALID_VALUE, "{addressing:#x} is not an addressing mode")
+        bail!(CL_INVALID_VALUE, "{} is not an addressing mode", named(addressing))
     };
     Ok(SamplerState { normalized: normalized == CL_TRUE, addressing, linear: filter == CL_FILTER_LINEAR })
 }
@@ -38,7 +43,7 @@ fn create_sampler_with_properties(
             (Ok(CL_SAMPLER_NORMALIZED_COORDS), Ok(value)) => normalized = value,
             (Ok(CL_SAMPLER_ADDRESSING_MODE), Ok(value)) => addressing = value,
             (Ok(CL_SAMPLER_FILTER_MODE), Ok(value)) => filter = value,
-            _ => bail!(CL_INVALID_VALUE, "{name:#x} = {value:#x} is not a sampler property"),
+            _ => bail!(CL_INVALID_VALUE, "{} = {value:#x} is not a sampler property", named(name)),
         }
     }
     Ok(Handle::give(Sampler::new(context, state(normalized, addressing, filter)?, properties)))

@@ -65,7 +65,7 @@ fn create_semaphore_with_properties(
         (None, None | Some([])) => Reach::Private,
         (None, Some(&[name])) => match handle_type(name) {
             Some(&(_, kind)) => Reach::Exportable(kind),
-            None => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a semaphore handle type"),
+            None => bail!(CL_INVALID_PROPERTY, "{} is not a semaphore handle type", named(name)),
         },
         (None, Some(_)) => bail!(CL_INVALID_VALUE, "a semaphore can be exported as only one handle type"),
     };
@@ -110,7 +110,7 @@ fn get_semaphore_handle_for_type(
     let slot = semaphore.context.slot(&device.get()?)?;
     ensure!(slot == semaphore.slot, CL_INVALID_DEVICE, "the semaphore is of another device");
     let is_exportable = export_type(&semaphore) == Some(handle_type);
-    ensure!(is_exportable, CL_INVALID_VALUE, "the semaphore was not made to be exported as {handle_type:#x}");
+    ensure!(is_exportable, CL_INVALID_VALUE, "the semaphore was not made to be exported as {}", named(handle_type));
     // An export may take the signal, so it happens only if the application has room for the result.
     let fd = if handle.room_for::<cl_int>().is_some_and(|room| room > 0) { semaphore.export()? } else { None };
     handle.value::<cl_int>(fd.map_or(-1, IntoRawFd::into_raw_fd))

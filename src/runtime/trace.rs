@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clutch_capture_format::{Slice, Timeline};
 use clutch_process::Process;
@@ -16,6 +17,9 @@ use super::call::{Call, thread_id};
 
 /// Above every thread's number.
 const FIRST_QUEUE_TRACK: u32 = 1 << 30;
+
+/// A user notices a compile of this length, and may take it for a stall.
+const LONG_COMPILE: Duration = Duration::from_secs(1);
 
 /// With the process that started it: a forked child must leave the file alone.
 static TRACER: OnceLock<(Process, Mutex<Option<Tracer>>)> = OnceLock::new();
@@ -66,6 +70,27 @@ pub fn show<T>(category: &str, body: impl FnOnce() -> T, describe: impl FnOnce(&
     result
 }
 
+/// Runs a step of compiling, and shows it in the timeline and the log.
+pub fn compiling<T>(step: impl Display, details: impl FnOnce() -> Details, body: impl FnOnce() -> T) -> T {
+    let (start, result) = (Instant::now(), show("build", body, |_| (step.to_string(), details())));
+    log_compile(step, start.elapsed());
+    result
+}
+
+fn log_compile(step: impl Display, time: Duration) {
+    if time >= LONG_COMPILE {
+        tracing::info!("the compiler took {time:.1?} to {step}");
+    } else {
+        tracing::debug!("the compiler took {time:.1?} to {step}");
+    }
+}
+
+/// Like [`compiling`], for a step that the Vulkan driver took between these times, in the queue of `track`.
+pub fn compiled_in_queue(step: &str, track: Option<Track>, [start, end]: [u64; 2]) {
+    log_compile(step, Duration::from_nanos(end.saturating_sub(start)));
+    track.inspect(|track| track.add("build", step, [start, end], &[]));
+}
+
 /// The track of an OpenCL queue.
 #[derive(Clone, Copy)]
 pub struct Track {
@@ -78,14 +103,17 @@ impl Track {
     pub fn show(self, call: Call, kernel: Option<&str>, [queued, start, end]: [u64; 3]) {
         let name = kernel.unwrap_or(call.function.trim_start_matches("clEnqueue"));
         let waited = format!("{:?}", Duration::from_nanos(start.saturating_sub(queued)));
-        let details = &[("call", call.number.to_string()), ("waited", waited)];
+        self.add("command", name, [start, end], &[("call", call.number.to_string()), ("waited", waited)]);
+    }
+
+    fn add(self, category: &str, name: &str, [start, end]: [u64; 2], details: &[(&str, String)]) {
         write(|Tracer { timeline, queue_tracks }| {
             let new_track = FIRST_QUEUE_TRACK + queue_tracks.len() as u32;
             let track = *queue_tracks.entry(self.address).or_insert(new_track);
             if track == new_track {
                 timeline.name_track(track, &format!("queue {:#x} on {}", self.address, self.device))?;
             }
-            timeline.slice(Slice { track, category: "command", name, start, end, details })
+            timeline.slice(Slice { track, category, name, start, end, details })
         });
     }
 }

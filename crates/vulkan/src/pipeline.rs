@@ -1,6 +1,7 @@
 //! Compute pipelines and the descriptors that they read.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk;
 use clutch_float_modes::DefaultModes;
@@ -42,6 +43,7 @@ pub struct Pipeline {
     pub(crate) layout: Owned<vk::PipelineLayout>,
     pub(crate) set_layout: Owned<vk::DescriptorSetLayout>,
     pub(crate) bindings: Vec<DescriptorKind>,
+    is_used: AtomicBool,
 }
 
 /// Code that the driver has compiled, in a form that can be kept on disk.
@@ -152,7 +154,12 @@ impl Pipeline {
         let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
         clutch_process::driver_has_compiled();
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
-        Ok(Arc::new(Self { handle, layout, set_layout, bindings }))
+        Ok(Arc::new(Self { handle, layout, set_layout, bindings, is_used: AtomicBool::new(false) }))
+    }
+
+    /// True for the first caller alone.
+    pub fn take_first_use(&self) -> bool {
+        !self.is_used.swap(true, Ordering::Relaxed)
     }
 }
 

@@ -104,17 +104,6 @@ impl Launch {
         entry.program.dispatch(encoder, grid, (&bound, &output), grid.whole())
     }
 
-    /// Makes a driver that compiles at a pipeline's first dispatch do so now, before the launch is timed. Programs that
-    /// tune themselves would take the kernel for a slow one.
-    pub(super) fn warm_up(&self, on: &Execution<'_>) -> Result<()> {
-        if !on.queue.gpu().device().capabilities().compiles_at_dispatch {
-            return Ok(());
-        }
-        let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
-        let output = self.bind(on.slot, &mut bound)?;
-        on.queue.record(|encoder| entry.program.dispatch(encoder, grid, (&bound, &output), grid.empty())).map(drop)
-    }
-
     /// Records the launch, for whose first slice the queue has room.
     pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
         let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
@@ -152,7 +141,7 @@ impl Launch {
         Ok(())
     }
 
-    fn bind<'a>(&'a self, slot: Slot, bound: &mut Bound<'a>) -> Result<Output> {
+    pub(super) fn bind<'a>(&'a self, slot: Slot, bound: &mut Bound<'a>) -> Result<Output> {
         bound.reaches_anywhere = self.reaches_anywhere;
         bound.values.extend(self.args.iter().map(|arg| match arg {
             Arg::Value(bytes) => Value::Bytes(bytes),

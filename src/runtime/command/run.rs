@@ -58,9 +58,7 @@ impl Command {
         }
         if let Self::Launch(launch) = self {
             on.queue.after(launch.plan.entry.program.uploaded.as_slice())?;
-            if is_timed {
-                launch.warm_up(on)?;
-            }
+            launch.warm_up(on)?;
         }
         on.queue.reserve(self.cost(on))?;
         let stopwatch = match is_timed {

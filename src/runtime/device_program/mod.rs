@@ -83,8 +83,8 @@ impl DeviceProgram {
     fn variant(&self, kernel: usize, variant: Variant) -> Result<Arc<ShaderVariant>> {
         self.shaders[kernel].get_or_make(&variant, || {
             let abi::Kernel { name, args, .. } = &self.executable.kernels()[kernel];
-            let describe = |_: &_| (format!("generate {name}"), Vec::new());
-            let shader = trace::show("build", || self.executable.lower(kernel, &variant), describe)?;
+            let lower = || self.executable.lower(kernel, &variant);
+            let shader = trace::compiling(format_args!("generate {name}"), Vec::new, lower)?;
             Ok(self.recent.share(ShaderVariant::new(shader, args)))
         })
     }

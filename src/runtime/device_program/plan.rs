@@ -58,8 +58,8 @@ impl Plan {
                     ensure!(
                         device.supports_image(format, shape, access),
                         CL_IMAGE_FORMAT_NOT_SUPPORTED,
-                        "the device cannot {access:?} {:?}",
-                        format.vulkan
+                        "the device has no {access:?} images of {}",
+                        clutch_names::image_format(format.order, format.channel_type)
                     );
                     let Format { order, channel_type, .. } = *format;
                     variant.images.push(ImageFormat { order, channel_type, samples: samples.unwrap_or(1) });

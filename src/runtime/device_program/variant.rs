@@ -76,8 +76,7 @@ impl ShaderVariant {
     pub fn pipeline(&self, gpu: &Gpu, constants: Constants) -> Result<Arc<Pipeline>> {
         self.pipelines.get_or_make(&constants, || {
             tracing::debug!("making a pipeline for the sizes {constants:?}");
-            let describe = |_: &_| ("create a pipeline".into(), Vec::new());
-            Ok(trace::show("build", || self.create_pipeline(gpu, &constants), describe)?)
+            Ok(trace::compiling("create a pipeline", Vec::new, || self.create_pipeline(gpu, &constants))?)
         })
     }
 

@@ -13,6 +13,7 @@ mod images;
 mod large;
 mod launches;
 mod lifetime;
+mod log;
 mod minimal;
 pub mod queues;
 mod stress;

@@ -42,7 +42,10 @@ fn calls_lie_on_their_threads_and_commands_on_their_queues() {
     assert!(track_name(&launches[0]).starts_with("queue ") && track_name(&fill).starts_with("queue "));
     assert_ne!(launches[0]["tid"], fill["tid"]);
     assert_eq!(track_name(&events("clEnqueueFillBuffer")[0]), "a \"name\"\\");
-    assert_eq!(events("create a pipeline")[0]["cat"], "build");
+    let compiles = [events("create a pipeline"), events("compile k in the Vulkan driver")].concat();
+    assert!(
+        !compiles.is_empty() && compiles.iter().all(|step| step["cat"] == "build" && time(step) < time(&launches[0]))
+    );
 }
 
 #[test]
