@@ -10,16 +10,18 @@ mod elements;
 mod objects;
 mod session;
 mod store;
+mod trigger;
 
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use clutch_capture_format::Frames;
+use clutch_capture_format::{Frames, Signal};
 use clutch_process::{Process, Stage};
-use clutch_settings::CAPTURE_FRAMES;
+use clutch_settings::{CAPTURE_EXIT, CAPTURE_FRAMES, CAPTURE_SIGNAL, Setting};
 use parking_lot::ReentrantMutex;
 
 use self::session::Session;
@@ -51,9 +53,7 @@ pub struct Returned<'a> {
 }
 
 pub fn start(path: &Path) {
-    let frames = CAPTURE_FRAMES.raw().map_or(Ok(Frames::ALL), |text| text.to_string_lossy().parse());
-    let frames = frames.map_err(|cause| io::Error::other(format!("{}: {cause}", CAPTURE_FRAMES.name)));
-    match frames.and_then(|frames| Session::new(path, frames)) {
+    match new_session(path) {
         Ok(session) => {
             let capture = Capture { process: Process::current(), session: RefCell::new(Some(session)).into() };
             let capture = CAPTURE.get_or_init(|| capture);
@@ -63,6 +63,19 @@ pub fn start(path: &Path) {
         }
         Err(error) => complain(path, &error),
     }
+}
+
+fn new_session(path: &Path) -> io::Result<Session> {
+    fn parse<T: FromStr<Err = &'static str>>(setting: &Setting) -> io::Result<Option<T>> {
+        let value = setting.raw().map(|text| text.to_string_lossy().parse()).transpose();
+        value.map_err(|cause| io::Error::other(format!("{}: {cause}", setting.name)))
+    }
+    let (frames, signal) = (parse(&CAPTURE_FRAMES)?.unwrap_or(Frames::ALL), parse::<Signal>(&CAPTURE_SIGNAL)?);
+    if let Some(signal) = signal {
+        trigger::listen(signal)?;
+        say(format_args!("`kill -{signal} {}` starts the capture", std::process::id()));
+    }
+    Session::new(path, frames, signal.is_some())
 }
 
 pub fn returned(call: Returned<'_>) {
@@ -127,6 +140,9 @@ fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) ->
         session.abandon();
     }
     if session.has_ended() {
+        if let Some(frames) = session.completed().filter(|_| result.is_ok()) {
+            announce(session.path(), frames);
+        }
         *slot = None;
         COMMAND_OBSERVER.remove();
         BUILD_OBSERVER.remove();
@@ -134,6 +150,25 @@ fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) ->
     result.ok()
 }
 
+/// The last wanted frame is in the file, and the program is still running.
+fn announce(path: &Path, Frames { first, last }: Frames) {
+    if CAPTURE_SIGNAL.raw().is_some() || CAPTURE_EXIT.is_on() {
+        say(format_args!("the capture {} is complete, with frames {first} to {last}", path.display()));
+    }
+    if CAPTURE_EXIT.is_on() {
+        // The program is in the middle of a call, where its exit handlers may wait for locks that it holds.
+        // SAFETY: a null stream means all of them.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(0)
+        }
+    }
+}
+
 fn complain(path: &Path, error: &io::Error) {
-    let _ = writeln!(io::stderr(), "clutch: stopped capturing to {}: {error}", path.display());
+    say(format_args!("stopped capturing to {}: {error}", path.display()));
+}
+
+fn say(line: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "clutch: {line}");
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clutch_capture_format::{Action, Frames, Step};
 
 use super::objects::Objects;
-use super::{Returned, actions};
+use super::{Returned, actions, trigger};
 use crate::runtime::call::{Call, thread_id};
 use crate::runtime::command::handover::Turn;
 use crate::runtime::command::{Command, Execution};
@@ -16,6 +16,8 @@ use crate::runtime::program::recipe::Recipe;
 pub struct Session {
     objects: Objects,
     wanted: Frames,
+    /// The frames to capture, counted from a signal that has yet to come. None is wanted until then.
+    after_signal: Option<Frames>,
     frame: u64,
     /// A frame with no command does not count.
     frame_has_commands: bool,
@@ -33,10 +35,11 @@ pub struct Session {
 pub type Known = Option<Vec<Action>>;
 
 impl Session {
-    pub fn new(path: &Path, wanted: Frames) -> io::Result<Self> {
+    pub fn new(path: &Path, frames: Frames, awaits_signal: bool) -> io::Result<Self> {
         Ok(Self {
             objects: Objects::new(path)?,
-            wanted,
+            wanted: if awaits_signal { Frames { first: u64::MAX, last: u64::MAX } } else { frames },
+            after_signal: awaits_signal.then_some(frames),
             frame: 1,
             frame_has_commands: false,
             ending: Vec::new(),
@@ -54,6 +57,19 @@ impl Session {
         self.has_ended
     }
 
+    /// The frames in the file, once the last that is wanted has ended.
+    pub fn completed(&self) -> Option<Frames> {
+        (self.frame > self.wanted.last).then_some(self.wanted)
+    }
+
+    /// A signal takes effect between frames.
+    fn heed_signal(&mut self) {
+        if let Some(frames) = self.after_signal.take_if(|_| !self.frame_has_commands && trigger::has_come()) {
+            let [first, last] = [frames.first, frames.last].map(|frame| frame.saturating_add(self.frame - 1));
+            self.wanted = Frames { first, last };
+        }
+    }
+
     fn is_wanted(&self) -> bool {
         self.frame >= self.wanted.first
     }
@@ -63,6 +79,7 @@ impl Session {
     }
 
     pub fn returned(&mut self, returned: &Returned<'_>) -> io::Result<()> {
+        self.heed_signal();
         if let Some(mem) = returned.made {
             self.shares |= self.objects.register(mem).is_acquired();
         }
@@ -91,6 +108,7 @@ impl Session {
 
     pub fn before(&mut self, command: &Command, on: &Execution<'_>) -> io::Result<Known> {
         self.has_worked = true;
+        self.heed_signal();
         let is_first_of_frame = !std::mem::replace(&mut self.frame_has_commands, true);
         self.objects.sweep()?;
         if !self.is_wanted() && !actions::has_hidden_state(command) {
@@ -151,6 +169,9 @@ impl Session {
         let is_untouched = !self.has_worked && !self.objects.store.writer.has_started();
         if std::mem::replace(&mut self.has_ended, true) || is_untouched {
             return Ok(());
+        }
+        if self.after_signal.is_some() {
+            return Err(io::Error::other("the program ended before the signal came"));
         }
         let (frames, first) = (self.frame - 1, self.wanted.first);
         if frames < first && first > Frames::ALL.first {

@@ -9,18 +9,20 @@ use rustix::process::{Resource, getrlimit};
 
 /// A file that is opened at the first write.
 ///
-/// The processes that a program starts inherit the file's name. So only a file that is missing or empty is taken, and
+/// The processes that a program starts inherit the file's name. So only a file that is missing, empty or blank is taken, and
 /// a process that comes later writes to that name with its process id appended.
 pub struct Output {
     path: PathBuf,
     file: Option<File>,
     position: u64,
+    /// What the file holds, if anything, while nobody has taken it.
+    blank: &'static str,
 }
 
 impl Output {
-    pub fn new(path: &Path) -> Self {
+    pub fn new(path: &Path, blank: &'static str) -> Self {
         // The program may change its working directory before the first write.
-        Self { path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), file: None, position: 0 }
+        Self { path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), file: None, position: 0, blank }
     }
 
     pub fn path(&self) -> &Path {
@@ -57,8 +59,15 @@ impl Output {
     }
 
     fn claim(&mut self) -> io::Result<File> {
-        let file = File::options().write(true).create(true).truncate(false).open(&self.path)?;
-        if !matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) && file.metadata()?.len() == 0 {
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(&self.path)?;
+        let is_blank = |bytes: u64| {
+            let mut contents = vec![0; self.blank.len()];
+            bytes == contents.len() as u64
+                && file.read_exact_at(&mut contents, 0).is_ok()
+                && contents == self.blank.as_bytes()
+        };
+        let is_free = !matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+        if is_free && Some(file.metadata()?.len()).is_some_and(|bytes| bytes == 0 || is_blank(bytes)) {
             return Ok(file);
         }
         let taken = self.path.clone();

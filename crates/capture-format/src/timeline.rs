@@ -26,9 +26,12 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// A timeline with no event. A driver writes over it.
+    pub const BLANK: &str = "[]\n";
+
     /// The file is not touched until there is something to write.
     pub fn new(path: &Path) -> Self {
-        Self { output: Output::new(path) }
+        Self { output: Output::new(path, Self::BLANK) }
     }
 
     pub fn path(&self) -> &Path {

@@ -28,7 +28,7 @@ impl Writer {
     /// The file is not touched until there is something to write.
     pub fn new(path: &Path) -> io::Result<Self> {
         Ok(Self {
-            output: Output::new(path),
+            output: Output::new(path, ""),
             compressor: zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?,
             steps: Vec::new(),
             blocks: Default::default(),

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clutch_capture_format::{Action, Arg, Id, Input, Launch, Object, Program, Reader, Shape, Span, Stage, Step};
+use clutch_capture_format::{Action, Arg, Id, Input, Launch, Object, Program, Reader, Shape, Span, Step};
+use clutch_names::named;
+use clutch_replay::describe;
 
 use crate::replay;
 
@@ -94,39 +96,6 @@ fn printable(text: &str) -> String {
     shown
 }
 
-fn describe(object: &Object) -> String {
-    match object {
-        Object::Buffer { bytes, address: None } => format!("buffer of {bytes} bytes"),
-        Object::Buffer { bytes, address: Some(address) } => format!("buffer of {bytes} bytes at {address:#x}"),
-        Object::SubBuffer { parent, offset, bytes } => {
-            format!("sub-buffer of {bytes} bytes at {offset} in object {parent}")
-        }
-        Object::Image(image) => {
-            let [width, height, depth] = image.size;
-            let format = clutch_vulkan::Format::find(image.channel_order, image.channel_type);
-            let format = format.map_or("unknown".into(), |format| format!("{:?}", format.vulkan));
-            let parent = image.parent.map(|(parent, _)| format!(", over object {parent}")).unwrap_or_default();
-            format!("image of {width} x {height} x {depth}, {format}{parent}")
-        }
-        Object::Pipe { packet_bytes, max_packets } => format!("pipe of {max_packets} packets of {packet_bytes} bytes"),
-        Object::Program(Program { input, stage, options }) => {
-            let input = match input {
-                Input::Source(source) => format!("{} bytes of source", source.bytes()),
-                Input::Il { module, .. } => format!("{} bytes of SPIR-V", module.bytes()),
-                Input::Binary(binary) => format!("a binary of {} bytes", binary.bytes()),
-                Input::Programs(ids) => format!("objects {}", joined(ids.iter().map(Id::to_string))),
-            };
-            let verb = match stage {
-                Stage::Build => "built",
-                Stage::Compile => "compiled",
-                Stage::Link => "linked",
-                Stage::Given => "loaded",
-            };
-            format!("program {verb} from {input}, with the options {options:?}")
-        }
-    }
-}
-
 fn describe_action(action: &Action) -> String {
     match action {
         Action::Write(span, _) => format!("write {}", describe_span(span)),
@@ -159,7 +128,7 @@ fn describe_arg(arg: &Arg) -> String {
         Arg::Null => "null".into(),
         Arg::Local { bytes } => format!("{bytes} local bytes"),
         Arg::Sampler { normalized, addressing_mode, filter_mode } => {
-            format!("sampler({normalized}, {addressing_mode:#x}, {filter_mode:#x})")
+            format!("sampler({normalized}, {}, {})", named(*addressing_mode), named(*filter_mode))
         }
     }
 }

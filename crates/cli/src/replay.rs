@@ -9,7 +9,7 @@ use std::time::Duration;
 use anstream::println;
 use anyhow::{Context, Result, anyhow, ensure};
 use clutch_capture_format::{Id, Object, Reader, Step};
-use clutch_replay::{Driver, Options, Report};
+use clutch_replay::{Driver, Levels, Options, Report};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::install;
@@ -41,6 +41,9 @@ pub struct Args {
     /// Save what the first pass reads in this folder: images as PNG, and buffers raw
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
+    /// The values that those images show as black and as white, such as -1..1; `auto` takes each one's least and greatest
+    #[arg(long, value_name = "A..B", requires = "dump", allow_hyphen_values = true)]
+    range: Option<Levels>,
     /// Build the program with this number from FILE instead; `clutch inspect --source` prints the captured source
     #[arg(long = "source", value_name = "NUMBER=FILE", value_parser = replacement)]
     sources: Vec<(Id, Vec<u8>)>,
@@ -104,8 +107,12 @@ pub fn main(args: Args) -> ExitCode {
 
 fn replay(args: Args, tally: &mut Tally) -> Result<()> {
     let mut reader = open(&args.file)?;
-    let mut options =
-        Options { tolerance: args.tolerance, dump: args.dump, sources: args.sources.into_iter().collect() };
+    let mut options = Options {
+        tolerance: args.tolerance,
+        dump: args.dump,
+        levels: args.range,
+        sources: args.sources.into_iter().collect(),
+    };
     for id in options.sources.keys() {
         ensure!(has_program(&mut reader, *id), "the capture has no program {id}");
     }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clutch_capture_format::{Element, Image, Span};
@@ -10,12 +11,42 @@ use opencl_sys::*;
 
 use crate::compare::{Value, element_bytes};
 
+/// The values of a colour channel that a picture shows as black and as white.
+#[derive(Clone, Copy)]
+pub enum Levels {
+    Between(f64, f64),
+    /// The least and the greatest finite value in each picture.
+    Auto,
+}
+
+impl FromStr for Levels {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let end = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
+        match text.split_once("..").and_then(|(black, white)| end(black).zip(end(white))) {
+            Some((black, white)) if black != white => Ok(Self::Between(black, white)),
+            _ if text == "auto" => Ok(Self::Auto),
+            _ => Err("it must be `auto`, or two different numbers such as -1..1"),
+        }
+    }
+}
+
+/// Some channels, and what they hold.
+type Texels<'a> = (Element, &'a [u8]);
+
 /// Writes a file whose name is `stem` with the extension for its kind.
-pub fn save(stem: &Path, image: Option<&Image>, span: &Span, element: Element, data: &[u8]) -> Result<()> {
+pub fn save(
+    stem: &Path,
+    image: Option<&Image>,
+    span: &Span,
+    (element, data): Texels<'_>,
+    levels: Option<Levels>,
+) -> Result<()> {
     let channels = image.and_then(|image| channel_places(image, element));
     let path = stem.with_extension(if channels.is_some() { "png" } else { "bin" });
     let saved = match channels {
-        Some(channels) => save_picture(&path, span, element, channels, data),
+        Some(channels) => save_picture(&path, span, (element, data), channels, levels),
         None => fs::write(&path, data).map_err(Into::into),
     };
     saved.with_context(|| format!("cannot write {}", path.display()))
@@ -35,21 +66,41 @@ fn channel_places(image: &Image, element: Element) -> Option<[Option<usize>; 4]>
 }
 
 /// Slices and layers lie below each other. Channels wider than a byte get 16 bits.
-fn save_picture(path: &Path, span: &Span, element: Element, channels: [Option<usize>; 4], data: &[u8]) -> Result<()> {
+fn save_picture(
+    path: &Path,
+    span: &Span,
+    (element, data): Texels<'_>,
+    channels: [Option<usize>; 4],
+    levels: Option<Levels>,
+) -> Result<()> {
     let [width, height, depth] = span.region;
     let (channel_bytes, texel_bytes) = (element_bytes(element), data.len() / (width * height * depth) as usize);
     let (bit_depth, sample_bytes) =
         if channel_bytes == 1 { (png::BitDepth::Eight, 1) } else { (png::BitDepth::Sixteen, 2) };
     let brightest = u16::MAX >> (16 - 8 * sample_bytes);
 
+    let value = |texel: &[u8], place: Option<usize>| match Value::new(element, texel.chunks(channel_bytes).nth(place?)?)
+    {
+        Value::Real(value) => Some((value, 1.0)),
+        Value::Integer(value) => Some((value as f64, f64::from(brightest))),
+        Value::Word(_) => None,
+    };
+    let colours = levels.map(|levels| match levels {
+        Levels::Between(black, white) => (black, white),
+        Levels::Auto => (data.chunks(texel_bytes))
+            .flat_map(|texel| channels[..3].iter().filter_map(|&place| value(texel, place)))
+            .filter(|(value, _)| value.is_finite())
+            .fold((f64::MAX, f64::MIN), |(least, most), (value, _)| (least.min(value), most.max(value))),
+    });
+
     let mut samples = Vec::new();
     for texel in data.chunks(texel_bytes) {
-        for (place, absent) in channels.into_iter().zip([0, 0, 0, brightest]) {
-            let channel = place.and_then(|place| texel.chunks(channel_bytes).nth(place));
-            let level = channel.map_or(absent, |bytes| match Value::new(element, bytes) {
-                Value::Real(value) => (value.clamp(0.0, 1.0) * f64::from(brightest)).round() as u16,
-                Value::Integer(value) => value.clamp(0, brightest.into()) as u16,
-                Value::Word(_) => absent,
+        for (place, (absent, levels)) in
+            channels.into_iter().zip([(0, colours), (0, colours), (0, colours), (brightest, None)])
+        {
+            let level = value(texel, place).map_or(absent, |(value, full)| {
+                let (black, white) = levels.unwrap_or((0.0, full));
+                (((value - black) / (white - black)).clamp(0.0, 1.0) * f64::from(brightest)).round() as u16
             });
             samples.extend_from_slice(&level.to_be_bytes()[2 - sample_bytes..]);
         }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod compare;
+mod describe;
 mod driver;
 mod dump;
 mod export;
@@ -10,6 +11,8 @@ mod play;
 mod programs;
 mod shared_memory;
 
+pub use describe::describe;
 pub use driver::Driver;
+pub use dump::Levels;
 pub use export::export;
 pub use play::{Options, Report, play};

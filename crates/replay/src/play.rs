@@ -12,8 +12,9 @@ use opencl_sys::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
 
 use crate::commands::Commands;
 use crate::compare::{Mismatch, compare, element_bytes};
+use crate::describe::describe;
 use crate::driver::{Driver, Owned, Status};
-use crate::dump;
+use crate::dump::{self, Levels};
 use crate::programs::Programs;
 
 /// The replay waits for its commands once this many are in flight.
@@ -25,6 +26,8 @@ pub struct Options {
     pub tolerance: Option<f64>,
     /// The folder in which to save all that is read.
     pub dump: Option<PathBuf>,
+    /// The values that a saved image shows as black and as white. The default is the range of its format, or 0 to 1.
+    pub levels: Option<Levels>,
     /// Source to build in place of that of a captured program.
     pub sources: HashMap<Id, Vec<u8>>,
 }
@@ -96,7 +99,10 @@ impl Player<'_> {
         let frame = reader.frame();
         let object = |id: Id| format!("{}, object {id}", part_name(frame));
         match step {
-            Step::Create(id, new) => self.create(reader, id, new).with_context(|| object(id))?,
+            Step::Create(id, new) => {
+                let what = describe(&new);
+                self.create(reader, id, new).with_context(|| format!("{} ({what})", object(id)))?;
+            }
             Step::Destroy(id) => {
                 self.commands.objects.destroy(id);
                 self.programs.destroy(id);
@@ -184,7 +190,8 @@ impl Player<'_> {
             self.saved += 1;
             let part = part_name(origin.frame).replace(' ', "-");
             let name = format!("{:06}-{part}-call-{}-object-{}", self.saved, origin.call.number, span.object);
-            dump::save(&folder.join(name), self.commands.objects.image(span.object), span, element, &actual)?;
+            let image = self.commands.objects.image(span.object);
+            dump::save(&folder.join(name), image, span, (element, &actual), self.options.levels)?;
         }
         Ok(event)
     }

@@ -37,12 +37,13 @@ impl<'a> Programs<'a> {
         replacement: Option<&Vec<u8>>,
     ) -> Result<Option<String>> {
         let bytes = match (&program.input, replacement) {
-            (Input::Source(_), Some(source)) => source.clone(),
-            (_, Some(_)) => bail!("it is not a program with source"),
+            (Input::Programs(_), Some(_)) => bail!("it is linked from other programs, whose source can be replaced"),
+            (_, Some(source)) => source.clone(),
             (Input::Source(data) | Input::Binary(data) | Input::Il { module: data, .. }, _) => reader.data(data)?,
             (Input::Programs(_), _) => Vec::new(),
         };
-        let built = self.build(program, &bytes).map(|handle| Built { handle, kernels: HashMap::new() });
+        let built =
+            self.build(program, &bytes, replacement.is_some()).map(|handle| Built { handle, kernels: HashMap::new() });
         let built = built.map_err(|error| format!("{error:#}"));
         let failure = built.as_ref().err().cloned();
         self.programs.insert(id, built);
@@ -69,17 +70,18 @@ impl<'a> Programs<'a> {
         })
     }
 
-    fn build(&mut self, recipe: &Program, bytes: &[u8]) -> Result<Owned> {
+    fn build(&mut self, recipe: &Program, bytes: &[u8], is_replaced: bool) -> Result<Owned> {
         let (context, devices, options) =
             (self.driver.context.raw, [self.driver.device], CString::new(&*recipe.options)?);
         let (made, what) = match &recipe.input {
             Input::Source(_) => (from_source(context, bytes), "take the source"),
+            _ if is_replaced => (from_source(context, bytes), "take the source"),
             Input::Il { .. } => (program::create_program_with_il(context, bytes), "take SPIR-V"),
             Input::Binary(_) => {
                 // SAFETY: the device is the context's.
                 (
                     unsafe { program::create_program_with_binary(context, &devices, &[bytes]) },
-                    "take a binary of Clutch's",
+                    "take a binary of Clutch's, for which `--source` can stand in",
                 )
             }
             Input::Programs(ids) => {
@@ -92,7 +94,7 @@ impl<'a> Programs<'a> {
             }
         };
         let made = Owned::new(made, program::release_program, what)?;
-        if let Input::Il { constants, .. } = &recipe.input {
+        if let (Input::Il { constants, .. }, false) = (&recipe.input, is_replaced) {
             for (id, value) in constants {
                 // SAFETY: the value is given with its size.
                 unsafe {
@@ -103,8 +105,11 @@ impl<'a> Programs<'a> {
         }
         let result = match recipe.stage {
             Stage::Build => program::build_program(made.raw, &devices, &options, None, ptr::null_mut()),
-            Stage::Compile => program::compile_program(made.raw, &devices, &options, &[], &[], None, ptr::null_mut()),
-            Stage::Link | Stage::Given => Ok(()),
+            Stage::Link => Ok(()),
+            Stage::Given if !is_replaced => Ok(()),
+            Stage::Compile | Stage::Given => {
+                program::compile_program(made.raw, &devices, &options, &[], &[], None, ptr::null_mut())
+            }
         };
         let log = || program::get_program_build_info(made.raw, devices[0], CL_PROGRAM_BUILD_LOG).map(String::from);
         result.cl("build it").map_err(|error| anyhow!("{error}\n{}", log().unwrap_or_default().trim_end()))?;

@@ -102,6 +102,12 @@ settings! {
     /// The frames to capture, such as `2..5`. The default is all.
     CAPTURE_FRAMES;
 
+    /// `USR1` or `USR2`: capturing waits for this signal, and its frames count from there.
+    CAPTURE_SIGNAL;
+
+    /// `1` ends the program once the last of those frames is captured.
+    CAPTURE_EXIT;
+
     /// The file to which a timeline for Perfetto is written.
     TRACE;
 

@@ -1,5 +1,6 @@
 //! Programs: where one came from, and how far it is built for each device.
 
+mod provenance;
 pub mod recipe;
 
 use std::sync::Arc;
@@ -117,7 +118,7 @@ impl Program {
     /// Each of these three returns the first failure, if a device had one. An error means that nothing was tried.
     pub fn build(&self, job: &Job<'_>) -> Result<Option<Failure>> {
         self.run(job, |slot| {
-            self.show_to_observer(slot, job, Stage::Build, || self.input(slot, &[], job.options));
+            self.show_to_observer(slot, Stage::Build, || self.input(slot, &[], job.options));
             let given = self.build_on(slot).binary.clone().filter(|_| matches!(self.origin, Origin::Binary));
             let object = match given {
                 Some(binary) if binary.kind() == BinaryKind::Executable => {
@@ -135,7 +136,7 @@ impl Program {
 
     pub fn compile(&self, job: &Job<'_>, includes: &[Include<'_>]) -> Result<Option<Failure>> {
         self.run(job, |slot| {
-            self.show_to_observer(slot, job, Stage::Compile, || self.input(slot, includes, job.options));
+            self.show_to_observer(slot, Stage::Compile, || self.input(slot, includes, job.options));
             self.translate(slot, includes, job.options)
         })
     }
@@ -143,7 +144,9 @@ impl Program {
     pub fn link(&self, job: &Job<'_>, inputs: &[Arc<Self>]) -> Result<Option<Failure>> {
         self.run(job, |slot| {
             let recipes = || inputs.iter().map(|input| input.recipe_on(slot)).collect::<Option<_>>();
-            self.show_to_observer(slot, job, Stage::Link, || recipes().map(Input::Programs));
+            self.show_to_observer(slot, Stage::Link, || {
+                Some((Input::Programs(recipes()?), job.options.portable_flags()))
+            });
             let binaries: Vec<_> = inputs.iter().filter_map(|input| input.build_on(slot).binary.clone()).collect();
             clutch_compiler::link(&binaries.iter().collect::<Vec<_>>(), job.options)
         })
@@ -185,13 +188,11 @@ impl Program {
         let mut first_failure = None;
         for &slot in job.slots {
             let attempt = || contain(|| Ok(make(slot).and_then(|built| self.load(slot, built))));
-            let attempt = trace::show("build", attempt, |_| {
+            let details = || {
                 let device = self.context.devices[slot].capabilities().name.clone();
-                (
-                    "build".into(),
-                    vec![("options", String::from_utf8_lossy(job.options_text).into()), ("device", device)],
-                )
-            });
+                vec![("options", String::from_utf8_lossy(job.options_text).into()), ("device", device)]
+            };
+            let attempt = trace::compiling("build", details, attempt);
             let attempt = attempt.unwrap_or_else(|error| Err(Failure { log: error.message }));
             let mut build = self.build_on(slot);
             match attempt {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clutch_compiler::{Header as Include, Options, Stage, portable_source};
 
-use super::{Job, Origin, Program};
+use super::{Origin, Program, provenance};
 use crate::runtime::call::Hook;
 use crate::runtime::storage::Slot;
 
@@ -41,27 +41,33 @@ impl Program {
         build.recipe.clone()
     }
 
-    pub(super) fn show_to_observer(
-        &self,
-        slot: Slot,
-        job: &Job<'_>,
-        stage: Stage,
-        input: impl FnOnce() -> Option<Input>,
-    ) {
-        let Some((observer, input)) = BUILD_OBSERVER.get().and_then(|observer| Some((observer, input()?))) else {
+    /// `input` gives the recipe's input and its options.
+    pub(super) fn show_to_observer(&self, slot: Slot, stage: Stage, input: impl FnOnce() -> Option<(Input, String)>) {
+        let Some((observer, (input, options))) = BUILD_OBSERVER.get().and_then(|observer| Some((observer, input()?)))
+        else {
             return;
         };
-        let recipe = Arc::new(Recipe { input, stage: Some(stage), options: job.options.portable_flags() });
+        let recipe = Arc::new(Recipe { input, stage: Some(stage), options });
         observer.build(&recipe);
         self.build_on(slot).recipe = Some(recipe);
     }
 
-    pub(super) fn input(&self, slot: Slot, includes: &[Include<'_>], options: &Options) -> Option<Input> {
+    pub(super) fn input(&self, slot: Slot, includes: &[Include<'_>], options: &Options) -> Option<(Input, String)> {
         let target = &self.context.devices[slot].target;
-        Some(match &self.origin {
-            Origin::Source(source) => Input::Source(portable_source(source, includes, options, target)),
+        let from_source = |source: &[u8], options: &Options| {
+            (Input::Source(portable_source(source, includes, options, target)), options.portable_flags())
+        };
+        let input = match &self.origin {
+            Origin::Source(source) => return Some(from_source(source, options)),
             Origin::Il { bytes, .. } => Input::Il { module: bytes.clone(), constants: self.constants.lock().clone() },
-            Origin::Binary | Origin::Linked => Input::Binary(self.build_on(slot).binary.as_ref()?.to_bytes()),
-        })
+            Origin::Binary | Origin::Linked => {
+                let binary = self.build_on(slot).binary.clone()?;
+                match provenance::source_of(&binary, target) {
+                    Some((source, options)) => return Some(from_source(&source, &options)),
+                    None => Input::Binary(binary.to_bytes()),
+                }
+            }
+        };
+        Some((input, options.portable_flags()))
     }
 }

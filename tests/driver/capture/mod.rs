@@ -3,6 +3,7 @@
 mod faults;
 mod pointers;
 mod programs;
+mod signal;
 mod state;
 pub mod timeline;
 

@@ -77,7 +77,8 @@ fn differences_with(source: &str, tolerance: Option<f64>) -> Vec<String> {
         Step::Create(id, Object::Program(_)) => Some(id),
         _ => None,
     });
-    Replay::with(&Options { tolerance, sources: [(program.unwrap(), source.into())].into(), dump: None }).differences
+    Replay::with(&Options { tolerance, sources: [(program.unwrap(), source.into())].into(), ..Options::default() })
+        .differences
 }
 
 #[test]
@@ -117,4 +118,37 @@ fn an_altered_kernel_differs_unless_floats_are_within_the_tolerance() {
         assert!(exact.ends_with("is 2125.0, and was 2000.0; 2 of 4 differ"), "{exact}");
         assert_eq!((differences(Some(0.06)), differences(Some(0.07))), (exact, String::new()));
     });
+}
+
+#[test]
+fn a_binary_is_captured_as_its_source_while_that_still_builds_to_it() {
+    let (binary, header) = (scratch().join("binary"), scratch().join("term.h"));
+    let source = format!("#include \"{}\"\nkernel void k(global int *a) {{ *a = TERM * FACTOR; }}", header.display());
+    crate::harness::with_cl(|cl| {
+        fs::write(&header, "#define TERM 21").unwrap();
+        fs::write(&binary, &cl.build(&source, "-DFACTOR=2").get_binaries().unwrap()[0]).unwrap();
+    });
+    for (term, is_known) in [(21, true), (22, false)] {
+        capture("..", |cl| {
+            fs::write(&header, format!("#define TERM {term}")).unwrap();
+            let program = Program::create_and_build_from_binary(&cl.context, &[&fs::read(&binary).unwrap()], "");
+            assert_eq!(run_once(cl, &program.unwrap()), 42);
+        });
+        isolated(|| {
+            let mut reader = Reader::open(&file()).unwrap();
+            let program = std::iter::from_fn(|| reader.step().unwrap()).find_map(|step| match step {
+                Step::Create(id, Object::Program(program)) => Some((id, program.input)),
+                _ => None,
+            });
+            let (id, input) = program.unwrap();
+            assert_eq!(matches!(input, clutch_capture_format::Input::Source(_)), is_known);
+            assert_eq!(Replay::with(&Options::default()), Replay { frames: vec![1], reads: 1, ..Replay::default() });
+            // The user may know the source too.
+            let sources = [(id, b"kernel void k(global int *a) { *a = 43; }".to_vec())].into();
+            assert!(
+                Replay::with(&Options { sources, ..Options::default() }).differences[0].contains("is 43, and was 42")
+            );
+            fs::remove_file(file()).unwrap();
+        });
+    }
 }

@@ -97,11 +97,33 @@ fn a_capture_of_the_first_format_version_opens_whole() {
     assert_ends(&build.run("replay --dump reads old"), 0, "Frames replayed: 4. Reads compared: 4. Differences: 0.");
     assert_ends(&build.run("inspect old"), 0, "Frames: 4. Calls: 36. Commands: 14. Objects: 13.");
 
-    let picture = dumped(&build).into_iter().find(|file| file.extension().unwrap() == "png").unwrap();
+    let pixels = |green: u8, blue: u8, step: u8| {
+        std::array::from_fn(|at| [at as u8 % 4 * step, at as u8 / 4 * green, blue, 255])
+    };
+    assert_eq!(first_picture(&build), pixels(255, 51, 85));
+    build.run("replay --dump reads --range 0..5 old").success();
+    assert_eq!(first_picture(&build), pixels(51, 10, 17));
+}
+
+fn first_picture(build: &Build) -> [[u8; 4]; 8] {
+    let picture = dumped(build).into_iter().find(|file| file.extension().unwrap() == "png").unwrap();
     let mut reader = png::Decoder::new(std::io::Cursor::new(fs::read(picture).unwrap())).read_info().unwrap();
     let mut pixels = [[0; 4]; 8];
     reader.next_frame(pixels.as_flattened_mut()).unwrap();
-    assert_eq!(pixels, std::array::from_fn(|index| [index as u8 % 4 * 85, index as u8 / 4 * 255, 51, 255]));
+    pixels
+}
+
+#[test]
+fn a_failed_replay_names_the_object_that_it_could_not_make() {
+    let output = run(Build::new().clutch(&["replay", VERSION_1]).env("CLUTCH_INJECT", "out-of-memory:1"));
+    assert!(output.status.code() == Some(2) && output.stderr.contains(" (buffer of "), "{output}");
+}
+
+#[test]
+fn the_timeline_of_a_program_that_makes_no_call_is_valid() {
+    let build = Build::new();
+    build.run("trace -o none.json true").success();
+    assert_eq!(serde_json::from_slice::<Vec<u8>>(&fs::read(build.file("none.json")).unwrap()).unwrap().len(), 0);
 }
 
 #[test]
