@@ -133,7 +133,7 @@ fn create_gl_texture(
 fn source(mem: &Mem) -> Result<Source> {
     match mem.gl.as_ref().map(|link| link.origin) {
         Some(Origin::Gl(source)) => Ok(source),
-        _ => return Err(error!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL object").into_answer()),
+        _ => Err(error!(CL_INVALID_GL_OBJECT, "the memory object was not made from a GL object").into_answer()),
     }
 }
 
