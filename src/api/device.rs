@@ -279,7 +279,7 @@ fn extensions_of_the_api(device: &Device, name: cl_device_info, info: Info) -> T
         CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => info.value(QUEUE_FLAGS),
         CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => info.value::<cl_command_queue_properties>(0),
         CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info.value(mutable_dispatch::UPDATABLE_FIELDS),
-        CL_DEVICE_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_DEVICE_SEMAPHORE_TYPES_KHR => info.list(&semaphore::TYPES),
         CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
             info.list(&semaphore::handle_types([device].into_iter()))
         }

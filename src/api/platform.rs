@@ -43,7 +43,7 @@ fn get_platform_info(platform: Handle<Platform>, name: cl_platform_info, info: I
         CL_PLATFORM_HOST_TIMER_RESOLUTION => info.value::<cl_ulong>(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => info.text("CLUTCH"),
         CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => info.list(&external_memory::handle_types(devices())),
-        CL_PLATFORM_SEMAPHORE_TYPES_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_PLATFORM_SEMAPHORE_TYPES_KHR => info.list(&semaphore::TYPES),
         CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
             info.list(&semaphore::handle_types(devices()))
         }

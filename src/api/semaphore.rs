@@ -1,4 +1,4 @@
-//! `cl_khr_semaphore` and `cl_khr_external_semaphore`.
+//! `cl_khr_semaphore`, `cl_khr_external_semaphore`, and `cl_clutch_timeline_semaphore`, whose names are its header's.
 
 use std::os::fd::IntoRawFd;
 
@@ -8,7 +8,15 @@ use super::entry::Subject;
 use super::handle::reference_count;
 use super::prelude::*;
 use super::properties::{Fd, PropertyList};
-use crate::runtime::semaphore::{self, Reach, Semaphore};
+use crate::runtime::semaphore::{self, Operand, Reach, Semaphore, SemaphoreType};
+
+const CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH: cl_semaphore_type_khr = 0x434C_0030;
+const CL_SEMAPHORE_INITIAL_VALUE_CLUTCH: cl_properties = 0x434C_0031;
+const CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH: cl_properties = 0x434C_0032;
+const TIMELINE_PROPERTIES: [cl_properties; 2] = [CL_SEMAPHORE_INITIAL_VALUE_CLUTCH, CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH];
+
+/// Binary and timeline, in this order.
+pub const TYPES: [cl_semaphore_type_khr; 2] = [CL_SEMAPHORE_TYPE_BINARY_KHR, CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH];
 
 const HANDLE_TYPES: [(cl_external_semaphore_handle_type_khr, SemaphoreHandle); 2] = [
     (CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR, SemaphoreHandle::OpaqueFd),
@@ -35,6 +43,19 @@ pub fn handle_types<'a>(devices: impl Iterator<Item = &'a Device> + Clone) -> Ve
     HANDLE_TYPES.iter().filter(|(_, kind)| is_common(*kind)).map(|(name, _)| *name).collect()
 }
 
+fn semaphore_type(properties: &PropertyList) -> Result<SemaphoreType> {
+    let kind = properties.value(CL_SEMAPHORE_TYPE_KHR);
+    let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR"))?;
+    let [initial_value, come_first] = TIMELINE_PROPERTIES.map(|name| properties.value(name));
+    if kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR) {
+        ensure!(initial_value.or(come_first).is_none(), CL_INVALID_PROPERTY, "a property is only for timeline semaphores");
+        return Ok(SemaphoreType::Binary);
+    }
+    ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
+    ensure!(come_first <= Some(1), CL_INVALID_PROPERTY, "CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH is not a boolean");
+    Ok(SemaphoreType::Timeline { initial_value: initial_value.unwrap_or(0), signals_come_first: come_first == Some(1) })
+}
+
 #[entry_point(clCreateSemaphoreWithPropertiesKHR)]
 fn create_semaphore_with_properties(
     context: Handle<Context>,
@@ -44,12 +65,10 @@ fn create_semaphore_with_properties(
     let handle_type = |name: cl_properties| HANDLE_TYPES.iter().find(|&&(known, _)| name == u64::from(known));
     let properties = PropertyList::read(
         properties,
-        |name| name == u64::from(CL_SEMAPHORE_TYPE_KHR) || handle_type(name).is_some(),
+        |name| name == u64::from(CL_SEMAPHORE_TYPE_KHR) || TIMELINE_PROPERTIES.contains(&name) || handle_type(name).is_some(),
         &[CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR.into(), CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR],
     )?;
-    let kind = properties.value(CL_SEMAPHORE_TYPE_KHR);
-    let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR"))?;
-    ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
+    let kind = semaphore_type(&properties)?;
 
     let has_list = properties.list(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR).is_some();
     let slot = match properties.slots(CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR, &context)?[..] {
@@ -69,15 +88,20 @@ fn create_semaphore_with_properties(
         },
         (None, Some(_)) => bail!(CL_INVALID_VALUE, "a semaphore can be exported as only one handle type"),
     };
-    if let Reach::Imported(kind) | Reach::Exportable(kind) = reach {
-        context.devices[slot].check_shares_semaphores(kind)?;
+    let has_payload = matches!(reach, Reach::Imported(_));
+    let has_two_values = has_payload && properties.value(CL_SEMAPHORE_INITIAL_VALUE_CLUTCH).is_some();
+    ensure!(!has_two_values, CL_INVALID_PROPERTY, "a semaphore that Vulkan has made takes no initial value");
+    if let Reach::Imported(handle) | Reach::Exportable(handle) = reach {
+        let fits = matches!(kind, SemaphoreType::Binary) || handle == SemaphoreHandle::OpaqueFd;
+        ensure!(fits, CL_INVALID_PROPERTY, "a sync file holds one signal, and cannot be a timeline semaphore");
+        context.devices[slot].check_shares_semaphores(handle)?;
     }
     let fd = match &import {
         Some((SemaphoreHandle::OpaqueFd, fd)) => Some(fd.borrow()?),
         Some((SemaphoreHandle::SyncFd, fd)) => fd.borrow_sync_file()?,
         None => None,
     };
-    let semaphore = Semaphore::new(context, slot, properties.words, reach, fd)?;
+    let semaphore = Semaphore::new(context, slot, properties.words, (kind, reach), fd)?;
     if let Some((_, fd)) = import {
         fd.close();
     }
@@ -133,8 +157,8 @@ fn get_semaphore_info(semaphore: Handle<Semaphore>, name: cl_semaphore_info_khr,
         CL_SEMAPHORE_CONTEXT_KHR => info.value(Handle::of(&semaphore.context)),
         CL_SEMAPHORE_REFERENCE_COUNT_KHR => info.value(reference_count(&semaphore)),
         CL_SEMAPHORE_PROPERTIES_KHR => info.list(&semaphore.properties),
-        CL_SEMAPHORE_TYPE_KHR => info.value::<cl_semaphore_type_khr>(CL_SEMAPHORE_TYPE_BINARY_KHR),
-        CL_SEMAPHORE_PAYLOAD_KHR => info.value::<cl_semaphore_payload_khr>(semaphore.is_signalled().into()),
+        CL_SEMAPHORE_TYPE_KHR => info.value::<cl_semaphore_type_khr>(TYPES[usize::from(semaphore.is_timeline())]),
+        CL_SEMAPHORE_PAYLOAD_KHR => info.value::<cl_semaphore_payload_khr>(semaphore.payload()?),
         CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR => info.value(Handle::of(&semaphore.context.devices[semaphore.slot])),
         EXPORT_HANDLE_TYPES => info.list(export_type(&semaphore).as_slice()),
         CL_SEMAPHORE_EXPORTABLE_KHR => info.flag(export_type(&semaphore).is_some()),
@@ -142,9 +166,9 @@ fn get_semaphore_info(semaphore: Handle<Semaphore>, name: cl_semaphore_info_khr,
     }
 }
 
-/// The semaphores of a command, each once.
-fn semaphores(enqueue: &Enqueue, handles: List<Handle<Semaphore>>) -> Result<Vec<Arc<Semaphore>>> {
-    let checked = |handle: &Handle<Semaphore>| {
+/// The semaphores of a command, each once, with the highest value that is given for it.
+fn operands(enqueue: &Enqueue, handles: List<Handle<Semaphore>>, payloads: In<cl_semaphore_payload_khr>) -> Result<Vec<Operand>> {
+    let checked = |(index, handle): (usize, &Handle<Semaphore>)| {
         let (semaphore, queue) = (handle.get()?, &enqueue.queue);
         ensure!(
             Arc::ptr_eq(&semaphore.context, &queue.context),
@@ -152,25 +176,27 @@ fn semaphores(enqueue: &Enqueue, handles: List<Handle<Semaphore>>) -> Result<Vec
             "{handle:?} is of another context"
         );
         ensure!(semaphore.slot == queue.slot, CL_INVALID_COMMAND_QUEUE, "{handle:?} is of another device");
-        Ok(semaphore)
+        // For binary semaphores the list is ignored, and so may be anything.
+        let value = if semaphore.is_timeline() { payloads.slice(index + 1).map(|list| list[index]) } else { Some(0) };
+        Ok((semaphore, value.ok_or_else(|| error!(CL_INVALID_VALUE, "a timeline semaphore needs sema_payload_list"))?))
     };
-    let mut semaphores = handles.required("sema_objects")?.iter().map(checked).collect::<Result<Vec<_>>>()?;
-    semaphores.sort_by_key(Arc::as_ptr);
-    semaphores.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    let mut operands = handles.required("sema_objects")?.iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
+    operands.sort_by_key(|(semaphore, value)| (Arc::as_ptr(semaphore), std::cmp::Reverse(*value)));
+    operands.dedup_by(|(a, _), (b, _)| Arc::ptr_eq(a, b));
     enqueue.check_wait_list_has_not_failed()?;
-    Ok(semaphores)
+    Ok(operands)
 }
 
 #[entry_point(clEnqueueWaitSemaphoresKHR)]
 fn enqueue_wait_semaphores(
     queue: Handle<Queue>,
     objects: List<Handle<Semaphore>>,
-    _payloads: In<cl_semaphore_payload_khr>,
+    payloads: In<cl_semaphore_payload_khr>,
     wait_list: List<Handle<Event>>,
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    enqueue.give_event(semaphore::wait(&enqueue.queue, &semaphores(&enqueue, objects)?, &enqueue.wait_list));
+    enqueue.give_event(semaphore::wait(&enqueue.queue, &operands(&enqueue, objects, payloads)?, &enqueue.wait_list)?);
     Ok(())
 }
 
@@ -178,11 +204,11 @@ fn enqueue_wait_semaphores(
 fn enqueue_signal_semaphores(
     queue: Handle<Queue>,
     objects: List<Handle<Semaphore>>,
-    _payloads: In<cl_semaphore_payload_khr>,
+    payloads: In<cl_semaphore_payload_khr>,
     wait_list: List<Handle<Event>>,
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    enqueue.give_event(semaphore::signal(&enqueue.queue, &semaphores(&enqueue, objects)?, &enqueue.wait_list)?);
+    enqueue.give_event(semaphore::signal(&enqueue.queue, &operands(&enqueue, objects, payloads)?, &enqueue.wait_list)?);
     Ok(())
 }

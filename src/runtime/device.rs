@@ -55,6 +55,7 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_egl_event"),
     Extension::new("cl_clutch_gl_allocation"),
     Extension::new("cl_khr_semaphore"),
+    Extension::new("cl_clutch_timeline_semaphore"),
     Extension::new("cl_khr_priority_hints"),
     Extension::of_version("cl_khr_command_buffer", [0, 9, 8]),
     Extension::of_version("cl_khr_command_buffer_mutable_dispatch", [0, 9, 5]),

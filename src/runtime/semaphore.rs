@@ -1,16 +1,19 @@
-//! Binary semaphores.
+//! Binary and timeline semaphores.
 //!
-//! Within Clutch, a semaphore is only a way to pair commands: the Nth wait depends on the Nth signal as on an event.
-//! A Vulkan semaphore takes part where a signal comes from outside or goes there.
+//! Within Clutch, a binary semaphore is only a way to pair commands: the Nth wait depends on the Nth signal as on an event.
+//! A Vulkan semaphore takes part where a signal comes from outside or goes there. A timeline semaphore always has one.
+
+mod counter;
 
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, is_signalled};
+use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, SemaphoreValue, is_signalled};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
+use self::counter::Counter;
 use super::command::Command;
 use super::context::Context;
 use super::error::{Result, bail, error};
@@ -27,8 +30,10 @@ pub struct Semaphore {
     /// As the application gave them.
     pub properties: Vec<cl_semaphore_properties_khr>,
     pub reach: Reach,
-    /// Set for an opaque descriptor: the semaphore itself, which both sides signal and wait for.
+    /// Set for a binary semaphore with an opaque descriptor: the semaphore itself, which both sides signal and wait for.
     opaque: Option<Arc<VulkanSemaphore>>,
+    /// Set for a timeline semaphore.
+    counter: Option<Arc<Counter>>,
     state: Mutex<State>,
 }
 
@@ -40,6 +45,15 @@ pub enum Reach {
     Imported(SemaphoreHandle),
     Exportable(SemaphoreHandle),
 }
+
+#[derive(Clone, Copy)]
+pub enum SemaphoreType {
+    Binary,
+    Timeline { initial_value: u64, signals_come_first: bool },
+}
+
+/// A semaphore of a command, and the value that the application gave for it.
+pub type Operand = (Arc<Semaphore>, u64);
 
 #[derive(Default)]
 struct State {
@@ -66,21 +80,31 @@ impl Semaphore {
         context: Arc<Context>,
         slot: Slot,
         properties: Vec<cl_semaphore_properties_khr>,
-        reach: Reach,
+        (kind, reach): (SemaphoreType, Reach),
         fd: Option<BorrowedFd<'_>>,
     ) -> Result<Self> {
         let device = context.gpus[slot].device();
-        let opaque = match (reach, fd) {
-            (Reach::Exportable(kind @ SemaphoreHandle::OpaqueFd), _) => {
+        let vulkan = match (kind, reach, fd) {
+            (SemaphoreType::Timeline { .. }, _, Some(fd)) => Some(VulkanSemaphore::import_timeline(device, fd)?),
+            (SemaphoreType::Timeline { initial_value, .. }, ..) => {
+                Some(VulkanSemaphore::timeline(device, initial_value, reach != Reach::Private)?)
+            }
+            (_, Reach::Exportable(kind @ SemaphoreHandle::OpaqueFd), _) => {
                 Some(VulkanSemaphore::exportable(device, kind)?)
             }
-            (Reach::Imported(kind @ SemaphoreHandle::OpaqueFd), Some(fd)) => {
+            (_, Reach::Imported(kind @ SemaphoreHandle::OpaqueFd), Some(fd)) => {
                 Some(VulkanSemaphore::import(device, kind, fd)?)
             }
             _ => None,
         };
+        let (opaque, counter) = match kind {
+            SemaphoreType::Binary => (vulkan, None),
+            SemaphoreType::Timeline { signals_come_first, .. } => {
+                (None, vulkan.map(|vulkan| Counter::new(vulkan, signals_come_first, reach == Reach::Private)))
+            }
+        };
         let (header, state) = (Header::default(), Mutex::default());
-        let semaphore = Self { header, context, slot, properties, reach, opaque, state };
+        let semaphore = Self { header, context, slot, properties, reach, opaque, counter, state };
         if reach == Reach::Imported(SemaphoreHandle::SyncFd) {
             semaphore.import_sync_file(fd)?;
         }
@@ -104,8 +128,8 @@ impl Semaphore {
 
     /// A new descriptor. For a sync file this takes the signal, and there may be no file for one that has happened.
     pub fn export(&self) -> Result<Option<OwnedFd>> {
-        if let Some(opaque) = &self.opaque {
-            return Ok(Some(opaque.export()?));
+        if let Some(vulkan) = self.vulkan() {
+            return Ok(Some(vulkan.export()?));
         }
         let mut state = self.state.lock();
         let exportable =
@@ -122,8 +146,22 @@ impl Semaphore {
         }
     }
 
+    /// The Vulkan semaphore that all its waits and signals use, if there is one.
+    fn vulkan(&self) -> Option<&Arc<VulkanSemaphore>> {
+        self.opaque.as_ref().or(self.counter.as_ref().map(|counter| &counter.vulkan))
+    }
+
+    pub fn is_timeline(&self) -> bool {
+        self.counter.is_some()
+    }
+
+    /// The counter of a timeline semaphore, and 0 or 1 for a binary one.
+    pub fn payload(&self) -> Result<u64> {
+        Ok(self.counter.as_ref().map_or_else(|| Ok(self.is_signalled().into()), |counter| counter.vulkan.value())?)
+    }
+
     /// Whether a signal has happened that no enqueued wait has taken. Vulkan does not tell of the other side's.
-    pub fn is_signalled(&self) -> bool {
+    fn is_signalled(&self) -> bool {
         let state = self.state.lock();
         state.signals.front().is_some_and(|signal| match signal {
             Signal::Past => true,
@@ -138,46 +176,65 @@ impl Semaphore {
     }
 }
 
+impl Drop for Semaphore {
+    fn drop(&mut self) {
+        self.counter.iter().for_each(|counter| counter.release());
+    }
+}
+
 /// Enqueues a command that waits for a signal of each semaphore.
-pub fn wait(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<Event>]) -> Arc<Event> {
+pub fn wait(queue: &Arc<Queue>, operands: &[Operand], wait_list: &[Arc<Event>]) -> Result<Arc<Event>> {
     let (mut after, mut on_device) = (Events::from(wait_list), Vec::new());
-    for semaphore in semaphores {
+    // Only these can fail, so they come before any binary semaphore gives its signal up.
+    for (counter, value) in counters(operands) {
+        after.extend(counter.before_wait(queue, value)?);
+        on_device.push(SemaphoreValue { semaphore: counter.vulkan.clone(), value });
+    }
+    for (semaphore, _) in operands.iter().filter(|(semaphore, _)| !semaphore.is_timeline()) {
         after.extend(semaphore.unfinished());
         let mut state = semaphore.state.lock();
         match (state.signals.pop_front(), &semaphore.opaque) {
-            (_, Some(opaque)) => on_device.push(opaque.clone()),
+            (_, Some(opaque)) => on_device.push(SemaphoreValue { semaphore: opaque.clone(), value: 0 }),
             (Some(Signal::Past), _) => {}
-            (Some(Signal::File(_, copy)), _) => on_device.push(copy),
+            (Some(Signal::File(_, copy)), _) => on_device.push(SemaphoreValue { semaphore: copy, value: 0 }),
             (Some(Signal::Command(event, _)), _) => after.push(event),
             (None, _) => after.push(state.early_waits.push_back_mut(Event::placeholder(queue)).clone()),
         }
     }
     let command = if on_device.is_empty() { Command::Marker } else { Command::WaitSemaphores(on_device) };
     let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, command, &after);
-    submit_if_shared(semaphores, &event);
-    event
+    submit_if_shared(operands, &event);
+    Ok(event)
 }
 
 /// Enqueues a command that signals each semaphore.
-pub fn signal(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Arc<Event>]) -> Result<Arc<Event>> {
-    let on_device = semaphores.iter().map(|semaphore| match semaphore.reach {
+pub fn signal(queue: &Arc<Queue>, operands: &[Operand], wait_list: &[Arc<Event>]) -> Result<Arc<Event>> {
+    let on_device = operands.iter().map(|(semaphore, _)| match semaphore.reach {
         Reach::Exportable(kind @ SemaphoreHandle::SyncFd) => {
             Ok(Some(VulkanSemaphore::exportable(queue.gpu().device(), kind)?))
         }
-        _ => Ok(semaphore.opaque.clone()),
+        _ => Ok(semaphore.vulkan().cloned()),
     });
     let on_device = on_device.collect::<Result<Vec<_>>>()?;
-    let signals: Vec<_> = on_device.iter().flatten().cloned().collect();
+    let with_value = |(semaphore, &(_, value)): (&Option<_>, &Operand)| Some(SemaphoreValue { semaphore: semaphore.clone()?, value });
+    let signals: Vec<_> = on_device.iter().zip(operands).filter_map(with_value).collect();
     let command = if signals.is_empty() { Command::Marker } else { Command::SignalSemaphores(signals) };
-    let earlier = semaphores.iter().filter_map(|semaphore| semaphore.unfinished());
-    let after: Events = wait_list.iter().cloned().chain(earlier).collect();
+    let earlier = operands.iter().filter_map(|(semaphore, _)| semaphore.unfinished());
+    let mut after: Events = wait_list.iter().cloned().chain(earlier).collect();
+    for (counter, value) in counters(operands) {
+        after.extend(counter.before_signal(value)?);
+    }
     let event = queue.enqueue(CL_COMMAND_SEMAPHORE_SIGNAL_KHR, command, &after);
 
-    for (semaphore, on_device) in semaphores.iter().zip(on_device) {
+    for ((semaphore, value), on_device) in operands.iter().zip(on_device) {
+        if let Some(counter) = &semaphore.counter {
+            counter.note_signal(*value, &event);
+            continue;
+        }
         let mut state = semaphore.state.lock();
         if let Some(placeholder) = state.early_waits.pop_front() {
             drop(state);
-            placeholder.stand_for(&event);
+            placeholder.stand_for(std::slice::from_ref(&event));
         } else {
             // The other side takes an opaque semaphore's signals unseen, so only the last is worth keeping.
             if semaphore.opaque.is_some() {
@@ -186,18 +243,26 @@ pub fn signal(queue: &Arc<Queue>, semaphores: &[Arc<Semaphore>], wait_list: &[Ar
             state.signals.push_back(Signal::Command(event.clone(), on_device));
         }
     }
-    submit_if_shared(semaphores, &event);
+    submit_if_shared(operands, &event);
     Ok(event)
 }
 
+/// The timeline semaphores among the operands.
+fn counters(operands: &[Operand]) -> impl Iterator<Item = (&Arc<Counter>, u64)> {
+    operands.iter().filter_map(|(semaphore, value)| Some((semaphore.counter.as_ref()?, *value)))
+}
+
 /// Once the call returns, the other side of an opaque semaphore may submit its next step, and Vulkan requires this
-/// command to be submitted before that. Blocking is safe unless the application has yet to act.
-fn submit_if_shared(semaphores: &[Arc<Semaphore>], event: &Arc<Event>) {
-    let mut shared = semaphores.iter().filter(|semaphore| semaphore.opaque.is_some()).peekable();
-    if shared.peek().is_some() {
-        shared.for_each(|semaphore| semaphore.state.lock().last = Arc::downgrade(event));
-        if !event.awaits_user_event() {
-            event.wait_until_recorded();
-        }
+/// command to be submitted before that. A timeline whose signals come first gets the same service. Blocking is safe
+/// unless the application has yet to act.
+fn submit_if_shared(operands: &[Operand], event: &Arc<Event>) {
+    let mut is_due = event.command_type == CL_COMMAND_SEMAPHORE_SIGNAL_KHR
+        && counters(operands).any(|(counter, _)| counter.signals_come_first);
+    for (semaphore, _) in operands.iter().filter(|(semaphore, _)| semaphore.opaque.is_some()) {
+        semaphore.state.lock().last = Arc::downgrade(event);
+        is_due = true;
+    }
+    if is_due && !event.awaits_user_event() {
+        event.wait_until_recorded();
     }
 }

@@ -65,5 +65,5 @@ pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use region::{Extent, Layout};
 pub use resource::{Place, Resource, Use};
 pub use sampler::{AddressMode, SamplerDesc};
-pub use semaphore::{Semaphore, is_signalled};
+pub use semaphore::{Semaphore, SemaphoreValue, is_signalled};
 pub use staging::Staging;

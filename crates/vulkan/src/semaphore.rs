@@ -1,10 +1,14 @@
-//! Binary semaphores that are shared with another API.
+//! Semaphores that are shared with another API.
+
+mod counter;
 
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use ash::{khr, vk};
 
+pub use self::counter::SemaphoreValue;
 use crate::device::Owned;
 use crate::import::{self, refuse};
 use crate::{Device, Error, Result, SemaphoreHandle};
@@ -20,41 +24,48 @@ impl SemaphoreHandle {
 
 pub struct Semaphore {
     pub(crate) handle: Owned<vk::Semaphore>,
+    /// For a timeline semaphore, the highest value that a batch has been given to signal.
+    pub(crate) highest_signal: Option<AtomicU64>,
 }
 
 impl Semaphore {
     pub fn exportable(device: &Arc<Device>, kind: SemaphoreHandle) -> Result<Arc<Self>> {
         kind.check(device)?;
         let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(kind.flags());
-        Self::new(device, &vk::SemaphoreCreateInfo::default().push_next(&mut export))
+        Self::new(device, &vk::SemaphoreCreateInfo::default().push_next(&mut export)).map(Arc::new)
     }
 
     /// The semaphore that an opaque descriptor refers to, or one that serves a single wait for a sync file.
     /// The descriptor stays the caller's.
     pub fn import(device: &Arc<Device>, kind: SemaphoreHandle, fd: BorrowedFd<'_>) -> Result<Arc<Self>> {
         kind.check(device)?;
+        let semaphore = Self::new(device, &vk::SemaphoreCreateInfo::default())?;
+        semaphore.take_payload(kind, fd).map(|()| Arc::new(semaphore))
+    }
+
+    /// Has a new semaphore refer to what a descriptor does.
+    fn take_payload(&self, kind: SemaphoreHandle, fd: BorrowedFd<'_>) -> Result<()> {
         let file = import::describe(fd)?;
         if kind == SemaphoreHandle::SyncFd && file.len() > 0 {
             refuse!("descriptor {} is no sync file", fd.as_raw_fd());
         }
-        let semaphore = Self::new(device, &vk::SemaphoreCreateInfo::default())?;
-        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(semaphore.handle.raw).handle_type(kind.flags());
+        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(self.handle.raw).handle_type(kind.flags());
         let info = info.flags(match kind {
             SemaphoreHandle::OpaqueFd => vk::SemaphoreImportFlags::empty(),
             SemaphoreHandle::SyncFd => vk::SemaphoreImportFlags::TEMPORARY,
         });
         // SAFETY: the semaphore is new, and the device imports this handle type.
-        match import::hand_over(fd, |fd| unsafe { semaphore.functions().import_semaphore_fd(&info.fd(fd)) })? {
-            Ok(()) => Ok(semaphore),
+        match import::hand_over(fd, |fd| unsafe { self.functions().import_semaphore_fd(&info.fd(fd)) })? {
+            Ok(()) => Ok(()),
             Err(result) => {
                 refuse!("Vulkan refuses descriptor {} as {:?} (VK_{result:?})", fd.as_raw_fd(), kind.flags())
             }
         }
     }
 
-    fn new(device: &Arc<Device>, info: &vk::SemaphoreCreateInfo<'_>) -> Result<Arc<Self>> {
+    fn new(device: &Arc<Device>, info: &vk::SemaphoreCreateInfo<'_>) -> Result<Self> {
         // SAFETY: `info` asks for nothing that the device lacks.
-        Ok(Arc::new(Self { handle: device.own(unsafe { device.raw.create_semaphore(info, None) }?) }))
+        Ok(Self { handle: device.own(unsafe { device.raw.create_semaphore(info, None) }?), highest_signal: None })
     }
 
     fn functions(&self) -> khr::external_semaphore_fd::Device {

@@ -17,7 +17,7 @@ mod warm_up;
 
 use std::sync::Arc;
 
-use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, Semaphore, Ticket, copy_cost};
+use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, SemaphoreValue, Ticket, copy_cost};
 use smallvec::{SmallVec, smallvec};
 
 use self::application::{FreeSvm, Native};
@@ -77,8 +77,8 @@ pub enum Command {
         handover: Arc<GlHandover>,
         is_local: bool,
     },
-    WaitSemaphores(Vec<Arc<Semaphore>>),
-    SignalSemaphores(Vec<Arc<Semaphore>>),
+    WaitSemaphores(Vec<SemaphoreValue>),
+    SignalSemaphores(Vec<SemaphoreValue>),
     Native(Native),
     FreeSvm(FreeSvm),
 }

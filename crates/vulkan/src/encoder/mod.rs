@@ -26,7 +26,7 @@ use self::shaders::Shaders;
 use crate::device::Owned;
 use crate::memory::Memory;
 use crate::staging::{Cursor, StagingPool};
-use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, Staging, Use, conv};
+use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, SemaphoreValue, Staging, Use, conv};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 /// Any two imports may be the same memory, so all have one key.
@@ -85,7 +85,9 @@ pub struct Encoder {
     pub(crate) staged_bytes: u64,
     /// How many memory barriers it has, for the log.
     pub(crate) barriers: usize,
-    pub(crate) signals: Vec<Arc<Semaphore>>,
+    /// The timeline semaphores of others that the batch waits for.
+    pub(crate) waits: Vec<SemaphoreValue>,
+    pub(crate) signals: Vec<SemaphoreValue>,
 }
 
 /// Commands that are recorded once, and that batches on the compute queues can run any number of times, even at once.
@@ -134,6 +136,7 @@ impl Encoder {
             own_staging: Cursor::default(),
             staged_bytes: 0,
             barriers: 0,
+            waits: Vec::new(),
             signals: Vec::new(),
         })
     }
@@ -200,6 +203,7 @@ impl Encoder {
         self.uses.clear();
         self.borrowed.clear();
         self.other_objects.clear();
+        self.waits.clear();
         self.signals.clear();
     }
 
@@ -265,7 +269,13 @@ impl Encoder {
 
     /// Signals `semaphore` once the batch is complete.
     pub fn signal(&mut self, semaphore: &Arc<Semaphore>) {
-        self.signals.push(semaphore.clone());
+        self.signal_value(&SemaphoreValue { semaphore: semaphore.clone(), value: 0 });
+    }
+
+    /// Like [`Self::signal`], for a semaphore of either kind. The caller has checked the value.
+    pub fn signal_value(&mut self, signal: &SemaphoreValue) {
+        signal.note_signal();
+        self.signals.push(signal.clone());
     }
 
     /// Writes the time at which all earlier commands are complete.

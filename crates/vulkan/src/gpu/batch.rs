@@ -7,7 +7,7 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use super::policy;
-use crate::{Encoder, Result, fault};
+use crate::{Encoder, Result, SemaphoreValue, fault};
 
 type List<T> = SmallVec<[T; 4]>;
 
@@ -117,10 +117,12 @@ impl Batch {
     pub unsafe fn submit(&mut self, queue: vk::Queue, timeline: vk::Semaphore) -> Result<()> {
         fault::DEVICE_LOST.check()?;
         let buffers = [self.encoder.end()?];
-        let (waits, awaited): (List<_>, List<_>) = self.waits.iter().map(|(point, line)| (*line, point.serial)).unzip();
+        let raw = |it: &SemaphoreValue| (it.semaphore.handle.raw, it.value);
+        let tickets = self.waits.iter().map(|(point, line)| (*line, point.serial));
+        let (waits, awaited): (List<_>, List<_>) = tickets.chain(self.encoder.waits.iter().map(raw)).unzip();
         let stages = List::from_elem(vk::PipelineStageFlags::ALL_COMMANDS, waits.len());
-        let signals: List<_> = self.encoder.signals.iter().map(|signal| signal.handle.raw).chain([timeline]).collect();
-        let signalled = List::from_elem(self.serial, signals.len());
+        let (signals, signalled): (List<_>, List<_>) =
+            self.encoder.signals.iter().map(raw).chain([(timeline, self.serial)]).unzip();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&awaited)
             .signal_semaphore_values(&signalled);

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Weak};
 
 use clutch_vulkan::LossObserver;
+use opencl_sys::CL_COMPLETE;
 use parking_lot::Mutex;
 
 use super::{Event, Phase};
@@ -28,7 +29,13 @@ impl Event {
 
     /// Whether the event can only complete after the application has set some user event, or enqueued a signal.
     pub fn awaits_user_event(self: &Arc<Self>) -> bool {
-        held().iter().any(|held| Arc::ptr_eq(held, self))
+        let has_started = self.queue.is_some() && self.state.lock().phase != Phase::Waiting;
+        !has_started && held().iter().any(|held| Arc::ptr_eq(held, self))
+    }
+
+    /// Whether a command that has not failed waits for this event.
+    pub fn is_awaited(&self) -> bool {
+        self.state.lock().dependants.iter().any(|edge| edge.dependant.status() > CL_COMPLETE)
     }
 
     /// Those of `events` for which [`Self::awaits_user_event`] holds, and the rest.

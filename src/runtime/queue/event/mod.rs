@@ -181,10 +181,10 @@ impl Event {
         event
     }
 
-    /// Gives a placeholder its command.
-    pub fn stand_for(self: &Arc<Self>, command: &Arc<Self>) {
+    /// Gives a placeholder its commands. With none, it ends at once.
+    pub fn stand_for(self: &Arc<Self>, commands: &[Arc<Self>]) {
         self.state.lock().is_placeholder = false;
-        self.schedule(&[], std::slice::from_ref(command));
+        self.schedule(&[], commands);
     }
 
     /// Completes a user event, or fails it with a negative status.

@@ -21,7 +21,7 @@ use super::batch::{Batch, Observer, Ticket};
 use super::{Gpu, policy};
 use crate::device::Owned;
 use crate::encoder::Purpose;
-use crate::{Device, Encoder, Error, Result, Semaphore, fault};
+use crate::{Device, Encoder, Error, Result, Semaphore, SemaphoreValue, fault};
 
 pub(super) struct Queue {
     pub index: usize,
@@ -239,6 +239,23 @@ impl<'a> DeviceQueue<'a> {
         // SAFETY: the queue is locked, and the next batch holds the semaphores.
         let submit = |()| unsafe { self.gpu.device().raw.queue_submit(*raw, &[info], vk::Fence::null()) };
         fault::DEVICE_LOST.check().and_then(submit).map_err(|error| self.lose(&error.into()))
+    }
+
+    /// Like [`Self::submit_wait`], for semaphores of either kind. A wait takes nothing out of a timeline semaphore, so
+    /// it goes with the next batch, and saves a submission.
+    pub fn wait_for_values(self, waits: &[SemaphoreValue]) -> Result<()> {
+        let (timelines, binaries): (Vec<_>, Vec<_>) = waits.iter().partition(|wait| wait.semaphore.is_timeline());
+        if !binaries.is_empty() {
+            self.submit_wait(&Vec::from_iter(binaries.into_iter().map(|wait| wait.semaphore.clone())))?;
+        }
+        if !timelines.is_empty() {
+            let mut state = self.queue.state.lock();
+            if state.open.as_ref().is_some_and(|batch| batch.commands > 0) {
+                self.submit(&mut state)?;
+            }
+            self.open(&mut state)?.encoder.waits.extend(timelines.into_iter().cloned());
+        }
+        Ok(())
     }
 
     /// Submits what is recorded. A failure reaches the batch's observers.

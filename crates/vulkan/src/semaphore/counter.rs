@@ -1,0 +1,97 @@
+//! Timeline semaphores, whose state is a counter that only rises.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use ash::vk;
+
+use super::Semaphore;
+use crate::import::refuse;
+use crate::{Device, Error, Result, SemaphoreHandle};
+
+/// What a wait or a signal applies to. A binary semaphore ignores the value.
+#[derive(Clone)]
+pub struct SemaphoreValue {
+    pub semaphore: Arc<Semaphore>,
+    pub value: u64,
+}
+
+impl Semaphore {
+    /// A timeline semaphore that starts at `value`. If it `is_shared`, it can be exported as an opaque descriptor.
+    pub fn timeline(device: &Arc<Device>, value: u64, is_shared: bool) -> Result<Arc<Self>> {
+        let mut kind = timeline_type().initial_value(value);
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(SemaphoreHandle::OpaqueFd.flags());
+        let mut info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        if is_shared {
+            check_shares_timelines(device)?;
+            info = info.push_next(&mut export);
+        }
+        Ok(Arc::new(Self { highest_signal: Some(AtomicU64::new(0)), ..Self::new(device, &info)? }))
+    }
+
+    /// The timeline semaphore that an opaque descriptor refers to. The descriptor stays the caller's.
+    pub fn import_timeline(device: &Arc<Device>, fd: BorrowedFd<'_>) -> Result<Arc<Self>> {
+        let semaphore = Self::timeline(device, 0, true)?;
+        semaphore.take_payload(SemaphoreHandle::OpaqueFd, fd).map(|()| semaphore)
+    }
+
+    pub fn is_timeline(&self) -> bool {
+        self.highest_signal.is_some()
+    }
+
+    /// The counter of a timeline semaphore.
+    pub fn value(&self) -> Result<u64> {
+        assert!(self.is_timeline(), "a binary semaphore has no counter");
+        // SAFETY: it is a timeline semaphore of this device.
+        Ok(unsafe { self.handle.device.raw.get_semaphore_counter_value(self.handle.raw) }?)
+    }
+
+    /// Blocks until the counter of a timeline semaphore is above `value`, or the time is over.
+    pub fn wait_for_rise(&self, value: u64, timeout: Duration) -> Result<()> {
+        assert!(self.is_timeline(), "a binary semaphore has no counter");
+        let (semaphores, values) = ([self.handle.raw], [value.saturating_add(1)]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: it is a timeline semaphore of this device.
+        match unsafe { self.handle.device.raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
+            Ok(()) | Err(vk::Result::TIMEOUT) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl SemaphoreValue {
+    /// Checks that a signal would raise the counter, as Vulkan requires, even after the signals submitted so far.
+    pub fn check_signal(&self) -> Result<()> {
+        let Some(highest) = &self.semaphore.highest_signal else { return Ok(()) };
+        let floor = self.semaphore.value()?.max(highest.load(Relaxed));
+        if self.value <= floor {
+            refuse!("a signal of {} would not raise a timeline semaphore that has had one of {floor}", self.value);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_signal(&self) {
+        self.semaphore.highest_signal.iter().for_each(|highest| _ = highest.fetch_max(self.value, Relaxed));
+    }
+}
+
+fn timeline_type() -> vk::SemaphoreTypeCreateInfo<'static> {
+    vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE)
+}
+
+/// A driver may share binary semaphores and not these, as Mesa's do on a kernel with no timeline sync objects.
+fn check_shares_timelines(device: &Device) -> Result<()> {
+    SemaphoreHandle::OpaqueFd.check(device)?;
+    let (adapter, mut kind, mut properties) = (device.adapter, timeline_type(), Default::default());
+    let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(SemaphoreHandle::OpaqueFd.flags());
+    let info = info.push_next(&mut kind);
+    // SAFETY: the physical device belongs to the instance.
+    unsafe { adapter.instance.get_physical_device_external_semaphore_properties(adapter.physical, &info, &mut properties) };
+    let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
+    match properties.external_semaphore_features.contains(both_ways) {
+        true => Ok(()),
+        false => Err(Error::Unsupported("timeline semaphores with opaque descriptors".into())),
+    }
+}
