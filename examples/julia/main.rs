@@ -1,4 +1,5 @@
-//! A Vulkan window that shows an image which a kernel updates. Nothing is copied between the two APIs.
+//! A Vulkan window that shows an image which a kernel updates. Nothing is copied between the two APIs: OpenCL
+//! runs on the program's own Vulkan device, or else imports the image's memory.
 
 mod swapchain;
 
@@ -12,7 +13,7 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::{ClMem, Image};
 use raw_window_handle::HasDisplayHandle;
 use swapchain::Swapchain;
-use vk_sharing::{Gpu, Ordering, Recipe, Shape, Shared, Turns, ash, vk};
+use vk_sharing::{Gpu, Lending, Ordering, Recipe, Shape, Shared, Turns, ash, lent, opencl, vk};
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;
 use winit::event::WindowEvent;
@@ -30,6 +31,9 @@ struct Options {
     #[arg(long, num_args = 2, value_names = ["WIDTH", "HEIGHT"], default_values_t = [960, 540])]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=16384))]
     size: Vec<u32>,
+    /// Export the image to a device of OpenCL's own, as with a driver that cannot run on the program's
+    #[arg(long)]
+    exported: bool,
 }
 
 /// The fields drop in order, the window last.
@@ -48,23 +52,28 @@ struct View {
 }
 
 impl View {
-    fn open(event_loop: &ActiveEventLoop, size: [u32; 2]) -> Result<Self> {
+    fn open(event_loop: &ActiveEventLoop, options: &Options) -> Result<Self> {
+        let size = [options.size[0], options.size[1]];
         let attributes =
             Window::default_attributes().with_title("julia").with_inner_size(PhysicalSize::<u32>::from(size));
-        let (window, cl) = (event_loop.create_window(attributes)?, Cl::first()?);
+        let (window, device) = (event_loop.create_window(attributes)?, Cl::first_device()?);
         let for_window = ash_window::enumerate_required_extensions(window.display_handle()?.as_raw())?;
         // SAFETY: the names are static C strings.
         let for_window: Vec<_> = for_window.iter().map(|&name| unsafe { CStr::from_ptr(name) }).collect();
-        let gpu = Gpu::with_extensions(&cl.device, &for_window, &[ash::khr::swapchain::NAME])?;
+        let is_lent = !options.exported && opencl::has_extension(&device, lent::EXTENSION);
+        let lending = if is_lent { Lending::ComputeQueue } else { Lending::Nothing };
+        let gpu = Gpu::open(&device, lending, &for_window, &[ash::khr::swapchain::NAME])?;
+        // SAFETY: the window outlives the swapchain.
+        let swapchain = unsafe { Swapchain::new(&gpu, &window) }.context("Vulkan cannot use the window")?;
+        let cl = if is_lent { Cl::new(gpu.opencl_context()?) } else { Cl::first() }?;
 
         let shape = Shape::Image { size: [size[0], size[1], 1], tiling: vk::ImageTiling::OPTIMAL };
         let picture = Shared::new(&gpu, Recipe { dedicated: true, ..Recipe::new(shape) })?;
         let image = picture.as_opencl_image(&cl.context).context("OpenCL cannot import the image")?;
         let [kernel] = cl.kernels(include_str!("julia.cl"), ["julia"])?;
-        let ordering = Ordering::best_for(&cl.device);
-        println!("Vulkan and OpenCL on {}, ordered by {ordering:?}", cl.device.name()?);
-        // SAFETY: the window outlives the swapchain.
-        let swapchain = unsafe { Swapchain::new(&gpu, &window) }.context("Vulkan cannot use the window")?;
+        let (ordering, devices) =
+            if is_lent { (Ordering::Timeline, "one device") } else { (Ordering::best_for(&device), "two devices") };
+        println!("Vulkan and OpenCL on {}, as {devices}, ordered by {ordering:?}", device.name()?);
         let turns = Turns::new(&gpu, &cl.context, ordering)?;
         window.request_redraw();
         Ok(Self { turns, kernel, image, picture, size, cl, swapchain, window, start: Instant::now(), frames: 0 })
@@ -96,7 +105,7 @@ struct App {
 
 impl ApplicationHandler for App {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
-        let opened = View::open(event_loop, [self.options.size[0], self.options.size[1]]);
+        let opened = View::open(event_loop, &self.options);
         self.result = opened.map(|view| self.view = Some(view)).inspect_err(|_| event_loop.exit());
     }
 

@@ -61,8 +61,12 @@ impl Swapchain {
         // SAFETY: the surface belongs to the instance.
         let (limits, formats) = unsafe {
             (
-                self.surfaces.get_physical_device_surface_capabilities(self.gpu.physical, self.surface)?,
-                self.surfaces.get_physical_device_surface_formats(self.gpu.physical, self.surface)?,
+                self.surfaces
+                    .get_physical_device_surface_capabilities(self.gpu.physical, self.surface)
+                    .context("no surface limits")?,
+                self.surfaces
+                    .get_physical_device_surface_formats(self.gpu.physical, self.surface)
+                    .context("no surface formats")?,
             )
         };
         let plain = formats.iter().find(|offered| offered.format == vk::Format::B8G8R8A8_UNORM);
@@ -84,7 +88,10 @@ impl Swapchain {
             .old_swapchain(self.raw);
         // SAFETY: `info` lies within the surface's limits, and the queue has finished with the old swapchain.
         let images = unsafe {
-            let old = std::mem::replace(&mut self.raw, self.swapchains.create_swapchain(&info, None)?);
+            let old = std::mem::replace(
+                &mut self.raw,
+                self.swapchains.create_swapchain(&info, None).context("no swapchain")?,
+            );
             self.swapchains.destroy_swapchain(old, None);
             self.swapchains.get_swapchain_images(self.raw)?
         };
@@ -130,7 +137,8 @@ impl Swapchain {
         let info =
             vk::PresentInfoKHR::default().wait_semaphores(&waits).swapchains(&swapchains).image_indices(&indices);
         // SAFETY: the image is acquired, and its frame is submitted.
-        self.unless_out_of_date(unsafe { self.swapchains.queue_present(self.gpu.queue, &info) }).map(drop)
+        let presented = self.gpu.with_queue(|queue| unsafe { self.swapchains.queue_present(queue, &info) })?;
+        self.unless_out_of_date(presented).map(drop)
     }
 
     fn unless_out_of_date<T>(&mut self, result: Result<T, vk::Result>) -> Result<Option<T>> {

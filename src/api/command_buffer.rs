@@ -69,7 +69,7 @@ fn enqueue_command_buffer(
     event: EventOut,
 ) -> Result<()> {
     let buffer = buffer.get()?;
-    let command = buffer.command()?;
+    let command = Command::Sequence(buffer.sequence()?);
     let queue = match *queues.optional("queues")? {
         [] => Handle::of(&buffer.queue),
         [queue] => queue,

@@ -7,6 +7,7 @@ use super::device::devices_of_type;
 use super::handle::reference_count;
 use super::params::require_callback;
 use super::prelude::*;
+use super::vulkan_device;
 use crate::runtime::context::Notify;
 
 type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_void, private_size: usize, UserData);
@@ -26,7 +27,12 @@ fn create(
         let properties = properties.to_vec();
         let gl = check_properties(&properties)?;
         user_data.check_has(callback)?;
-        let mut context = Context::new(devices()?, properties, callback.map(|_| Box::new(notify) as Notify))?;
+        let notify = callback.map(|_| Box::new(notify) as Notify);
+        if let Some(lent) = vulkan_device::in_properties(&properties)? {
+            ensure!(gl.is_none(), CL_INVALID_OPERATION, "a context on a lent Vulkan device cannot share with GL");
+            return lent.context(devices()?, properties, notify);
+        }
+        let mut context = Context::new(devices()?, properties, notify)?;
         gl.map_or(Ok(()), |handles| context.gl.join(handles)).map(|()| context)
     };
     let context = create().inspect_err(|error| notify(&format!("cannot create a context: {error}")))?;
@@ -70,6 +76,7 @@ fn retain_context(context: Handle<Context>) -> Result<()> {
 
 #[entry_point(clReleaseContext)]
 fn release_context(context: Handle<Context>) -> Result<()> {
+    context.get()?.before_release();
     crate::runtime::callbacks::releasing(|| context.release())
 }
 

@@ -4,6 +4,7 @@ use clutch_interop::{Handles, Identity, WindowSystem};
 
 use super::params::distinct_pairs;
 use super::prelude::*;
+use super::vulkan_device::CL_CONTEXT_VULKAN_DEVICE_CLUTCH;
 use crate::runtime::platform::Platform;
 
 const GL_PROPERTIES: [cl_context_properties; 5] =
@@ -19,6 +20,7 @@ pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<H
             CL_CONTEXT_INTEROP_USER_SYNC => {
                 ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
             }
+            CL_CONTEXT_VULKAN_DEVICE_CLUTCH => {}
             _ if GL_PROPERTIES.contains(&name) => {}
             _ => bail!(CL_INVALID_PROPERTY, "{} is not a context property", named(name as u64)),
         }

@@ -232,7 +232,7 @@ fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_t
     let with_home = |&handle: &Handle<Mem>| {
         let mem = handle.get()?;
         let Some(External::Acquired { home, slots }) = &mem.storage.external else {
-            bail!(CL_INVALID_MEM_OBJECT, "{handle:?} was not made from an external memory handle");
+            bail!(CL_INVALID_MEM_OBJECT, "{handle:?} was made from neither an external handle nor a Vulkan object");
         };
         let is_for_queue = Arc::ptr_eq(&mem.context, &enqueue.queue.context) && slots.contains(&enqueue.queue.slot);
         ensure!(is_for_queue, CL_INVALID_COMMAND_QUEUE, "{handle:?} was not made for the queue's context and device");

@@ -46,6 +46,8 @@ mod recorded_commands;
 mod sampler;
 mod semaphore;
 mod svm;
+mod vulkan_device;
+mod vulkan_objects;
 
 /// What nearly every file here needs.
 mod prelude {

@@ -3,6 +3,7 @@
 use std::os::fd::IntoRawFd;
 
 use clutch_vulkan::SemaphoreHandle;
+use clutch_vulkan::vk::{self, Handle as _};
 
 use super::entry::Subject;
 use super::handle::reference_count;
@@ -13,7 +14,10 @@ use crate::runtime::semaphore::{self, Operand, Reach, Semaphore, SemaphoreType};
 const CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH: cl_semaphore_type_khr = 0x434C_0030;
 const CL_SEMAPHORE_INITIAL_VALUE_CLUTCH: cl_properties = 0x434C_0031;
 const CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH: cl_properties = 0x434C_0032;
-const TIMELINE_PROPERTIES: [cl_properties; 2] = [CL_SEMAPHORE_INITIAL_VALUE_CLUTCH, CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH];
+/// Of `cl_clutch_vulkan_device`.
+const CL_SEMAPHORE_VULKAN_HANDLE_CLUTCH: cl_properties = 0x434C_0041;
+const TIMELINE_PROPERTIES: [cl_properties; 2] =
+    [CL_SEMAPHORE_INITIAL_VALUE_CLUTCH, CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH];
 
 /// Binary and timeline, in this order.
 pub const TYPES: [cl_semaphore_type_khr; 2] = [CL_SEMAPHORE_TYPE_BINARY_KHR, CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH];
@@ -48,10 +52,18 @@ fn semaphore_type(properties: &PropertyList) -> Result<SemaphoreType> {
     let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR"))?;
     let [initial_value, come_first] = TIMELINE_PROPERTIES.map(|name| properties.value(name));
     if kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR) {
-        ensure!(initial_value.or(come_first).is_none(), CL_INVALID_PROPERTY, "a property is only for timeline semaphores");
+        ensure!(
+            initial_value.or(come_first).is_none(),
+            CL_INVALID_PROPERTY,
+            "a property is only for timeline semaphores"
+        );
         return Ok(SemaphoreType::Binary);
     }
-    ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH), CL_INVALID_PROPERTY, "{kind:#x} is not a semaphore type");
+    ensure!(
+        kind == u64::from(CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH),
+        CL_INVALID_PROPERTY,
+        "{kind:#x} is not a semaphore type"
+    );
     ensure!(come_first <= Some(1), CL_INVALID_PROPERTY, "CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH is not a boolean");
     Ok(SemaphoreType::Timeline { initial_value: initial_value.unwrap_or(0), signals_come_first: come_first == Some(1) })
 }
@@ -65,7 +77,11 @@ fn create_semaphore_with_properties(
     let handle_type = |name: cl_properties| HANDLE_TYPES.iter().find(|&&(known, _)| name == u64::from(known));
     let properties = PropertyList::read(
         properties,
-        |name| name == u64::from(CL_SEMAPHORE_TYPE_KHR) || TIMELINE_PROPERTIES.contains(&name) || handle_type(name).is_some(),
+        |name| {
+            [CL_SEMAPHORE_TYPE_KHR.into(), CL_SEMAPHORE_VULKAN_HANDLE_CLUTCH].contains(&name)
+                || TIMELINE_PROPERTIES.contains(&name)
+                || handle_type(name).is_some()
+        },
         &[CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR.into(), CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR],
     )?;
     let kind = semaphore_type(&properties)?;
@@ -88,11 +104,18 @@ fn create_semaphore_with_properties(
         },
         (None, Some(_)) => bail!(CL_INVALID_VALUE, "a semaphore can be exported as only one handle type"),
     };
-    let has_payload = matches!(reach, Reach::Imported(_));
+    let lent = properties.value(CL_SEMAPHORE_VULKAN_HANDLE_CLUTCH).map(vk::Semaphore::from_raw);
+    ensure!(
+        lent.is_none() || reach == Reach::Private,
+        CL_INVALID_PROPERTY,
+        "a lent semaphore is neither imported nor exported"
+    );
+    let reach = lent.map_or(reach, Reach::Lent);
+    let has_payload = matches!(reach, Reach::Imported(_) | Reach::Lent(_));
     let has_two_values = has_payload && properties.value(CL_SEMAPHORE_INITIAL_VALUE_CLUTCH).is_some();
     ensure!(!has_two_values, CL_INVALID_PROPERTY, "a semaphore that Vulkan has made takes no initial value");
     if let Reach::Imported(handle) | Reach::Exportable(handle) = reach {
-        let fits = matches!(kind, SemaphoreType::Binary) || handle == SemaphoreHandle::OpaqueFd;
+        let fits = kind == SemaphoreType::Binary || handle == SemaphoreHandle::OpaqueFd;
         ensure!(fits, CL_INVALID_PROPERTY, "a sync file holds one signal, and cannot be a timeline semaphore");
         context.devices[slot].check_shares_semaphores(handle)?;
     }
@@ -167,7 +190,11 @@ fn get_semaphore_info(semaphore: Handle<Semaphore>, name: cl_semaphore_info_khr,
 }
 
 /// The semaphores of a command, each once, with the highest value that is given for it.
-fn operands(enqueue: &Enqueue, handles: List<Handle<Semaphore>>, payloads: In<cl_semaphore_payload_khr>) -> Result<Vec<Operand>> {
+fn operands(
+    enqueue: &Enqueue,
+    handles: List<Handle<Semaphore>>,
+    payloads: In<cl_semaphore_payload_khr>,
+) -> Result<Vec<Operand>> {
     let checked = |(index, handle): (usize, &Handle<Semaphore>)| {
         let (semaphore, queue) = (handle.get()?, &enqueue.queue);
         ensure!(

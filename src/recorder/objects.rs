@@ -185,7 +185,7 @@ impl Objects {
         let (id, epoch) = (self.create_storage(storage)?, Some(self.epoch));
         let stored = self.stored(storage);
         let is_current = std::mem::replace(&mut stored.epoch, epoch) == epoch;
-        let may_change = stored.sharing == Sharing::Always;
+        let may_change = stored.sharing == Sharing::Always || storage.has_unseen_uses();
         // Only kernels can fill a pipe.
         if (is_current && !may_change) || matches!(stored.object, Ok(Object::Pipe { .. }) | Err(_)) {
             return Ok(id);

@@ -143,8 +143,8 @@ impl CommandBuffer {
         contents.sequence = None;
     }
 
-    /// The command that runs the buffer as it is now.
-    pub fn command(&self) -> Result<Command> {
+    /// The buffer's commands as they are now.
+    pub fn sequence(&self) -> Result<Arc<Sequence>> {
         let mut contents = self.contents();
         ensure!(contents.is_finalized, CL_INVALID_OPERATION, "the command buffer is not finalized");
         if contents.sequence.is_none() {
@@ -155,7 +155,7 @@ impl CommandBuffer {
             commands.retain(|command| !matches!(**command, Command::Marker));
             contents.sequence = Some(Sequence::new(commands));
         }
-        Ok(Command::Sequence(contents.sequence.clone().expect("it was just made")))
+        Ok(contents.sequence.clone().expect("it was just made"))
     }
 }
 

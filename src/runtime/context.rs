@@ -1,5 +1,7 @@
 //! Contexts: a set of open devices, and what their objects share.
 
+mod lent;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
@@ -53,8 +55,17 @@ impl Context {
         properties: Vec<cl_context_properties>,
         notify: Option<Notify>,
     ) -> Result<Self> {
-        let gpus = Gpus::new(devices.iter().map(|device| Ok(Gpu::open(device.adapter)?)).collect::<Result<_>>()?);
-        Ok(Self {
+        let gpus = devices.iter().map(|device| Ok(Gpu::open(device.adapter)?)).collect::<Result<_>>()?;
+        Ok(Self::on(devices, Gpus::new(gpus), properties, notify))
+    }
+
+    fn on(
+        devices: Vec<Arc<Device>>,
+        gpus: Arc<Gpus>,
+        properties: Vec<cl_context_properties>,
+        notify: Option<Notify>,
+    ) -> Self {
+        Self {
             header: Header::default(),
             recent_shaders: devices.iter().map(|_| Arc::default()).collect(),
             devices,
@@ -67,7 +78,7 @@ impl Context {
             migration: Mutex::default(),
             notify,
             destructors: Destructors::default(),
-        })
+        }
     }
 
     pub fn slot(&self, device: &Arc<Device>) -> Result<Slot> {

@@ -54,6 +54,7 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_egl_image"),
     Extension::new("cl_khr_egl_event"),
     Extension::new("cl_clutch_gl_allocation"),
+    Extension::new("cl_clutch_vulkan_device"),
     Extension::new("cl_khr_semaphore"),
     Extension::new("cl_clutch_timeline_semaphore"),
     Extension::new("cl_khr_priority_hints"),
@@ -225,6 +226,16 @@ pub fn vulkan_kind(shape: ImageShape) -> Option<ImageKind> {
         ImageShape::D2 => Some(ImageKind::D2),
         ImageShape::D2Array => Some(ImageKind::D2Array),
         ImageShape::D3 => Some(ImageKind::D3),
+    }
+}
+
+pub fn image_shape(kind: ImageKind) -> ImageShape {
+    match kind {
+        ImageKind::D1 => ImageShape::D1,
+        ImageKind::D1Array => ImageShape::D1Array,
+        ImageKind::D2 => ImageShape::D2,
+        ImageKind::D2Array => ImageShape::D2Array,
+        ImageKind::D3 => ImageShape::D3,
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, SemaphoreValue, is_signalled};
+use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, SemaphoreValue, is_signalled, vk};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -30,7 +30,7 @@ pub struct Semaphore {
     /// As the application gave them.
     pub properties: Vec<cl_semaphore_properties_khr>,
     pub reach: Reach,
-    /// Set for a binary semaphore with an opaque descriptor: the semaphore itself, which both sides signal and wait for.
+    /// Set for a binary semaphore that is lent or has an opaque descriptor: the one that both sides use.
     opaque: Option<Arc<VulkanSemaphore>>,
     /// Set for a timeline semaphore.
     counter: Option<Arc<Counter>>,
@@ -44,9 +44,11 @@ pub enum Reach {
     Private,
     Imported(SemaphoreHandle),
     Exportable(SemaphoreHandle),
+    /// It is the application's own, of the device that it has lent.
+    Lent(vk::Semaphore),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum SemaphoreType {
     Binary,
     Timeline { initial_value: u64, signals_come_first: bool },
@@ -85,6 +87,10 @@ impl Semaphore {
     ) -> Result<Self> {
         let device = context.gpus[slot].device();
         let vulkan = match (kind, reach, fd) {
+            // SAFETY: the extension has the application lend a semaphore of this device and type, and keep it.
+            (_, Reach::Lent(raw), _) => {
+                Some(unsafe { VulkanSemaphore::lent(device, raw, kind != SemaphoreType::Binary) }?)
+            }
             (SemaphoreType::Timeline { .. }, _, Some(fd)) => Some(VulkanSemaphore::import_timeline(device, fd)?),
             (SemaphoreType::Timeline { initial_value, .. }, ..) => {
                 Some(VulkanSemaphore::timeline(device, initial_value, reach != Reach::Private)?)
@@ -216,7 +222,9 @@ pub fn signal(queue: &Arc<Queue>, operands: &[Operand], wait_list: &[Arc<Event>]
         _ => Ok(semaphore.vulkan().cloned()),
     });
     let on_device = on_device.collect::<Result<Vec<_>>>()?;
-    let with_value = |(semaphore, &(_, value)): (&Option<_>, &Operand)| Some(SemaphoreValue { semaphore: semaphore.clone()?, value });
+    let with_value = |(semaphore, &(_, value)): (&Option<_>, &Operand)| {
+        Some(SemaphoreValue { semaphore: semaphore.clone()?, value })
+    };
     let signals: Vec<_> = on_device.iter().zip(operands).filter_map(with_value).collect();
     let command = if signals.is_empty() { Command::Marker } else { Command::SignalSemaphores(signals) };
     let earlier = operands.iter().filter_map(|(semaphore, _)| semaphore.unfinished());

@@ -30,8 +30,12 @@ pub struct Cl {
 impl Cl {
     /// On the first device of the first platform.
     pub fn first() -> Result<Self> {
+        Self::new(Context::from_device(&Self::first_device()?)?)
+    }
+
+    pub fn first_device() -> Result<Device> {
         let devices = platforms()?[0].get_devices(CL_DEVICE_TYPE_ALL)?;
-        Self::new(Context::from_device(&Device::new(*devices.first().context("no OpenCL device")?))?)
+        Ok(Device::new(*devices.first().context("no OpenCL device")?))
     }
 
     /// On the first platform that shares with `gl`.
@@ -58,7 +62,8 @@ impl Cl {
         platforms[1..].iter().fold(on_platform(&platforms[0]), |found, next| found.or_else(|_| on_platform(next)))
     }
 
-    fn new(context: Context) -> Result<Self> {
+    /// On the first device of `context`.
+    pub fn new(context: Context) -> Result<Self> {
         let queue = CommandQueue::create_default_with_properties(&context, 0, 0)?;
         Ok(Self { queue, device: Device::new(context.default_device()), context })
     }

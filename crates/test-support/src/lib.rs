@@ -45,3 +45,16 @@ pub fn command(program: impl AsRef<OsStr>, scratch: &Path) -> Command {
         .env_remove("WAYLAND_DISPLAY");
     command
 }
+
+/// The variables that turn synchronization validation on for a program's own Vulkan instances, unless the user has
+/// turned the driver's validation off.
+pub fn own_instance_validation() -> Vec<(&'static str, &'static str)> {
+    if env::var("CLUTCH_VALIDATE").is_ok_and(|value| matches!(value.as_str(), "" | "0")) {
+        return Vec::new();
+    }
+    vec![
+        ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
+        ("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"),
+        ("VK_LAYER_DISABLES", "VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT"),
+    ]
+}

@@ -13,6 +13,8 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// How the driver starts each line that reports a finding of the Vulkan validation layer.
 const FINDING: &str = "clutch: Vulkan validation:";
+/// How the layer itself starts one, for an instance of the program's own.
+const LAYER_FINDING: &str = "Validation Error:";
 
 /// Runs a program to its end, whatever its exit status.
 #[track_caller]
@@ -91,7 +93,8 @@ impl Running {
         let status = self.child.wait().unwrap();
         let text = |file: &NamedTempFile| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         let output = Output { status, stdout: text(&self.stdout), stderr: text(&self.stderr) };
-        assert!(!output.stderr.contains(FINDING), "Vulkan validation failed\n{output}");
+        let is_silent = !output.stderr.contains(FINDING) && !output.stdout.contains(LAYER_FINDING);
+        assert!(is_silent, "Vulkan validation failed\n{output}");
         output
     }
 

@@ -1,12 +1,17 @@
-//! A Vulkan device with one queue.
+//! A Vulkan device with one queue of its own, and perhaps with OpenCL on it.
 
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use ash::{ext, khr, vk};
+use opencl3::context::Context;
 use opencl3::device::Device;
+use opencl3::error_codes::ClError;
+
+use crate::Extensions;
+use crate::lent::LentDevice;
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 
@@ -18,13 +23,28 @@ const SHARING_EXTENSIONS: [&CStr; 4] = [
     ext::queue_family_foreign::NAME,
 ];
 
+/// Whether OpenCL is to run on the program's device, and on which queue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lending {
+    Nothing,
+    /// The one that the program uses too.
+    SameQueue,
+    /// One with no graphics if there is one, as a GPU changes between two graphics queues slowly.
+    ComputeQueue,
+}
+
 pub struct Gpu {
     pub entry: ash::Entry,
     pub instance: ash::Instance,
     pub physical: vk::PhysicalDevice,
     pub device: ash::Device,
-    pub queue: vk::Queue,
+    queue: vk::Queue,
     pub family: u32,
+    /// That of OpenCL's queue if the device is lent, and otherwise `VK_QUEUE_FAMILY_EXTERNAL`.
+    pub opencl_family: u32,
+    /// The context on this device, and its queue.
+    lent: Option<(Context, vk::Queue)>,
+    pub(crate) extensions: Extensions,
     pool: vk::CommandPool,
     batches: Vec<(vk::CommandBuffer, vk::Fence)>,
     submissions: Cell<usize>,
@@ -46,14 +66,14 @@ impl Gpu {
 
     /// The Vulkan device that is the same as an OpenCL one.
     pub fn matching(opencl: &Device) -> Result<Rc<Self>> {
-        Self::with_extensions(opencl, &[], &[])
+        Self::open(opencl, Lending::Nothing, &[], &[])
     }
 
     /// Like [`Self::matching`], with further extensions for the instance and for the device.
-    pub fn with_extensions(opencl: &Device, for_instance: &[&CStr], for_device: &[&CStr]) -> Result<Rc<Self>> {
+    pub fn open(opencl: &Device, lending: Lending, for_instance: &[&CStr], for_device: &[&CStr]) -> Result<Rc<Self>> {
         let (device_uuid, driver_uuid) = (opencl.uuid_khr()?, opencl.driver_uuid_khr()?);
         let pointers = |names: &[&CStr]| names.iter().map(|name| name.as_ptr()).collect::<Vec<_>>();
-        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         // SAFETY: each call is given complete structures, and objects that the calls before it made.
         unsafe {
             let (entry, names) = (ash::Entry::load()?, pointers(for_instance));
@@ -72,15 +92,40 @@ impl Gpu {
             let families = instance.get_physical_device_queue_family_properties(physical);
             let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
             let family = family.context("the Vulkan device has no graphics queue")? as u32;
+            let kinds = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+            let compute = families.iter().position(|family| family.queue_flags & kinds == vk::QueueFlags::COMPUTE);
+            let compute = compute.filter(|_| lending == Lending::ComputeQueue).map(|index| index as u32);
 
             let offered = instance.enumerate_device_extension_properties(physical)?;
             let has = |name: &&CStr| offered.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name));
             let names: Vec<_> = SHARING_EXTENSIONS.into_iter().filter(has).chain(for_device.iter().copied()).collect();
             let names = pointers(&names);
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-            let mut features = vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true);
+            let one_queue =
+                |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
+            let queues = Vec::from_iter([family].into_iter().chain(compute).map(one_queue));
+            let mut features =
+                vk::PhysicalDeviceVulkan12Features::default().buffer_device_address(true).timeline_semaphore(true);
             let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
-            let device = instance.create_device(physical, &info.push_next(&mut features), None)?;
+            let (mut info, extensions) = (info.push_next(&mut features), Extensions::of(opencl)?);
+            let is_lent = lending != Lending::Nothing;
+            let _room = is_lent.then(|| extensions.add_requirements(opencl, &mut info)).transpose()?;
+            let device = instance.create_device(physical, &info, None)?;
+
+            let opencl_family = if is_lent { compute.unwrap_or(family) } else { vk::QUEUE_FAMILY_EXTERNAL };
+            let lend = || {
+                let lent = LentDevice {
+                    instance: instance.handle(),
+                    physical_device: physical,
+                    device: device.handle(),
+                    create_info: &info,
+                    queue_family: opencl_family,
+                    queue_count: 1,
+                    queue_indices: &0,
+                };
+                let context = Context::from_devices(&[opencl.id()], &lent.properties(), None, std::ptr::null_mut());
+                context.map(|context| (context, device.get_device_queue(opencl_family, 0)))
+            };
+            let lent = is_lent.then(lend).transpose()?;
 
             let info = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
             let pool = device.create_command_pool(&info.queue_family_index(family), None)?;
@@ -90,20 +135,65 @@ impl Gpu {
                 device.allocate_command_buffers(&info.command_buffer_count(Self::IN_FLIGHT as u32))?.into_iter();
             let batches = batches.map(|commands| Ok((commands, device.create_fence(&signalled, None)?)));
             let (batches, queue) = (batches.collect::<Result<_>>()?, device.get_device_queue(family, 0));
-            Ok(Rc::new(Self { entry, instance, physical, device, queue, family, pool, batches, submissions: 0.into() }))
+            Ok(Rc::new(Self {
+                entry,
+                instance,
+                physical,
+                device,
+                queue,
+                family,
+                opencl_family,
+                lent,
+                extensions,
+                pool,
+                batches,
+                submissions: 0.into(),
+            }))
         }
     }
 
-    /// Submits what `record` puts in a command buffer, behind all that was submitted before.
+    pub fn is_lent(&self) -> bool {
+        self.lent.is_some()
+    }
+
+    /// A new reference to the context on this device. All its objects must be dropped before this.
+    pub fn opencl_context(&self) -> Result<Context> {
+        let (context, _) = self.lent.as_ref().context("the device is not lent")?;
+        // SAFETY: the context is live, and the result releases this reference.
+        unsafe { cl3::context::retain_context(context.get()) }.map_err(ClError)?;
+        Ok(Context::new(context.get(), context.devices()))
+    }
+
+    /// Gives `user` the program's queue, and keeps OpenCL off it meanwhile.
+    pub fn with_queue<T>(&self, user: impl FnOnce(vk::Queue) -> T) -> Result<T> {
+        self.locking(self.queue, user)
+    }
+
+    fn locking<T>(&self, queue: vk::Queue, user: impl FnOnce(vk::Queue) -> T) -> Result<T> {
+        let Some((context, _)) = self.lent.as_ref().filter(|(_, lent)| *lent == queue) else { return Ok(user(queue)) };
+        self.extensions.lock_queue(context, queue)?;
+        let result = user(queue);
+        Ok(self.extensions.unlock_queue(context, queue).map(|()| result)?)
+    }
+
+    /// Submits what `record` puts in a command buffer, behind all that was submitted before. Each semaphore comes with
+    /// the value that it needs if it is a timeline.
     pub fn submit(
         &self,
-        waits: &[vk::Semaphore],
-        signals: &[vk::Semaphore],
+        waits: &[(vk::Semaphore, u64)],
+        signals: &[(vk::Semaphore, u64)],
         record: impl FnOnce(vk::CommandBuffer),
     ) -> Result<()> {
         let (commands, fence) = self.batches[self.submissions.replace(self.submissions.get() + 1) % Self::IN_FLIGHT];
         let (buffers, stages) = ([commands], vec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()]);
-        let info = vk::SubmitInfo::default().command_buffers(&buffers).signal_semaphores(signals);
+        let [(waits, awaited), (signals, signalled)]: [(Vec<_>, Vec<_>); 2] =
+            [waits, signals].map(|all| all.iter().copied().unzip());
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&awaited)
+            .signal_semaphore_values(&signalled);
+        let info =
+            vk::SubmitInfo::default().command_buffers(&buffers).signal_semaphores(&signals).push_next(&mut values);
+        let info = info.wait_semaphores(&waits).wait_dst_stage_mask(&stages);
         // SAFETY: the fence shows that the command buffer is free, and `Rc` keeps the queue on one thread.
         unsafe {
             self.device.wait_for_fences(&[fence], true, u64::MAX)?;
@@ -112,7 +202,7 @@ impl Gpu {
             self.barrier(commands);
             record(commands);
             self.device.end_command_buffer(commands)?;
-            self.device.queue_submit(self.queue, &[info.wait_semaphores(waits).wait_dst_stage_mask(&stages)], fence)?;
+            self.with_queue(|queue| self.device.queue_submit(queue, &[info], fence))??;
         }
         Ok(())
     }
@@ -136,9 +226,20 @@ impl Gpu {
         families: [u32; 2],
         layouts: [vk::ImageLayout; 2],
     ) {
+        self.range_barrier(commands, (image, Self::WHOLE_IMAGE), families, layouts);
+    }
+
+    /// Like [`Self::image_barrier`], for some levels and layers.
+    pub fn range_barrier(
+        &self,
+        commands: vk::CommandBuffer,
+        (image, subresource_range): (vk::Image, vk::ImageSubresourceRange),
+        families: [u32; 2],
+        layouts: [vk::ImageLayout; 2],
+    ) {
         let barrier = vk::ImageMemoryBarrier {
             image,
-            subresource_range: Self::WHOLE_IMAGE,
+            subresource_range,
             src_queue_family_index: families[0],
             dst_queue_family_index: families[1],
             old_layout: layouts[0],
@@ -155,7 +256,16 @@ impl Gpu {
     /// Waits for all that is submitted.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: `Rc` keeps the queue on one thread.
-        Ok(unsafe { self.device.queue_wait_idle(self.queue) }?)
+        Ok(self.with_queue(|queue| unsafe { self.device.queue_wait_idle(queue) })??)
+    }
+
+    /// Waits for what OpenCL has submitted to a lent queue too.
+    pub(crate) fn finish_all(&self) -> Result<()> {
+        if let Some((_, queue)) = self.lent {
+            // SAFETY: the queue is locked.
+            self.locking(queue, |queue| unsafe { self.device.queue_wait_idle(queue) })??;
+        }
+        self.finish()
     }
 
     /// The index and the properties of each memory type in a set.
@@ -170,6 +280,7 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         let _ = self.finish();
+        self.lent = None;
         // SAFETY: the queue is idle, and each other object of the device has held this one.
         unsafe {
             self.batches.iter().for_each(|&(_, fence)| self.device.destroy_fence(fence, None));
@@ -177,51 +288,5 @@ impl Drop for Gpu {
             self.device.destroy_device(None);
             self.instance.destroy_instance(None);
         }
-    }
-}
-
-/// A binary semaphore.
-pub struct Semaphore {
-    pub raw: vk::Semaphore,
-    gpu: Rc<Gpu>,
-}
-
-impl Semaphore {
-    /// It can be exported as `handle_types`, which may be none.
-    pub fn new(gpu: &Rc<Gpu>, handle_types: vk::ExternalSemaphoreHandleTypeFlags) -> Result<Self> {
-        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(handle_types);
-        // SAFETY: the structures are complete.
-        let raw =
-            unsafe { gpu.device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut export), None) }?;
-        Ok(Self { raw, gpu: gpu.clone() })
-    }
-
-    /// A new descriptor for the caller. A sync file that is signalled may be -1.
-    pub(crate) fn export(&self, handle_type: vk::ExternalSemaphoreHandleTypeFlags) -> Result<i32> {
-        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.raw).handle_type(handle_type);
-        // SAFETY: the semaphore was made for this handle type.
-        Ok(unsafe { self.functions().get_semaphore_fd(&info) }?)
-    }
-
-    /// Takes a sync file, which the next wait is for.
-    pub(crate) fn import_sync_file(&self, fd: i32) -> Result<()> {
-        let info = vk::ImportSemaphoreFdInfoKHR::default()
-            .semaphore(self.raw)
-            .flags(vk::SemaphoreImportFlags::TEMPORARY)
-            .handle_type(vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD);
-        // SAFETY: a submitted wait has taken the payload before, and no longer depends on the semaphore.
-        Ok(unsafe { self.functions().import_semaphore_fd(&info.fd(fd)) }?)
-    }
-
-    fn functions(&self) -> khr::external_semaphore_fd::Device {
-        khr::external_semaphore_fd::Device::new(&self.gpu.instance, &self.gpu.device)
-    }
-}
-
-impl Drop for Semaphore {
-    fn drop(&mut self) {
-        let _ = self.gpu.finish();
-        // SAFETY: the queue is idle.
-        unsafe { self.gpu.device.destroy_semaphore(self.raw, None) }
     }
 }

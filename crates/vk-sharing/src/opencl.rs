@@ -17,8 +17,13 @@ pub const MEMORY_DMA_BUF: u64 = 0x2067;
 pub const SEMAPHORE_OPAQUE_FD: u64 = 0x2055;
 pub const SEMAPHORE_SYNC_FD: u64 = 0x2058;
 pub const SEMAPHORE_EXPORT_TYPES: u64 = 0x203F;
-/// `CL_SEMAPHORE_TYPE_KHR` with its one value.
-pub const BINARY_SEMAPHORE: [u64; 2] = [0x203D, 1];
+pub const SEMAPHORE_TYPE: u64 = 0x203D;
+const SEMAPHORE_TYPE_BINARY: u64 = 1;
+
+// The names in `cl_clutch_timeline_semaphore.h`, without `CL_` and `_CLUTCH`.
+pub const SEMAPHORE_TYPE_TIMELINE: u64 = 0x434C_0030;
+pub const SEMAPHORE_INITIAL_VALUE: u64 = 0x434C_0031;
+pub const SEMAPHORE_SIGNALS_COME_FIRST: u64 = 0x434C_0032;
 
 // The names in `cl_clutch_external_memory.h`, without `CL_MEM_` and `_CLUTCH`.
 pub const EXPORTABLE: u64 = 0x434C_0001;
@@ -39,13 +44,13 @@ pub const DRM_PLANE_PITCH: u64 = 0x434C_0023;
 pub const PARAMETERS: [u64; 7] =
     [ALLOCATION_SIZE, ALLOCATION_OFFSET, MEMORY_TYPE, DEDICATED, TILING, USAGE, CREATE_FLAGS];
 
-type Handle = *mut c_void;
+pub(crate) type Handle = *mut c_void;
 
 fn api() -> Result<&'static cl3::OpenCl> {
     Ok(cl3::load_library().as_ref().map_err(|_| ClError(CL_INVALID_OPERATION))?)
 }
 
-fn check(status: i32) -> Result<()> {
+pub(crate) fn check(status: i32) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(ClError(status)) }
 }
 
@@ -112,13 +117,14 @@ macro_rules! call {
         function($($argument),*)
     }};
 }
+pub(crate) use call;
 
 impl Extensions {
     pub fn of(device: &Device) -> Result<Self> {
         device.platform().map(Self)
     }
 
-    fn address(self, name: &CStr) -> Result<Handle> {
+    pub(crate) fn address(self, name: &CStr) -> Result<Handle> {
         let address = api()?.clGetExtensionFunctionAddressForPlatform(self.0, name.as_ptr());
         address.filter(|address| !address.is_null()).ok_or(ClError(CL_INVALID_OPERATION))
     }
@@ -194,7 +200,15 @@ impl Extensions {
 
     /// A binary semaphore with further properties.
     pub fn semaphore(self, context: &Context, properties: &[u64]) -> Result<Semaphore> {
-        let (properties, mut status) = (terminated(&[&BINARY_SEMAPHORE, properties].concat()), 0);
+        self.semaphore_of_type(context, SEMAPHORE_TYPE_BINARY, properties)
+    }
+
+    pub fn timeline_semaphore(self, context: &Context, properties: &[u64]) -> Result<Semaphore> {
+        self.semaphore_of_type(context, SEMAPHORE_TYPE_TIMELINE, properties)
+    }
+
+    fn semaphore_of_type(self, context: &Context, kind: u64, properties: &[u64]) -> Result<Semaphore> {
+        let (properties, mut status) = (terminated(&[&[SEMAPHORE_TYPE, kind], properties].concat()), 0);
         let raw = call!(
             self,
             c"clCreateSemaphoreWithPropertiesKHR",
@@ -215,23 +229,31 @@ pub struct Semaphore {
 
 impl Semaphore {
     pub fn wait(&self, queue: &CommandQueue, after: &[cl_event]) -> Result<Event> {
-        self.enqueue(c"clEnqueueWaitSemaphoresKHR", queue, after)
+        self.enqueue(c"clEnqueueWaitSemaphoresKHR", queue, None, after)
     }
 
     pub fn signal(&self, queue: &CommandQueue, after: &[cl_event]) -> Result<Event> {
-        self.enqueue(c"clEnqueueSignalSemaphoresKHR", queue, after)
+        self.enqueue(c"clEnqueueSignalSemaphoresKHR", queue, None, after)
     }
 
-    fn enqueue(&self, name: &CStr, queue: &CommandQueue, after: &[cl_event]) -> Result<Event> {
+    pub fn wait_for(&self, queue: &CommandQueue, value: u64) -> Result<Event> {
+        self.enqueue(c"clEnqueueWaitSemaphoresKHR", queue, Some(&value), &[])
+    }
+
+    pub fn signal_value(&self, queue: &CommandQueue, value: u64) -> Result<Event> {
+        self.enqueue(c"clEnqueueSignalSemaphoresKHR", queue, Some(&value), &[])
+    }
+
+    fn enqueue(&self, name: &CStr, queue: &CommandQueue, value: Option<&u64>, after: &[cl_event]) -> Result<Event> {
         let ((waits, after), mut event) = (counted(after), ptr::null_mut());
         check(call!(
             self.extensions,
             name,
-            fn(cl_command_queue, u32, &Handle, *const u64, u32, *const cl_event, &mut cl_event) -> i32,
+            fn(cl_command_queue, u32, &Handle, Option<&u64>, u32, *const cl_event, &mut cl_event) -> i32,
             queue.get(),
             1,
             &self.raw,
-            ptr::null(),
+            value,
             waits,
             after,
             &mut event
@@ -268,7 +290,7 @@ impl Semaphore {
         ))
     }
 
-    /// 1 if the semaphore is signalled, and else 0.
+    /// A timeline's counter. For a binary semaphore, 1 if it is signalled, and else 0.
     pub fn payload(&self) -> Result<u64> {
         const CL_SEMAPHORE_PAYLOAD_KHR: u32 = 0x203C;
         let mut payload = 0;

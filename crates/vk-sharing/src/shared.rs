@@ -1,4 +1,4 @@
-//! A Vulkan buffer or RGBA8 image in memory that OpenCL shares.
+//! A Vulkan buffer or RGBA8 image that OpenCL shares: by its memory, or itself on a lent device.
 
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
 use std::rc::Rc;
@@ -9,6 +9,7 @@ use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::memory::*;
 
+use crate::lent::{LentBuffer, LentImage};
 use crate::{Gpu, opencl};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
@@ -106,11 +107,19 @@ pub struct Shared {
     pub recipe: Recipe,
     /// The set of memory types that it could be in.
     pub memory_types: u32,
+    /// The queue families that use it at once, if there are two.
+    sharers: Vec<u32>,
 }
 
 impl Shared {
-    /// In new memory, which can be exported.
-    pub fn new(gpu: &Rc<Gpu>, recipe: Recipe) -> Result<Self> {
+    /// In new memory, which can be exported unless the device is lent.
+    pub fn new(gpu: &Rc<Gpu>, mut recipe: Recipe) -> Result<Self> {
+        if gpu.is_lent() {
+            recipe.handle_type = Default::default();
+            if let Shape::Buffer { .. } = recipe.shape {
+                recipe.usage |= vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw();
+            }
+        }
         let shared = Self::create(gpu, recipe, None)?;
         gpu.submit(&[], &[], |commands| {
             shared.barrier(commands, [vk::QUEUE_FAMILY_IGNORED; 2], vk::ImageLayout::UNDEFINED);
@@ -126,7 +135,9 @@ impl Shared {
 
     fn create(gpu: &Rc<Gpu>, recipe: Recipe, fd: Option<OwnedFd>) -> Result<Self> {
         let (buffer, image, memory) = Default::default();
-        let mut shared = Self { gpu: gpu.clone(), buffer, image, memory, recipe, memory_types: 0 };
+        let has_two = gpu.is_lent() && gpu.opencl_family != gpu.family;
+        let sharers = if has_two { vec![gpu.family, gpu.opencl_family] } else { Vec::new() };
+        let mut shared = Self { gpu: gpu.clone(), buffer, image, memory, recipe, memory_types: 0, sharers };
         let needs = shared.create_object()?;
         let types = gpu.memory_types(needs.memory_type_bits);
         let local = types.iter().find(|(_, flags)| flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL));
@@ -166,19 +177,37 @@ impl Shared {
     }
 
     fn create_object(&mut self) -> Result<vk::MemoryRequirements> {
-        let (device, Recipe { shape, handle_type, usage, flags, .. }) = (&self.gpu.device, self.recipe);
-        let Shape::Image { size: [width, height, depth], tiling } = shape else {
-            let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_type);
-            let info = vk::BufferCreateInfo::default().size(shape.bytes()).usage(vk::BufferUsageFlags::from_raw(usage));
-            // SAFETY: the structures are complete.
-            return Ok(unsafe {
-                self.buffer = device.create_buffer(&info.push_next(&mut external), None)?;
+        let (device, handle_type) = (&self.gpu.device, self.recipe.handle_type);
+        // SAFETY: the structures are complete.
+        Ok(unsafe {
+            if let Shape::Buffer { .. } = self.recipe.shape {
+                let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_type);
+                self.buffer = device.create_buffer(&self.buffer_info().push_next(&mut external), None)?;
                 device.get_buffer_memory_requirements(self.buffer)
-            });
-        };
-        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(handle_type);
-        let info = vk::ImageCreateInfo::default()
-            .flags(vk::ImageCreateFlags::from_raw(flags))
+            } else {
+                let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(handle_type);
+                self.image = device.create_image(&self.image_info().push_next(&mut external), None)?;
+                device.get_image_memory_requirements(self.image)
+            }
+        })
+    }
+
+    fn sharing_mode(&self) -> vk::SharingMode {
+        if self.sharers.is_empty() { vk::SharingMode::EXCLUSIVE } else { vk::SharingMode::CONCURRENT }
+    }
+
+    pub fn buffer_info(&self) -> vk::BufferCreateInfo<'_> {
+        vk::BufferCreateInfo::default()
+            .size(self.recipe.shape.bytes())
+            .usage(vk::BufferUsageFlags::from_raw(self.recipe.usage))
+            .sharing_mode(self.sharing_mode())
+            .queue_family_indices(&self.sharers)
+    }
+
+    pub fn image_info(&self) -> vk::ImageCreateInfo<'_> {
+        let Shape::Image { size: [width, height, depth], tiling } = self.recipe.shape else { panic!("it is a buffer") };
+        vk::ImageCreateInfo::default()
+            .flags(vk::ImageCreateFlags::from_raw(self.recipe.flags))
             .image_type(if depth > 1 { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
             .format(vk::Format::R8G8B8A8_UNORM)
             .extent(vk::Extent3D { width, height, depth })
@@ -186,12 +215,9 @@ impl Shared {
             .array_layers(1)
             .samples(vk::SampleCountFlags::TYPE_1)
             .tiling(tiling)
-            .usage(vk::ImageUsageFlags::from_raw(usage));
-        // SAFETY: the structures are complete.
-        Ok(unsafe {
-            self.image = device.create_image(&info.push_next(&mut external), None)?;
-            device.get_image_memory_requirements(self.image)
-        })
+            .usage(vk::ImageUsageFlags::from_raw(self.recipe.usage))
+            .sharing_mode(self.sharing_mode())
+            .queue_family_indices(&self.sharers)
     }
 
     /// A new descriptor for the memory.
@@ -227,11 +253,21 @@ impl Shared {
     }
 
     pub fn as_opencl_buffer<T>(&self, context: &Context) -> Result<Buffer<T>> {
+        if self.gpu.is_lent() {
+            let lent =
+                LentBuffer { buffer: self.buffer, create_info: &self.buffer_info(), queue_family: self.gpu.family };
+            return Ok(self.gpu.extensions.lent_buffer(context, 0, &lent)?);
+        }
         let len = self.recipe.shape.bytes() as usize / size_of::<T>();
         self.lend(&self.parameters_for(context), |properties| opencl::buffer(context, properties, 0, len))
     }
 
     pub fn as_opencl_image(&self, context: &Context) -> Result<Image> {
+        if self.gpu.is_lent() {
+            let (image, create_info, queue_family) = (self.image, &self.image_info(), self.gpu.family);
+            let lent = LentImage { image, create_info, queue_family, layout: GENERAL, mip_level: 0, plane: 0 };
+            return Ok(self.gpu.extensions.lent_image(context, 0, &lent)?);
+        }
         let image = self.recipe.shape.for_opencl();
         self.lend(&self.parameters_for(context), |properties| opencl::image(context, properties, 0, &image))
     }
@@ -245,11 +281,18 @@ impl Shared {
 
     /// Takes it from OpenCL. An image is always in the `GENERAL` layout.
     pub fn acquire(&self, commands: vk::CommandBuffer) {
-        self.barrier(commands, [vk::QUEUE_FAMILY_EXTERNAL, self.gpu.family], GENERAL);
+        self.transfer(commands, [vk::QUEUE_FAMILY_EXTERNAL, self.gpu.family]);
     }
 
     pub fn release(&self, commands: vk::CommandBuffer) {
-        self.barrier(commands, [self.gpu.family, vk::QUEUE_FAMILY_EXTERNAL], GENERAL);
+        self.transfer(commands, [self.gpu.family, vk::QUEUE_FAMILY_EXTERNAL]);
+    }
+
+    /// On a lent device, OpenCL's queue has the same right to it as the program's.
+    fn transfer(&self, commands: vk::CommandBuffer, families: [u32; 2]) {
+        if !self.gpu.is_lent() {
+            self.barrier(commands, families, GENERAL);
+        }
     }
 
     fn barrier(&self, commands: vk::CommandBuffer, families: [u32; 2], layout: vk::ImageLayout) {
@@ -327,8 +370,8 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let _ = self.gpu.finish();
-        // SAFETY: the queue is idle, and Vulkan ignores null handles.
+        let _ = self.gpu.finish_all();
+        // SAFETY: the queues are idle, and Vulkan ignores null handles.
         unsafe {
             self.gpu.device.destroy_buffer(self.buffer, None);
             self.gpu.device.destroy_image(self.image, None);

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::device::Owned;
+use crate::import::refuse;
+use crate::lent::Terms;
 use crate::memory::Memory;
 use crate::{Device, Error, Format, HostMemory, Placement, Result};
 
@@ -43,7 +45,7 @@ fn create_with_flags(
 ) -> Result<Owned<vk::Buffer>> {
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
     let mut info = vk::BufferCreateInfo::default().size(bytes.max(1)).usage(USAGE).flags(flags);
-    let families = device.capabilities().families.both();
+    let families = device.families.both();
     if !handle_types.is_empty() {
         info = info.push_next(&mut external);
     } else if let Some(families) = &families {
@@ -106,7 +108,7 @@ impl Buffer {
 
     /// Whether the transfer queues can reach it. A buffer that is shared with others belongs to the compute queues.
     pub fn is_concurrent(&self) -> bool {
-        !matches!(self.memory, Memory::Exportable { .. } | Memory::Imported { .. } | Memory::Host { .. })
+        matches!(self.memory, Memory::Pooled { .. } | Memory::Sparse { .. })
     }
 
     /// The buffer's bytes, if the host can reach them. The caller orders its accesses with the device's.
@@ -126,6 +128,9 @@ pub struct TexelView {
 impl TexelView {
     pub fn new(buffer: &Arc<Buffer>, format: &Format, offset: u64, texels: u64) -> Result<Arc<Self>> {
         let (device, range) = (&buffer.handle.device, texels * u64::from(format.texel_bytes));
+        if let Memory::Lent(Terms { has_texel_usage: false, .. }) = buffer.memory {
+            refuse!("a 1D buffer image needs the usages UNIFORM_TEXEL_BUFFER and STORAGE_TEXEL_BUFFER of its buffer");
+        }
         let limits = &device.capabilities().limits;
         let is_valid = offset.is_multiple_of(limits.min_texel_buffer_offset_alignment)
             && offset + range <= buffer.bytes

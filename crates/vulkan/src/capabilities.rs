@@ -8,7 +8,7 @@ use clutch_target::Target;
 
 pub use self::chip::Chip;
 use self::driver::{Driver, Radeon};
-pub(crate) use self::features::Features;
+pub(crate) use self::features::{Feature, Features};
 use crate::families::Families;
 use crate::sub_group::SizeControl;
 use crate::{Error, Result, SemaphoreHandle, format, minimal};

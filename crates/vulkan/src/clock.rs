@@ -6,7 +6,7 @@ use std::time::Duration;
 use ash::vk;
 
 use crate::device::Owned;
-use crate::{Capabilities, Device, Result};
+use crate::{Device, Result};
 
 const QUERIES_PER_POOL: u32 = 256;
 /// The two clocks drift apart, so they are compared again after this many nanoseconds.
@@ -28,7 +28,7 @@ struct Moment {
 }
 
 pub(crate) struct Clock {
-    capabilities: &'static Capabilities,
+    device: Arc<Device>,
     calibration: Option<ash::ext::calibrated_timestamps::Device>,
     anchor: Moment,
     /// The latest time given out, and that from before the anchor was set. A new anchor must not turn time back.
@@ -45,11 +45,11 @@ pub(crate) struct Queries {
 }
 
 impl Clock {
-    pub fn new(device: &Device) -> Self {
+    pub fn new(device: &Arc<Device>) -> Self {
         let calibration = (device.capabilities().calibrated_timestamps)
             .then(|| ash::ext::calibrated_timestamps::Device::new(device.adapter.instance, &device.raw));
         let (anchor, latest, floor) = Default::default();
-        Self { capabilities: device.capabilities(), calibration, anchor, latest, floor, pool: None }
+        Self { device: device.clone(), calibration, anchor, latest, floor, pool: None }
     }
 
     pub fn take_queries(&mut self, device: &Arc<Device>) -> Result<Queries> {
@@ -75,7 +75,7 @@ impl Clock {
         self.calibrate(ticks[1]);
         let now = host_time();
         ticks.map(|ticks| {
-            let since = |moment: Moment| nanoseconds(self.capabilities, moment.ticks, ticks);
+            let since = |moment: Moment| nanoseconds(&self.device, moment.ticks, ticks);
             let floor = if since(self.floor) >= 0 { self.floor.host } else { 0 };
             let host = self.anchor.host.saturating_add_signed(since(self.anchor)).clamp(floor, now);
             if host > self.latest.host {
@@ -115,13 +115,13 @@ impl Queries {
 
     pub fn elapsed(&self) -> Result<Duration> {
         let [start, end] = self.read()?;
-        Ok(Duration::from_nanos(nanoseconds(self.pool.device.capabilities(), start, end).max(0) as u64))
+        Ok(Duration::from_nanos(nanoseconds(&self.pool.device, start, end).max(0) as u64))
     }
 }
 
 /// The time from one timestamp to another, on a counter that wraps around.
-fn nanoseconds(capabilities: &Capabilities, from: u64, to: u64) -> i64 {
-    let unused_bits = 64 - capabilities.families.timestamp_bits;
+fn nanoseconds(device: &Device, from: u64, to: u64) -> i64 {
+    let unused_bits = 64 - device.families.timestamp_bits;
     let ticks = (to.wrapping_sub(from) << unused_bits) as i64 >> unused_bits;
-    (ticks as f64 * f64::from(capabilities.limits.timestamp_period)) as i64
+    (ticks as f64 * f64::from(device.capabilities().limits.timestamp_period)) as i64
 }

@@ -3,15 +3,7 @@
 use ash::vk;
 
 use crate::format::order;
-use crate::{Extent, Format, ImageDesc, ImageKind};
-
-pub const WHOLE_IMAGE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
-    aspect_mask: vk::ImageAspectFlags::COLOR,
-    base_mip_level: 0,
-    level_count: 1,
-    base_array_layer: 0,
-    layer_count: vk::REMAINING_ARRAY_LAYERS,
-};
+use crate::{Format, ImageKind};
 
 pub fn image_type(kind: ImageKind) -> vk::ImageType {
     match kind {
@@ -35,20 +27,6 @@ pub fn view_type(kind: ImageKind) -> vk::ImageViewType {
 pub fn image_extent(kind: ImageKind, [width, height, depth]: [u32; 3]) -> (vk::Extent3D, u32) {
     let (depth, layers) = if kind.is_array() { (1, depth) } else { (depth, 1) };
     (vk::Extent3D { width, height, depth }, layers)
-}
-
-/// A box within an image, as copy commands take it.
-pub fn image_box(
-    desc: &ImageDesc,
-    [x, y, z]: [u32; 3],
-    Extent([row_bytes, rows, slices]): Extent,
-) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
-    let width = row_bytes / u64::from(desc.format.texel_bytes);
-    let (extent, layer_count) = image_extent(desc.kind, [width, rows, slices].map(|size| size as u32));
-    let (z, base_array_layer) = if desc.kind.is_array() { (0, z) } else { (z, 0) };
-    let aspect_mask = vk::ImageAspectFlags::COLOR;
-    let layers = vk::ImageSubresourceLayers { aspect_mask, mip_level: 0, base_array_layer, layer_count };
-    (layers, vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 }, extent)
 }
 
 /// The swizzle that gives a format's channel order on top of its Vulkan format.

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 
 use crate::capabilities::Features;
 use crate::decoys::Decoys;
+use crate::families::Families;
+use crate::lent::Lender;
 use crate::pool::Pool;
 use crate::sampler::Samplers;
 use crate::{Adapter, Capabilities, Result};
@@ -22,6 +24,9 @@ pub struct Device {
     pub(crate) decoys: Decoys,
     /// The queue for sparse binding, if the device is opened with that. It may run commands too.
     pub(crate) binding_queue: Option<Arc<Mutex<vk::Queue>>>,
+    pub(crate) families: Families,
+    /// Set if the device is the application's.
+    pub(crate) lender: Option<Lender>,
 }
 
 impl Device {
@@ -51,13 +56,21 @@ impl Device {
         let _modes = DefaultModes::enter();
         // SAFETY: everything that is enabled was reported by this physical device.
         let raw = unsafe { adapter.instance.create_device(adapter.physical, &info, None) }?;
+        Ok(Self::assemble(adapter, raw, adapter.capabilities().families, None))
+    }
 
+    pub(crate) fn assemble(
+        adapter: &'static Adapter,
+        raw: ash::Device,
+        families: Families,
+        lender: Option<Lender>,
+    ) -> Arc<Self> {
         // SAFETY: the device was opened with this queue.
         let queue = |(family, index)| Arc::new(Mutex::new(unsafe { raw.get_device_queue(family, index) }));
-        let binding_queue = adapter.capabilities().families.binding.map(queue);
+        let binding_queue = families.binding.map(queue);
         let pool = ManuallyDrop::new(Mutex::new(Pool::new(adapter, &raw)));
         let (samplers, decoys) = Default::default();
-        Ok(Arc::new(Self { adapter, raw, pool, samplers, decoys, binding_queue }))
+        Arc::new(Self { adapter, raw, pool, samplers, decoys, binding_queue, families, lender })
     }
 
     pub fn adapter(&self) -> &'static Adapter {
@@ -77,7 +90,9 @@ impl Drop for Device {
             self.samplers.destroy(&self.raw);
             self.decoys.free(&self.raw);
             ManuallyDrop::drop(&mut self.pool);
-            self.raw.destroy_device(None);
+            if !self.is_lent() {
+                self.raw.destroy_device(None);
+            }
         }
     }
 }
@@ -118,22 +133,28 @@ destroyed_by! {
     ShaderModule => destroy_shader_module,
 }
 
-/// A Vulkan handle that is destroyed on drop.
+/// A Vulkan handle that is destroyed on drop, unless it is the application's.
 pub(crate) struct Owned<T: Destroy> {
     pub raw: T,
     pub device: Arc<Device>,
+    is_lent: bool,
 }
 
 impl Device {
     /// Takes ownership of a handle that was just created from this device.
     pub(crate) fn own<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
-        Owned { raw, device: self.clone() }
+        Owned { raw, device: self.clone(), is_lent: false }
+    }
+
+    /// Stands for a handle that stays the application's.
+    pub(crate) fn borrow<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
+        Owned { raw, device: self.clone(), is_lent: true }
     }
 }
 
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
-        let Some(_visit) = Visit::unless_exiting() else { return };
+        let Some(_visit) = Visit::unless_exiting().filter(|_| !self.is_lent) else { return };
         // SAFETY: the handle is this device's, and a batch that uses it holds its owner until the batch is retired.
         unsafe { self.raw.destroy(&self.device.raw) }
     }

@@ -80,6 +80,13 @@ impl Families {
         self.binding.is_some()
     }
 
+    /// The application's `count` queues of one family, in place of these.
+    pub fn lent(self, family: u32, count: u32, timestamp_bits: u32) -> Self {
+        let (compute, transfer) =
+            (QueueGroup { family, count, hardware: count }, QueueGroup { family, count: 0, hardware: 0 });
+        Self { compute, transfer, binding: None, timestamp_bits: timestamp_bits.min(self.timestamp_bits) }
+    }
+
     /// Whether the last compute queue is kept for work of high priority.
     pub fn has_high_priority_queue(&self) -> bool {
         self.compute.count > 2

@@ -64,6 +64,11 @@ impl Format {
         ALL.iter().find(|format| format.gl == Some(internal_format))
     }
 
+    /// Of the formats with these texels, the one with no swizzle if there is one.
+    pub(crate) fn from_vulkan(vulkan: vk::Format) -> Option<&'static Self> {
+        ALL.iter().find(|format| format.vulkan == vulkan)
+    }
+
     /// A box of texels as a transfer sees it.
     pub fn extent(&self, size: [u32; 3]) -> Extent {
         let [width, height, depth] = size.map(u64::from);

@@ -1,4 +1,4 @@
-//! Images: one level of colour texels, optimally tiled unless they are imported.
+//! Images: one level of colour texels, optimally tiled unless they are imported or lent.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,7 +7,7 @@ use ash::vk;
 
 use crate::device::Owned;
 use crate::memory::Memory;
-use crate::{Device, Error, ImageDesc, Placement, Result, conv};
+use crate::{Device, Error, Extent, ImageDesc, Placement, Result, conv};
 
 impl ImageDesc {
     pub(crate) fn shader_usage(&self, device: &Device) -> vk::ImageUsageFlags {
@@ -30,11 +30,29 @@ impl ImageDesc {
     }
 }
 
+/// The level and the plane of its Vulkan image that an [`Image`] is, with all their layers.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    pub aspect: vk::ImageAspectFlags,
+    pub level: u32,
+}
+
+impl Part {
+    /// All of an image that has one level and one plane.
+    pub const WHOLE: Self = Self { aspect: vk::ImageAspectFlags::COLOR, level: 0 };
+
+    fn range(self) -> vk::ImageSubresourceRange {
+        let range = vk::ImageSubresourceRange::default().aspect_mask(self.aspect).base_mip_level(self.level);
+        range.level_count(1).layer_count(vk::REMAINING_ARRAY_LAYERS)
+    }
+}
+
 pub struct Image {
     pub(crate) view: Owned<vk::ImageView>,
     pub(crate) handle: Owned<vk::Image>,
     pub(crate) memory: Memory,
     desc: ImageDesc,
+    part: Part,
     pub(crate) usage: vk::ImageUsageFlags,
     pub(crate) flags: vk::ImageCreateFlags,
     /// The image has yet to leave the `UNDEFINED` layout, which it does at its first use.
@@ -83,6 +101,17 @@ impl Image {
         desc: ImageDesc,
         handle: Owned<vk::Image>,
         memory: Memory,
+        made_with: (vk::ImageUsageFlags, vk::ImageCreateFlags),
+    ) -> Result<Arc<Self>> {
+        Self::assemble_part(device, desc, (handle, Part::WHOLE), memory, made_with)
+    }
+
+    /// Like [`Self::assemble`], where `desc` describes one part of the image.
+    pub(crate) fn assemble_part(
+        device: &Arc<Device>,
+        desc: ImageDesc,
+        (handle, part): (Owned<vk::Image>, Part),
+        memory: Memory,
         (usage, flags): (vk::ImageUsageFlags, vk::ImageCreateFlags),
     ) -> Result<Arc<Self>> {
         let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device) & usage);
@@ -91,17 +120,37 @@ impl Image {
             .view_type(conv::view_type(desc.kind))
             .format(desc.format.vulkan)
             .components(conv::components(desc.format))
-            .subresource_range(conv::WHOLE_IMAGE)
+            .subresource_range(part.range())
             .push_next(&mut view_usage);
-        // SAFETY: the memory meets the image's requirements, and the view has the image's own format and kind.
+        // SAFETY: the memory meets the image's requirements, and the view has the part's own format and kind.
         let view = device.own(unsafe {
             if let Some((raw_memory, offset)) = memory.binding() {
                 device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
             }
             device.raw.create_image_view(&view_info, None)?
         });
-        let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. }));
-        Ok(Arc::new(Self { view, handle, memory, desc, usage, flags, undefined }))
+        let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. } | Memory::Lent(_)));
+        Ok(Arc::new(Self { view, handle, memory, desc, part, usage, flags, undefined }))
+    }
+
+    /// What a barrier names. Planes change layout and owner together, unless each has memory of its own.
+    pub(crate) fn barrier_range(&self) -> vk::ImageSubresourceRange {
+        let is_disjoint = self.flags.contains(vk::ImageCreateFlags::DISJOINT);
+        if is_disjoint { self.part } else { Part { level: self.part.level, ..Part::WHOLE } }.range()
+    }
+
+    /// A box within the image, as copy commands take it.
+    pub(crate) fn copy_box(
+        &self,
+        [x, y, z]: [u32; 3],
+        Extent([row_bytes, rows, slices]): Extent,
+    ) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
+        let (ImageDesc { kind, format, .. }, Part { aspect: aspect_mask, level: mip_level }) = (self.desc, self.part);
+        let width = row_bytes / u64::from(format.texel_bytes);
+        let (extent, layer_count) = conv::image_extent(kind, [width, rows, slices].map(|size| size as u32));
+        let (z, base_array_layer) = if kind.is_array() { (0, z) } else { (z, 0) };
+        let layers = vk::ImageSubresourceLayers { aspect_mask, mip_level, base_array_layer, layer_count };
+        (layers, vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 }, extent)
     }
 
     /// Whether no command has used it yet, so that the first must give it a layout.

@@ -29,13 +29,17 @@ pub fn skipped_devices() -> &'static [Error] {
     SKIPPED.get().map_or(&[], Vec::as_slice)
 }
 
+pub(crate) fn loader() -> Result<&'static ash::Entry> {
+    static LOADER: OnceLock<Option<ash::Entry>> = OnceLock::new();
+    // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
+    LOADER.get_or_init(|| unsafe { ash::Entry::load() }.ok()).as_ref().ok_or(Error::NoLoader)
+}
+
 fn enumerate() -> Result<Vec<Adapter>> {
     // lavapipe starts the threads that run kernels here.
     let _modes = DefaultModes::enter();
     // The instance lives as long as the process: drivers do not survive being torn down from an exit handler.
-    // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
-    let entry = Box::leak(Box::new(unsafe { ash::Entry::load() }.map_err(|cause| Error::NoLoader(cause.to_string()))?));
-    let instance = create_instance(entry);
+    let instance = create_instance(loader()?);
     let mut skipped = Vec::from_iter(BROKEN_DRIVERS.lock().drain(..).map(Error::BrokenDriver));
     skipped.iter().for_each(|error| tracing::warn!("{error}"));
     let no_driver = || skipped.first().cloned().unwrap_or(Error::NoDriver);

@@ -2,11 +2,11 @@
 //!
 //! The contract:
 //!
-//! - Every object owns its Vulkan handles and keeps its [`Device`] alive.
+//! - Every object owns its Vulkan handles, unless the application has lent them, and keeps its [`Device`] alive.
 //! - All work for a device goes through the queues of its one [`Gpu`]. A [`DeviceQueue`] runs commands as if in the
 //!   order of their recording: it inserts the barriers, and keeps each object alive until the device has finished
 //!   with it. Across queues, callers state the order with [`Ticket`]s.
-//! - Images are always in the `GENERAL` layout.
+//! - Images are in the `GENERAL` layout whenever they are Clutch's.
 //! - Callers check that regions lie within buffers and images. Accesses to host memory are checked here.
 
 mod adapter;
@@ -29,9 +29,11 @@ mod image;
 mod image_desc;
 mod import;
 mod instance;
+mod lent;
 mod memory;
 mod minimal;
 mod pipeline;
+mod planes;
 mod pool;
 mod region;
 mod resource;
@@ -42,6 +44,7 @@ mod staging;
 mod sub_group;
 
 pub use adapter::Adapter;
+pub use ash::vk;
 pub use buffer::{Buffer, TexelView};
 pub use capabilities::{Capabilities, Chip, DeviceKind};
 pub use clock::host_time;
@@ -60,6 +63,7 @@ pub use image::Image;
 pub use image_desc::{ImageDesc, ImageKind};
 pub use import::{Import, Tiling};
 pub use instance::{adapters, skipped_devices};
+pub use lent::{LentBuffer, LentDevice, LentImage, SharedQueue};
 pub use memory::{ExportedMemory, Placement};
 pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use region::{Extent, Layout};

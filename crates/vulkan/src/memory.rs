@@ -1,4 +1,5 @@
-//! The memory behind buffers and images: sub-allocated, a whole allocation that can be exported, or imported.
+//! The memory behind buffers and images: sub-allocated, a whole allocation that can be exported, imported, or the
+//! application's.
 
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr::NonNull;
@@ -8,6 +9,7 @@ use ash::vk;
 use clutch_process::Visit;
 
 use crate::device::Owned;
+use crate::lent::Terms;
 use crate::pool::{Allocation, Request};
 use crate::{Device, Error, HandleType, HostMemory, Result, conv, fault, sparse};
 
@@ -39,6 +41,7 @@ pub(crate) enum Memory {
     Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64, memory_type: u32 },
     Imported { memory: Owned<vk::DeviceMemory>, offset: u64, handle_type: HandleType },
     Host { memory: Owned<vk::DeviceMemory>, pages: HostMemory },
+    Lent(Terms),
 }
 
 impl Memory {
@@ -98,7 +101,7 @@ impl Memory {
     /// The memory and offset to bind, unless it is bound already.
     pub fn binding(&self) -> Option<(vk::DeviceMemory, u64)> {
         Some(match self {
-            Self::Sparse { .. } => return None,
+            Self::Sparse { .. } | Self::Lent(_) => return None,
             Self::Pooled { allocation, .. } => allocation.binding(),
             Self::Exportable { memory, .. } | Self::Host { memory, .. } => (memory.raw, 0),
             Self::Imported { memory, offset, .. } => (memory.raw, *offset),
@@ -109,15 +112,17 @@ impl Memory {
         match self {
             Self::Pooled { allocation, .. } => allocation.mapped(),
             Self::Host { pages, .. } => NonNull::new(pages.as_ptr()),
-            Self::Sparse { .. } | Self::Exportable { .. } | Self::Imported { .. } => None,
+            Self::Sparse { .. } | Self::Exportable { .. } | Self::Imported { .. } | Self::Lent(_) => None,
         }
     }
 
-    /// The queue family that stands for whoever shares the memory.
-    pub fn partner_family(&self) -> u32 {
+    /// The queue family that stands for whoever shares the memory, unless that needs no transfer, and its layout there.
+    pub fn partner(&self) -> (Option<u32>, vk::ImageLayout) {
+        let general = vk::ImageLayout::GENERAL;
         match self {
-            Self::Imported { handle_type: HandleType::DmaBuf, .. } => vk::QUEUE_FAMILY_FOREIGN_EXT,
-            _ => vk::QUEUE_FAMILY_EXTERNAL,
+            Self::Lent(terms) => (terms.family, terms.layout),
+            Self::Imported { handle_type: HandleType::DmaBuf, .. } => (Some(vk::QUEUE_FAMILY_FOREIGN_EXT), general),
+            _ => (Some(vk::QUEUE_FAMILY_EXTERNAL), general),
         }
     }
 
@@ -150,7 +155,7 @@ impl Placement {
     /// Whether an object of this size is too large for one allocation, and can have several. It is then never mapped.
     pub(crate) fn needs_sparse_binding(self, device: &Device, bytes: u64) -> bool {
         let capabilities = device.capabilities();
-        let may_be_unmapped = matches!(self, Self::Device | Self::Unified);
+        let may_be_unmapped = matches!(self, Self::Device | Self::Unified) && !device.is_lent();
         may_be_unmapped && capabilities.max_allocation_bytes < bytes && bytes <= capabilities.max_buffer_bytes
     }
 

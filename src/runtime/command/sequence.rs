@@ -4,6 +4,8 @@
 //! The first runs record each command anew, and so learn what each costs. From then on the commands lie in Vulkan command
 //! buffers of their own, cut where batches would be, and a run costs the host the same for any number of them.
 
+mod foreign;
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -34,6 +36,8 @@ pub struct Sequence {
     pub(super) has_twins: bool,
     has_run: AtomicBool,
     recordings: OnceLock<Vec<Costed>>,
+    /// What the application's own Vulkan command buffers run.
+    foreign: OnceLock<Arc<Recording>>,
 }
 
 impl Sequence {
@@ -52,6 +56,7 @@ impl Sequence {
             commands,
             has_run: AtomicBool::new(false),
             recordings: OnceLock::new(),
+            foreign: OnceLock::new(),
         })
     }
 

@@ -97,6 +97,12 @@ impl Mem {
         }
     }
 
+    /// An object that is all of a resource which the application has lent.
+    pub fn lent(context: &Arc<Context>, flags: cl_mem_flags, kind: Kind, resource: Resource) -> Self {
+        let bytes = resource.whole().1.bytes();
+        Self::new(context, flags, kind, Storage::acquired(&context.gpus, 0, resource, vec![0]), bytes)
+    }
+
     /// A buffer that is `host` itself, at any alignment.
     pub fn over_host_memory(context: &Arc<Context>, flags: cl_mem_flags, host: &HostMemory) -> Result<Self> {
         let units = context.devices.iter().filter_map(|device| device.capabilities().host_import_unit);

@@ -6,13 +6,13 @@ use std::thread::{self, ThreadId};
 
 use clutch_compiler::abi::ImageShape;
 use clutch_interop::{Shape, Shared, Source};
-use clutch_vulkan::ImageKind;
 use opencl_sys::cl_mem_flags;
 use parking_lot::Mutex;
 
 use super::image::Image;
 use super::{Kind, Mem};
 use crate::runtime::context::Context;
+use crate::runtime::device::image_shape;
 use crate::runtime::storage::custody::{Claim, Custody, Request};
 
 /// What a memory object is shared with.
@@ -92,15 +92,5 @@ impl Mem {
     /// That of a shared object.
     pub fn link(&self) -> &Link {
         self.gl.as_ref().expect("only shared objects are handed over")
-    }
-}
-
-fn image_shape(kind: ImageKind) -> ImageShape {
-    match kind {
-        ImageKind::D1 => ImageShape::D1,
-        ImageKind::D1Array => ImageShape::D1Array,
-        ImageKind::D2 => ImageShape::D2,
-        ImageKind::D2Array => ImageShape::D2Array,
-        ImageKind::D3 => ImageShape::D3,
     }
 }

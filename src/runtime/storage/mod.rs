@@ -82,6 +82,7 @@ pub struct Storage {
     pub exposure: Exposure,
     written: AtomicBool,
     spoiled: AtomicBool,
+    is_used_unseen: AtomicBool,
     /// Set if someone other than OpenCL and GL works on the bytes too.
     pub external: Option<External>,
     /// This is last, so that an allocation which waits for the memory goes on once that is free.
@@ -143,8 +144,19 @@ impl Storage {
     fn new(gpus: &Arc<Gpus>, slot: Slot, model: Resource, exposure: Exposure) -> Self {
         let mut copies: SmallVec<_> = gpus.iter().map(|_| DeviceCopy::default()).collect();
         copies[slot] = DeviceCopy::current(model.clone());
-        let (in_place, written, spoiled, external, keepers) = Default::default();
-        Self { gpus: gpus.clone(), model, copies, in_place, exposure, written, spoiled, external, keepers }
+        let (in_place, written, spoiled, is_used_unseen, external, keepers) = Default::default();
+        Self {
+            gpus: gpus.clone(),
+            model,
+            copies,
+            in_place,
+            exposure,
+            written,
+            spoiled,
+            is_used_unseen,
+            external,
+            keepers,
+        }
     }
 
     /// A resource with the size and format of every copy.
@@ -227,6 +239,15 @@ impl Storage {
     pub fn forget_writes(&self) {
         self.written.store(false, Relaxed);
         self.spoiled.store(false, Relaxed);
+    }
+
+    /// Notes that the application's own Vulkan commands may use the storage from now on, at times that Clutch never learns.
+    pub fn note_unseen_uses(&self) {
+        self.is_used_unseen.store(true, Relaxed);
+    }
+
+    pub fn has_unseen_uses(&self) -> bool {
+        self.is_used_unseen.load(Relaxed)
     }
 
     pub fn note_failed_write(&self) {

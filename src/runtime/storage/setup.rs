@@ -53,7 +53,7 @@ impl Storage {
 
     /// Whether a write may count as complete before the device has made it, since only commands can tell.
     pub fn can_write_ahead(&self) -> bool {
-        self.exposure == Exposure::Private && self.copies.len() == 1
+        self.exposure == Exposure::Private && self.copies.len() == 1 && !self.has_unseen_uses()
     }
 
     /// Has every later command on this storage follow all that is recorded in `queue`, which is on the device in `slot`.

@@ -33,10 +33,10 @@ macro_rules! call {
 
 const NONE: Handle = null_mut();
 
-struct Commands(Handle);
+pub struct Commands(pub Handle);
 
 impl Commands {
-    fn new(cl: &Cl, flags: cl_command_buffer_flags_khr) -> Self {
+    pub fn new(cl: &Cl, flags: cl_command_buffer_flags_khr) -> Self {
         let (properties, mut status) = ([CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0], -1);
         let handle =
             call!(c"clCreateCommandBufferKHR", 1u32, &cl.queue.get(), properties.as_ptr(), &raw mut status => Handle);
@@ -45,7 +45,7 @@ impl Commands {
     }
 
     /// Returns the command.
-    fn launch(&self, kernel: &Kernel, items: usize, args: &[&dyn Arg]) -> Handle {
+    pub fn launch(&self, kernel: &Kernel, items: usize, args: &[&dyn Arg]) -> Handle {
         (0..).zip(args).for_each(|(index, arg)| arg.set(kernel, index).unwrap());
         let (mut command, kernel) = (NONE, kernel.get());
         let name = &raw mut command;
@@ -70,7 +70,7 @@ impl Commands {
         command
     }
 
-    fn copy(&self, source: &Buffer<i32>, target: &Buffer<i32>, bytes: usize) -> cl_int {
+    pub fn copy(&self, source: &Buffer<i32>, target: &Buffer<i32>, bytes: usize) -> cl_int {
         call!(
             c"clCommandCopyBufferKHR",
             self.0,
@@ -106,7 +106,7 @@ impl Commands {
         )
     }
 
-    fn finalize(&self) -> cl_int {
+    pub fn finalize(&self) -> cl_int {
         call!(c"clFinalizeCommandBufferKHR", self.0)
     }
 

@@ -1,7 +1,7 @@
 //! The OpenCL API apart from programs and GL.
 
 mod buffers;
-mod command_buffers;
+pub mod command_buffers;
 pub mod devices;
 mod events;
 mod exit;

@@ -127,7 +127,7 @@ fn the_handle_types_agree_with_the_extensions_and_unproven_ones_are_off() {
             [MEMORY_OPAQUE_FD]
         );
         assert_eq!(of_platform(CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR), [MEMORY_OPAQUE_FD]);
-        assert_eq!(of_platform(CL_PLATFORM_SEMAPHORE_TYPES_KHR), [1]);
+        assert_eq!(of_platform(CL_PLATFORM_SEMAPHORE_TYPES_KHR), [1, SEMAPHORE_TYPE_TIMELINE]);
 
         let has = |kind: &str| cl.has_extension(&format!("cl_khr_external_semaphore{kind}"));
         let kinds = [(SEMAPHORE_OPAQUE_FD, has("_opaque_fd")), (SEMAPHORE_SYNC_FD, has("_sync_fd"))];

@@ -5,20 +5,26 @@ mod dma_bufs;
 mod errors;
 mod host;
 mod images;
+mod lent_commands;
+mod lent_devices;
+mod lent_objects;
 mod opaque_semaphores;
+mod own_image;
 mod semaphores;
 mod sync_files;
+mod timelines;
 
 use std::rc::Rc;
 
+use clutch_test_support::own_instance_validation;
 use opencl_sys::*;
 use opencl3::memory::{Buffer, ClMem};
 use vk_sharing::opencl::*;
-use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, vk};
+use vk_sharing::{Extensions, Gpu, Lending, Ordering, Recipe, Shape, Shared, Turns, vk};
 
 use crate::api::{code, fill, queue_with, set, status, user_event};
 use crate::capture::{assert_repeats, capturing};
-use crate::harness::{Cl, Process, api, eventually, open_descriptors};
+use crate::harness::{Cl, Process, api, devices, eventually, open_descriptors};
 
 /// Adds to each byte something that depends on its place.
 const STIR: &str = "kernel void k(global uchar *a) { size_t i = get_global_id(0); a[i] += 1 + i % 7; }";
@@ -41,6 +47,21 @@ fn extensions(cl: &Cl) -> Extensions {
 #[track_caller]
 fn with_vulkan(process: Process, body: impl FnOnce(&Cl, &Rc<Gpu>)) -> String {
     process.with_cl(|cl| body(cl, &Gpu::matching(&cl.device).unwrap())).stderr
+}
+
+/// Runs `body` with a context on the test's own Vulkan device. Validation sees if that is not left clean.
+#[track_caller]
+fn with_lent(process: Process, lending: Lending, body: impl FnOnce(&Cl, &Rc<Gpu>)) -> String {
+    let output = validating(process).run(|| {
+        let gpu = Gpu::open(&devices()[0], lending, &[], &[]).unwrap();
+        body(&Cl::new(gpu.opencl_context().unwrap()), &gpu);
+    });
+    output.stderr
+}
+
+/// Has the validation layer watch the program's own instances too.
+fn validating(process: Process) -> Process {
+    own_instance_validation().into_iter().fold(process, |process, (name, value)| process.env(name, value))
 }
 
 /// A Vulkan buffer that holds `bytes`.

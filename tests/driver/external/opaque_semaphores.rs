@@ -5,7 +5,7 @@ use super::*;
 #[test]
 #[ignore = "needs Vulkan semaphores with opaque descriptors"]
 fn vulkan_and_kernels_take_turns() {
-    with_vulkan(Process::new(), |cl, gpu| take_turns(cl, gpu, Ordering::OpaqueSemaphores));
+    with_vulkan(Process::new(), |cl, gpu| take_turns(cl, gpu, Ordering::BinarySemaphores));
 }
 
 #[test]

@@ -5,16 +5,27 @@ use std::rc::Rc;
 use anyhow::{Context, Result, anyhow};
 use gl_sharing::Cl;
 use opencl3::memory::ClMem;
-use vk_sharing::{Extensions, Gpu, Ordering, Recipe, Shape, Shared, Turns, opencl, vk};
+use vk_sharing::{Extensions, Gpu, Lending, Ordering, Recipe, Shape, Shared, Turns, lent, opencl, vk};
 
 use super::frames::{SOURCE, check_softened, wide};
 use super::{Job, MIB, check_all, random};
 use crate::meter::{Meter, Refused};
 
 pub const JOBS: &[Job] = &[
-    Job::new("frame-vulkan-64", "Shared frame, Vulkan, 64 x 64", [64; 2], |meter, side| frame(meter, [side; 2])),
-    Job::new("frame-vulkan-1080p", "Shared frame, Vulkan, {}p", [1080, 270], |meter, y| frame(meter, wide(y))),
-    Job::new("frame-vulkan-4k", "Shared frame, Vulkan, {}p", [2160, 540], |meter, y| frame(meter, wide(y))),
+    Job::new("frame-vulkan-64", "Shared frame, Vulkan, 64 x 64", [64; 2], |meter, side| {
+        frame(meter, open()?, [side; 2])
+    }),
+    Job::new("frame-vulkan-1080p", "Shared frame, Vulkan, {}p", [1080, 270], |meter, y| frame(meter, open()?, wide(y))),
+    Job::new("frame-vulkan-4k", "Shared frame, Vulkan, {}p", [2160, 540], |meter, y| frame(meter, open()?, wide(y))),
+    Job::new("frame-lent-64", "Shared frame, one Vulkan device, 64 x 64", [64; 2], |meter, side| {
+        lent_frame(meter, [side; 2])
+    }),
+    Job::new("frame-lent-1080p", "Shared frame, one Vulkan device, {}p", [1080, 270], |meter, y| {
+        lent_frame(meter, wide(y))
+    }),
+    Job::new("frame-lent-4k", "Shared frame, one Vulkan device, {}p", [2160, 540], |meter, y| {
+        lent_frame(meter, wide(y))
+    }),
     Job::new("acquire-small", "Acquire and release {} MiB of Vulkan's memory", [1; 2], acquire_and_release),
     Job::new("acquire-large", "Acquire and release {} MiB of Vulkan's memory", [1024, 64], acquire_and_release),
 ];
@@ -28,14 +39,25 @@ fn open() -> Result<(Cl, Rc<Gpu>)> {
     Ok((cl, gpu))
 }
 
+/// The frame on the program's own device, where the driver can run there.
+fn lent_frame(meter: &Meter, size: [usize; 2]) -> Result<()> {
+    let device = Cl::first_device()?;
+    if !opencl::has_extension(&device, lent::EXTENSION) {
+        meter.note("ran on exported images, for lack of cl_clutch_vulkan_device");
+        return frame(meter, open()?, size);
+    }
+    let gpu = Gpu::open(&device, Lending::ComputeQueue, &[], &[])?;
+    frame(meter, (Cl::new(gpu.opencl_context()?)?, gpu.clone()), size)
+}
+
 /// A kernel filters one image into another. Vulkan takes both back and clears the first, and the host waits for that.
-fn frame(meter: &Meter, size: [usize; 2]) -> Result<()> {
-    let (cl, gpu) = open()?;
+fn frame(meter: &Meter, (cl, gpu): (Cl, Rc<Gpu>), size: [usize; 2]) -> Result<()> {
     let shape = Shape::Image { size: [size[0] as u32, size[1] as u32, 1], tiling: vk::ImageTiling::OPTIMAL };
     let (source, target) = (Shared::new(&gpu, Recipe::new(shape))?, Shared::new(&gpu, Recipe::new(shape))?);
     let (input, output) = (source.as_opencl_image(&cl.context)?, target.as_opencl_image(&cl.context)?);
     let [kernel] = cl.kernels(SOURCE, ["soften_and_invert"])?;
-    let mut turns = Turns::new(&gpu, &cl.context, Ordering::best_for(&cl.device))?;
+    let ordering = if gpu.is_lent() { Ordering::Timeline } else { Ordering::best_for(&cl.device) };
+    let mut turns = Turns::new(&gpu, &cl.context, ordering)?;
     let mut frame = |next_red: u8| {
         turns.opencl(&cl.queue, &[input.get(), output.get()], || cl.run(&kernel, size, None, &[&input, &output]))?;
         let colour = vk::ClearColorValue { float32: [f32::from(next_red) / 255.0, 0.2, 0.6, 0.0] };

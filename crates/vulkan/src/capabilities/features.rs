@@ -15,6 +15,23 @@ pub(crate) struct Features {
     pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
     pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub extensions: Vec<&'static CStr>,
+    /// The features again, one by one. Those of one structure lie together.
+    pub listed: Vec<Feature>,
+}
+
+/// A member of one of Vulkan's structures of features.
+pub(crate) struct Feature {
+    /// As `ash` calls it.
+    pub member: &'static str,
+    /// The type and the size of the structure.
+    pub structure: (vk::StructureType, usize),
+    pub offset: usize,
+}
+
+impl Feature {
+    pub fn name(&self) -> String {
+        vulkan_name(self.member)
+    }
 }
 
 /// Extensions that are enabled where the device has them.
@@ -27,13 +44,33 @@ const OPTIONAL_EXTENSIONS: [&CStr; 6] = [
     ext::subgroup_size_control::NAME,
 ];
 
-/// A features structure with the listed members of `$from`, and an early return if a required one is off.
+/// The [`Feature`] that is `$member` of a structure. Vulkan 1.0's can join a chain only within another.
+macro_rules! feature {
+    (PhysicalDeviceFeatures, $member:ident) => {
+        feature!(PhysicalDeviceFeatures2, $member, features.$member)
+    };
+    ($type:ident, $member:ident) => {
+        feature!($type, $member, $member)
+    };
+    ($type:ident, $member:ident, $($path:tt)+) => {
+        Feature {
+            member: stringify!($member),
+            structure: (<vk::$type as vk::TaggedStructure>::STRUCTURE_TYPE, size_of::<vk::$type>()),
+            offset: std::mem::offset_of!(vk::$type, $($path)+),
+        }
+    };
+}
+
+/// A features structure with the named members of `$from`, and an early return if a required one is off. Those that
+/// are on are added to `$listed`.
 macro_rules! pick {
-    ($type:ident from $from:expr; required: $($required:ident),*; optional: $($optional:ident),*) => {{
+    ($listed:ident, $type:ident from $from:expr; required: $($required:ident),*; optional: $($optional:ident),*) => {{
         $(if $from.$required == vk::FALSE {
             return Err(Error::Unsupported(format!("the feature {}", vulkan_name(stringify!($required)))));
         })*
         let kept = vk::Bool32::from(!minimal::is_on());
+        $($listed.push(feature!($type, $required));)*
+        $($listed.extend(($from.$optional & kept == vk::TRUE).then_some(feature!($type, $optional)));)*
         vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
     }};
 }
@@ -60,31 +97,33 @@ impl Features {
         let mut core = all.features;
         core.shader_int64 &= vk::Bool32::from(super::allowed("int64"));
 
+        let mut listed = Vec::new();
         Ok(Self {
-            core: pick!(PhysicalDeviceFeatures from core;
+            core: pick!(listed, PhysicalDeviceFeatures from core;
                 required: shader_int16, shader_int64, shader_storage_image_write_without_format;
                 optional: shader_float64, shader_storage_image_read_without_format,
                     shader_storage_image_extended_formats),
-            v11: pick!(PhysicalDeviceVulkan11Features from v11;
+            v11: pick!(listed, PhysicalDeviceVulkan11Features from v11;
                 required: storage_buffer16_bit_access;
                 optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
-            v12: pick!(PhysicalDeviceVulkan12Features from v12;
+            v12: pick!(listed, PhysicalDeviceVulkan12Features from v12;
                 required: buffer_device_address, host_query_reset, scalar_block_layout, shader_int8,
                     storage_buffer8_bit_access, timeline_semaphore;
                 optional: shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
                     shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
                     vulkan_memory_model, vulkan_memory_model_device_scope),
-            local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR {
-                p_next: std::ptr::null_mut(),
-                ..layout
-            },
-            size_control: pick!(PhysicalDeviceSubgroupSizeControlFeatures from size_control;
+            local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR from layout;
+                required: ;
+                optional: workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
+                    workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access),
+            size_control: pick!(listed, PhysicalDeviceSubgroupSizeControlFeatures from size_control;
                 required: ; optional: subgroup_size_control),
             extensions: OPTIONAL_EXTENSIONS
                 .into_iter()
                 .filter(|name| has(name))
                 .chain(dma_buf_extensions(&has))
                 .collect(),
+            listed,
         })
     }
 }

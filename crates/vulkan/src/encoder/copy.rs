@@ -173,8 +173,8 @@ impl Encoder {
                 };
             }
             (Place::Image(source, from), Place::Image(target, to)) => {
-                let (src_subresource, src_offset, size) = conv::image_box(source.desc(), *from, extent);
-                let (dst_subresource, dst_offset, _) = conv::image_box(target.desc(), *to, extent);
+                let (src_subresource, src_offset, size) = source.copy_box(*from, extent);
+                let (dst_subresource, dst_offset, _) = target.copy_box(*to, extent);
                 let region = [vk::ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent: size }];
                 // SAFETY: see `Encoder`.
                 unsafe {
@@ -204,7 +204,7 @@ fn is_direct(source: &Place, target: &Place, Extent([_, rows, slices]): Extent, 
 }
 
 fn buffer_image_copy(layout: Layout, image: &Image, origin: [u32; 3], extent: Extent) -> vk::BufferImageCopy {
-    let (image_subresource, image_offset, image_extent) = conv::image_box(image.desc(), origin, extent);
+    let (image_subresource, image_offset, image_extent) = image.copy_box(origin, extent);
     let Extent([_, rows, slices]) = extent;
     let texels_per_row = layout.row_pitch / u64::from(image.desc().format.texel_bytes);
     vk::BufferImageCopy {

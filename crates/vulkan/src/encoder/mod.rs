@@ -6,6 +6,7 @@
 mod copy;
 mod descriptors;
 mod dispatch;
+mod foreign;
 mod hazard;
 mod ownership;
 mod shaders;
@@ -26,7 +27,7 @@ use self::shaders::Shaders;
 use crate::device::Owned;
 use crate::memory::Memory;
 use crate::staging::{Cursor, StagingPool};
-use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, SemaphoreValue, Staging, Use, conv};
+use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, SemaphoreValue, Staging, Use};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 /// Any two imports may be the same memory, so all have one key.
@@ -109,7 +110,7 @@ impl Recording {
 impl Encoder {
     pub(crate) fn new(supplies: &Arc<Supplies>, purpose: Purpose) -> Result<Self> {
         use vk::{CommandBufferLevel as Level, CommandPoolCreateFlags as Flags};
-        let (device, families) = (&supplies.device, supplies.device.capabilities().families);
+        let (device, families) = (&supplies.device, supplies.device.families);
         let (group, flags, level) = match purpose {
             Purpose::ComputeBatch => (families.compute, Flags::TRANSIENT, Level::PRIMARY),
             Purpose::TransferBatch => (families.transfer, Flags::TRANSIENT, Level::PRIMARY),
@@ -211,7 +212,7 @@ impl Encoder {
     fn declare<'a>(&mut self, uses: impl IntoIterator<Item = &'a Use, IntoIter: Clone>, reaches_anywhere: bool) {
         let uses = uses.into_iter();
         let key = |resource: &Resource| match resource.memory() {
-            Memory::Imported { .. } | Memory::Host { .. } => IMPORTED,
+            Memory::Imported { .. } | Memory::Host { .. } | Memory::Lent(_) => IMPORTED,
             _ => resource.id(),
         };
         let needs_barrier = match reaches_anywhere {
@@ -342,7 +343,7 @@ impl Encoder {
 fn image_barrier(image: &Image) -> vk::ImageMemoryBarrier<'static> {
     vk::ImageMemoryBarrier::default()
         .image(image.handle.raw)
-        .subresource_range(conv::WHOLE_IMAGE)
+        .subresource_range(image.barrier_range())
         .old_layout(GENERAL)
         .new_layout(GENERAL)
         .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)

@@ -1,36 +1,51 @@
-//! Passing exported and imported resources between Clutch and the API that shares them.
+//! Passing exported, imported and lent resources between Clutch and the API that shares them.
 
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::{Encoder, image_barrier};
+use super::{Encoder, GENERAL, image_barrier};
 use crate::Resource;
+
+/// One side of a handover.
+#[derive(Clone, Copy)]
+struct Side {
+    family: u32,
+    layout: vk::ImageLayout,
+    accesses: vk::AccessFlags,
+}
 
 impl Encoder {
     /// Takes resources over from the API that shares them.
     pub fn acquire_external(&mut self, resources: &[Resource]) {
         let accesses = self.accesses();
-        self.transfer_ownership(resources, |ours, theirs| [(theirs, vk::AccessFlags::empty()), (ours, accesses)]);
+        self.transfer_ownership(resources, |ours, theirs| [theirs, Side { accesses, ..ours }]);
     }
 
     /// Hands resources to the API that shares them. A new image needs this before that API first uses it.
     pub fn release_external(&mut self, resources: &[Resource]) {
-        let writes = self.writes();
-        self.transfer_ownership(resources, |ours, theirs| [(ours, writes), (theirs, vk::AccessFlags::empty())]);
+        let accesses = self.writes();
+        self.transfer_ownership(resources, |ours, theirs| [Side { accesses, ..ours }, theirs]);
     }
 
-    /// `ends` is given both queue families, and says from which family and accesses to which the transfer goes.
-    fn transfer_ownership(&mut self, resources: &[Resource], ends: impl Fn(u32, u32) -> [(u32, vk::AccessFlags); 2]) {
+    /// `ends` is given both sides, and says from which to which the transfer goes.
+    fn transfer_ownership(&mut self, resources: &[Resource], ends: impl Fn(Side, Side) -> [Side; 2]) {
         let (mut buffers, mut images) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        let ours =
+            Side { family: self.device().families.compute.family, layout: GENERAL, accesses: Default::default() };
         for resource in resources {
             self.hold(resource);
-            let ours = self.device().capabilities().families.compute.family;
-            let [from, to] = ends(ours, resource.memory().partner_family());
+            let (family, layout) = resource.memory().partner();
+            // The application's own order is all that a lent resource needs, if it stays in its family and its layout.
+            if family.is_none() && layout == GENERAL {
+                continue;
+            }
+            let [from, to] = ends(ours, Side { family: family.unwrap_or(ours.family), layout, ..ours });
+            let families = if family.is_some() { [from.family, to.family] } else { [vk::QUEUE_FAMILY_IGNORED; 2] };
             macro_rules! between_families {
                 ($barrier:expr) => {
-                    ($barrier.src_queue_family_index(from.0).src_access_mask(from.1))
-                        .dst_queue_family_index(to.0)
-                        .dst_access_mask(to.1)
+                    ($barrier.src_queue_family_index(families[0]).src_access_mask(from.accesses))
+                        .dst_queue_family_index(families[1])
+                        .dst_access_mask(to.accesses)
                 };
             }
             match resource {
@@ -38,9 +53,21 @@ impl Encoder {
                     let whole = vk::BufferMemoryBarrier::default().buffer(buffer.handle.raw).size(vk::WHOLE_SIZE);
                     buffers.push(between_families!(whole));
                 }
-                Resource::Image(image) => images.push(between_families!(image_barrier(image))),
+                Resource::Image(image) => {
+                    images.push(between_families!(image_barrier(image).old_layout(from.layout).new_layout(to.layout)));
+                }
             }
         }
-        self.pipeline_barrier(self.stages(), &[], &buffers, &images);
+        // A lent resource may be named several times, as the planes of one image are, and changes hands once.
+        buffers.sort_by_key(|barrier| barrier.buffer);
+        buffers.dedup_by_key(|barrier| barrier.buffer);
+        let subresource = |it: &vk::ImageMemoryBarrier<'_>| {
+            (it.image, it.subresource_range.base_mip_level, it.subresource_range.aspect_mask)
+        };
+        images.sort_by_key(subresource);
+        images.dedup_by_key(|barrier| subresource(barrier));
+        if !(buffers.is_empty() && images.is_empty()) {
+            self.pipeline_barrier(self.stages(), &[], &buffers, &images);
+        }
     }
 }

@@ -7,6 +7,7 @@
 
 mod batch;
 mod choose;
+mod lent;
 mod policy;
 mod queue;
 mod retire;
@@ -18,6 +19,7 @@ mod transfer;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
 
 use clutch_process::Drain;
 use parking_lot::Mutex;
@@ -53,6 +55,9 @@ pub struct Gpu {
     /// The threads that are retiring batches, or following that up.
     retirers: AtomicUsize,
     wants_retiring: AtomicBool,
+    /// The queues' threads, which end when the device is lost or closed.
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    is_closing: AtomicBool,
     lost: AtomicBool,
     loss_observers: Mutex<Vec<Weak<dyn LossObserver>>>,
 }
@@ -86,6 +91,7 @@ impl Gpu {
         {
             for index in 0..group.count {
                 let raw = match index < group.hardware {
+                    true if let Some(lender) = &device.lender => lender.queues[index as usize].clone(),
                     true if families.binding == Some((group.family, index)) => {
                         device.binding_queue.clone().expect("the device has made it")
                     }
@@ -106,6 +112,8 @@ impl Gpu {
             retiring: Mutex::new(()),
             retirers: AtomicUsize::new(0),
             wants_retiring: AtomicBool::new(false),
+            threads: Mutex::default(),
+            is_closing: AtomicBool::new(false),
             lost: AtomicBool::new(false),
             loss_observers: Mutex::default(),
         });

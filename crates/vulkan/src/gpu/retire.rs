@@ -78,7 +78,8 @@ impl Gpu {
             Thread::NotStarted => {
                 let (gpu, index) = (self.this.upgrade().ok_or(Error::DeviceLost)?, queue.index);
                 let thread = std::thread::Builder::new().name("clutch-queue".into());
-                thread.spawn(move || gpu.queue(index, 0).serve()).map_err(|_| Error::OutOfHostMemory)?;
+                let thread = thread.spawn(move || gpu.queue(index, 0).serve());
+                self.threads.lock().push(thread.map_err(|_| Error::OutOfHostMemory)?);
             }
         }
         state.thread = Thread::Looking;
@@ -166,6 +167,8 @@ impl DeviceQueue<'_> {
                         gpu.retire_in(gpu.retiring.lock(), [queue.index]);
                     }
                 });
+            } else if gpu.is_closing.load(SeqCst) && !queue.is_busy() {
+                return;
             } else if last_activity.elapsed() < gpu.idle_timeout() {
                 queue.wake.wait_for(&mut state, policy::LINGER);
             } else {

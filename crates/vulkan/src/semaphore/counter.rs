@@ -88,7 +88,9 @@ fn check_shares_timelines(device: &Device) -> Result<()> {
     let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(SemaphoreHandle::OpaqueFd.flags());
     let info = info.push_next(&mut kind);
     // SAFETY: the physical device belongs to the instance.
-    unsafe { adapter.instance.get_physical_device_external_semaphore_properties(adapter.physical, &info, &mut properties) };
+    unsafe {
+        adapter.instance.get_physical_device_external_semaphore_properties(adapter.physical, &info, &mut properties)
+    };
     let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
     match properties.external_semaphore_features.contains(both_ways) {
         true => Ok(()),
