@@ -87,8 +87,8 @@ impl Semaphore {
     ) -> Result<Self> {
         let device = context.gpus[slot].device();
         let vulkan = match (kind, reach, fd) {
-            // SAFETY: the extension has the application lend a semaphore of this device and type, and keep it.
             (_, Reach::Lent(raw), _) => {
+                // SAFETY: the extension has the application lend a semaphore of this device and type, and keep it.
                 Some(unsafe { VulkanSemaphore::lent(device, raw, kind != SemaphoreType::Binary) }?)
             }
             (SemaphoreType::Timeline { .. }, _, Some(fd)) => Some(VulkanSemaphore::import_timeline(device, fd)?),

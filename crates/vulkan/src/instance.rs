@@ -30,9 +30,10 @@ pub fn skipped_devices() -> &'static [Error] {
 }
 
 pub(crate) fn loader() -> Result<&'static ash::Entry> {
-    static LOADER: OnceLock<Option<ash::Entry>> = OnceLock::new();
+    static LOADER: OnceLock<Result<ash::Entry>> = OnceLock::new();
     // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
-    LOADER.get_or_init(|| unsafe { ash::Entry::load() }.ok()).as_ref().ok_or(Error::NoLoader)
+    let load = || unsafe { ash::Entry::load() }.map_err(|cause| Error::NoLoader(cause.to_string()));
+    LOADER.get_or_init(load).as_ref().map_err(Error::clone)
 }
 
 fn enumerate() -> Result<Vec<Adapter>> {

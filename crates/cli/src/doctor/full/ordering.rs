@@ -77,7 +77,7 @@ pub fn vulkan_ordering() -> Result<String> {
     gpu.finish()?;
     ensure!(shared.read()? == u32::from(TURNS).to_ne_bytes().repeat(2 * words), "a turn has seen a stale buffer");
     let by = match ordering {
-        Ordering::OpaqueSemaphores => "shared semaphores",
+        Ordering::Timeline | Ordering::BinarySemaphores => "shared semaphores",
         Ordering::SyncFiles => "sync files",
         Ordering::HostWaits => "the host's waits",
     };
