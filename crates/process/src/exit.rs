@@ -2,11 +2,12 @@
 //!
 //! `exit` runs the drivers' own handlers while their threads, ours and the application's may still be at work. Handlers
 //! run in the reverse order of their registration, and the application's lie anywhere among them. So the shutdown is
-//! one sequence of steps, which three handlers each take a little further:
+//! one sequence of steps, which four handlers each take a little further:
 //!
 //! | Handler | Registered | So it runs | Goes as far as |
 //! |---|---|---|---|
-//! | `first` | as a busy thread ends, and as shaders are compiled | before what shader compilers register | step 1 |
+//! | `from_callback` | as a thread of Clutch's that runs callbacks ends | before all others | step 1 |
+//! | `first` | as a busy thread ends, and as a driver is used | before what it registers late | step 1, if work is under way |
 //! | `before_drivers` | once a driver has been set up | before that driver's handlers | step 3 |
 //! | `last` | as Clutch is loaded | after all of those | step 4 |
 //!
@@ -78,19 +79,30 @@ fn precede_driver() {
     register(before_drivers);
 }
 
-/// Notes that a driver has compiled a shader, and may have registered more handlers for that.
-pub fn driver_has_compiled() {
-    static SHADERS: AtomicU64 = AtomicU64::new(0);
-    // A compiler registers nearly all of them for its first shaders, and each registration takes memory for good.
-    if (SHADERS.fetch_add(1, Ordering::Relaxed) + 1).is_power_of_two() {
-        register(first);
+/// Counts one kind of use of a driver. Drivers and layers set up some of their state on first need, and register more
+/// handlers for it.
+pub struct DriverUses(AtomicU64);
+
+pub static SHADERS: DriverUses = DriverUses(AtomicU64::new(0));
+pub static SUBMISSIONS: DriverUses = DriverUses(AtomicU64::new(0));
+
+impl DriverUses {
+    /// Call it after the use.
+    pub fn count(&self) {
+        // Nearly all of those handlers come with the first uses, and each registration takes memory for good. A count
+        // that is lost in a race does no harm.
+        let uses = self.0.load(Ordering::Relaxed) + 1;
+        self.0.store(uses, Ordering::Relaxed);
+        if uses.is_power_of_two() {
+            register(first);
+        }
     }
 }
 
 impl Visit {
     /// For an OpenCL call. If another thread is ending the process, this waits for that end.
     pub fn for_call() -> Self {
-        watch_this_thread();
+        let _ = WATCH.try_with(|_| ());
         loop {
             // The visit starts first, so either this thread sees the exit or the exit sees this thread.
             let visit = Self::start();
@@ -108,35 +120,28 @@ fn holds_this_thread() -> bool {
     HOLDS_CALLS.load(Ordering::SeqCst) && !CALLED_EXIT.get() && HOLD_ENDS.lock().is_none_or(|end| Instant::now() < end)
 }
 
-/// The destructors of a thread's locals run before any exit handler, so one of them can register a handler that is
-/// sure to come first if this thread calls `exit`.
-fn watch_this_thread() {
-    struct Watch;
-    impl Drop for Watch {
-        fn drop(&mut self) {
-            // It may be only this thread that ends, so the entry is made only where it would have work to do.
-            if !fork::is_forbidden_child() && is_busy() {
-                register(first);
-            }
+/// The destructors of a thread's locals run before any exit handler, so this one can register a handler that is sure to
+/// come first if its thread calls `exit`.
+struct Watch {
+    ends_only_by_exit: Cell<bool>,
+}
+
+thread_local!(static WATCH: Watch = const { Watch { ends_only_by_exit: Cell::new(false) } });
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if self.ends_only_by_exit.get() {
+            register(from_callback);
+        // It may be only this thread that ends, so the entry is made only where it would have work to do.
+        } else if !fork::is_forbidden_child() && is_busy() {
+            register(first);
         }
     }
-    thread_local!(static WATCH: Watch = const { Watch });
-    let _ = WATCH.try_with(|_| ());
 }
 
 /// For a thread of Clutch's that runs the application's code and never ends, unless that code calls `exit`.
 pub fn watch_for_exit_in_callbacks() {
-    struct Watch;
-    impl Drop for Watch {
-        fn drop(&mut self) {
-            extern "C" fn hold_other_threads() {
-                shut_down(wait_for_rest);
-            }
-            register(hold_other_threads);
-        }
-    }
-    thread_local!(static WATCH: Watch = const { Watch });
-    WATCH.with(|_| ());
+    WATCH.with(|watch| watch.ends_only_by_exit.set(true));
 }
 
 pub(crate) fn install() {
@@ -146,6 +151,10 @@ pub(crate) fn install() {
 fn register(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays valid.
     unsafe { libc::atexit(handler) };
+}
+
+extern "C" fn from_callback() {
+    shut_down(wait_for_rest);
 }
 
 extern "C" fn first() {

@@ -11,7 +11,7 @@ mod exit;
 mod fork;
 mod visit;
 
-pub use exit::{Drain, Stage, at_exit, drain_at_exit, driver_has_compiled, watch_for_exit_in_callbacks};
+pub use exit::{Drain, DriverUses, SHADERS, SUBMISSIONS, Stage, at_exit, drain_at_exit, watch_for_exit_in_callbacks};
 pub use fork::{Process, forbid_children, is_forbidden_child};
 pub use visit::{Visit, is_exiting, while_blocked};
 

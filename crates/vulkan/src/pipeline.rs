@@ -152,7 +152,7 @@ impl Pipeline {
         let infos = [vk::ComputePipelineCreateInfo::default().flags(flags).stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
         let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
-        clutch_process::driver_has_compiled();
+        clutch_process::SHADERS.count();
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
         Ok(Arc::new(Self { handle, layout, set_layout, bindings, is_used: AtomicBool::new(false) }))
     }

@@ -317,6 +317,7 @@ impl<'a> DeviceQueue<'a> {
         );
         // SAFETY: the queue is locked, and of the family for which the batch was made.
         let result = unsafe { batch.submit(*self.queue.raw.lock(), self.queue.timeline.raw) };
+        clutch_process::SUBMISSIONS.count();
         self.queue.submitted.store(batch.serial, Relaxed);
         state.in_flight.push_back(batch);
         if state.in_flight.len() >= policy::RETIRE_BACKLOG {
