@@ -8,9 +8,9 @@ use clutch_process::Visit;
 use parking_lot::MutexGuard;
 
 use super::{DeviceQueue, State};
-use crate::Result;
 use crate::gpu::batch::{Batch, Ticket};
 use crate::gpu::policy;
+use crate::{Error, Result};
 
 /// Blocking waits end this often, to notice a device that another thread found lost.
 pub(in crate::gpu) const WAIT_SLICE: Duration = Duration::from_millis(100);
@@ -68,7 +68,11 @@ impl DeviceQueue<'_> {
         self.gpu.check_alive()?;
         // SAFETY: the timeline is this device's.
         let value = unsafe { self.gpu.device().raw.get_semaphore_counter_value(self.queue.timeline.raw) };
-        value.map_err(|error| self.lose(&error.into()))
+        match value {
+            // After a reset, a driver may release all waits by a value that was never submitted.
+            Ok(u64::MAX) => Err(self.lose(&Error::DeviceLost)),
+            value => value.map_err(|error| self.lose(&error.into())),
+        }
     }
 
     fn block(self, serial: u64) -> Result<()> {
