@@ -118,7 +118,7 @@ fn a_box_of_many_short_rows_arrives_at_any_alignment() {
     });
 }
 
-/// Runs `body`, and checks that it has not waited for a kernel of several seconds in the queue of `cl`. `before` enqueues
+/// Runs `body`, and checks that it has not waited for a kernel of most of a second in the queue of `cl`. `before` enqueues
 /// ahead of that kernel. A GPU need not see a flag that the host sets meanwhile, so the kernel runs to its end.
 pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl FnOnce(T)) {
     let source =
@@ -126,7 +126,7 @@ pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl Fn
     let (kernel, value) = (cl.kernel(source, ""), cl.buffer(&[1u32]));
     cl.run(&kernel, &[1], &[&value, &1u32]).wait().unwrap();
     let prepared = before();
-    let long = cl.run(&kernel, &[1], &[&value, &600_000_000u32]);
+    let long = cl.run(&kernel, &[1], &[&value, &120_000_000u32]);
     cl.queue.flush().unwrap();
     body(prepared);
     assert!(status(&long) > CL_COMPLETE, "the kernel has ended first");
@@ -138,7 +138,11 @@ pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl Fn
 fn other_queues_and_earlier_events_go_on_while_a_kernel_runs() {
     with_cl(|cl| {
         let (other, kernel, mut early) = (cl.with_new_queue(), cl.kernel(INCREMENT, ""), [0]);
-        let (first, second) = (cl.buffer(&[1]), cl.buffer(&[10; 100_000]));
+        let (first, second) = (cl.buffer(&[0]), cl.buffer(&[9; 100_000]));
+        let (threes, mut large) = (vec![3u8; 16 << 20], Vec::new());
+        // The time goes to the kernel alone, so the pipelines are built beforehand.
+        other.run(&kernel, &[1], &[&first]);
+        other.run(&kernel, &[100_000], &[&second]).wait().unwrap();
         let before = || {
             let ran = cl.run(&kernel, &[1], &[&first]);
             [ran, unsafe { cl.queue.enqueue_read_buffer(&first, CL_FALSE, 0, &mut early, &[]) }.unwrap()]
@@ -147,10 +151,10 @@ fn other_queues_and_earlier_events_go_on_while_a_kernel_runs() {
             events.iter().for_each(|event| event.wait().unwrap());
             other.run(&kernel, &[100_000], &[&second]);
             assert!(other.read(&second) == [11; 100_000]);
-            let large = other.buffer(&vec![3u8; 16 << 20]);
-            assert!(other.read(&large).iter().all(|&byte| byte == 3));
+            large = other.read(&other.buffer(&threes));
         });
         assert_eq!(early, [2]);
+        assert!(large == threes);
     });
 }
 
