@@ -78,6 +78,8 @@ pub struct Capabilities {
     pub(crate) retiles_mutable_images: bool,
     /// On NVIDIA 580, `vkCmdCopyImage` between parts of array images gave wrong texels.
     pub(crate) miscopies_layers: bool,
+    /// NVIDIA takes 4 microseconds longer over a small copy than over a dispatch. Tests have lavapipe stand in for it.
+    pub(crate) slow_small_copies: bool,
     /// NVIDIA 580 takes a refused import for a full heap.
     pub(crate) remembers_refusals: bool,
     pub(crate) sub_group_control: SizeControl,
@@ -228,6 +230,7 @@ impl Capabilities {
             retiles_mutable_images: driver == Driver::Anv,
             compiles_at_dispatch: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
             miscopies_layers: driver == Driver::Nvidia,
+            slow_small_copies: driver == Driver::Nvidia || minimal::is_on(),
             remembers_refusals: driver == Driver::Nvidia,
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),

@@ -15,6 +15,8 @@ const ROWS_PER_COMMAND: usize = 4096;
 /// A shader copies a box of at least so many separate rows, if each has at most so many bytes.
 const SHADER_MIN_ROWS: usize = 8;
 const SHADER_MAX_ROW_BYTES: u64 = 64 << 10;
+/// It also copies any box of up to this size, on a device that has [`Capabilities::slow_small_copies`].
+const SMALL_BYTES: u64 = 16 << 10;
 /// The invocations in a dispatch that every device allows.
 const SHADER_MAX_UNITS: u64 = 65535 * GROUP_ITEMS as u64;
 /// A write of up to this size travels in the command buffer, so that the device need not fetch it.
@@ -95,9 +97,12 @@ impl Encoder {
     fn shader_is_faster(&self, from: Layout, to: Layout, extent: Extent) -> bool {
         // A CPU's `memcpy` is faster, unless tests have it stand in for a GPU with memory of its own.
         let capabilities = self.device().capabilities();
-        self.has_shaders()
-            && !(capabilities.kind == DeviceKind::Software && capabilities.mapped_memory)
-            && from.runs(to, extent).nth(SHADER_MIN_ROWS - 1).is_some_and(|(_, _, bytes)| bytes <= SHADER_MAX_ROW_BYTES)
+        if !self.has_shaders() || (capabilities.kind == DeviceKind::Software && capabilities.mapped_memory) {
+            return false;
+        }
+        let is_small = capabilities.slow_small_copies && extent.bytes() <= SMALL_BYTES;
+        (is_small && self.supplies.shaders.count_small_copy())
+            || from.runs(to, extent).nth(SHADER_MIN_ROWS - 1).is_some_and(|(_, _, bytes)| bytes <= SHADER_MAX_ROW_BYTES)
     }
 
     /// The layouts are those of `places`, with device addresses for offsets.

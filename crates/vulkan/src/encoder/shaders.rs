@@ -1,5 +1,6 @@
 //! The shaders for what Vulkan's transfer commands do slowly or not at all. Each invocation handles one unit of memory.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rspirv::binary::Assemble;
@@ -10,6 +11,9 @@ use crate::{Device, Pipeline, Result};
 
 /// The least that every device has.
 pub const GROUP_ITEMS: u32 = 128;
+
+/// A program that reads only a result or two would lose more by building a pipeline than it gains.
+const FEW_SMALL_COPIES: u64 = 2;
 
 /// The push constants. The first is the number of units.
 pub type Inputs = [u64; 9];
@@ -26,13 +30,21 @@ pub enum Shader {
 }
 
 #[derive(Default)]
-pub struct Shaders([OnceLock<Arc<Pipeline>>; 4]);
+pub struct Shaders {
+    pipelines: [OnceLock<Arc<Pipeline>>; 4],
+    small_copies: AtomicU64,
+}
 
 impl Shaders {
+    /// Returns whether the program makes enough of them to be worth a pipeline.
+    pub fn count_small_copy(&self) -> bool {
+        self.small_copies.fetch_add(1, Ordering::Relaxed) >= FEW_SMALL_COPIES
+    }
+
     pub fn pipeline(&self, device: &Arc<Device>, shader: Shader) -> Result<Arc<Pipeline>> {
         let cell = match shader {
-            Shader::CopyRows { unit } => &self.0[unit.ilog(4) as usize],
-            Shader::Merge => &self.0[3],
+            Shader::CopyRows { unit } => &self.pipelines[unit.ilog(4) as usize],
+            Shader::Merge => &self.pipelines[3],
         };
         if let Some(pipeline) = cell.get() {
             return Ok(pipeline.clone());
