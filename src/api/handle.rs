@@ -93,12 +93,7 @@ impl<T: Object> Handle<T> {
     }
 
     fn invalid(self, reason: &str) -> Error {
-        Error {
-            code: T::INVALID.0,
-            name: T::INVALID.1,
-            message: format!("the handle {self:?} {reason}"),
-            is_answer: false,
-        }
+        Error::new(T::INVALID.0, T::INVALID.1, format_args!("the handle {self:?} {reason}"))
     }
 }
 

@@ -173,7 +173,7 @@ fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, on: &Execution<'_>) -> i
         (Arg::Mem(mem), _) => file::Arg::Memory(objects.mem(mem)?),
         (Arg::Address(address), Some(storage)) => {
             let start = on.context.addresses.publish(&storage, on.slot);
-            let offset = address - start.map_err(|error| io::Error::other(error.message))?;
+            let offset = address - start.map_err(|error| io::Error::other(error.message.clone()))?;
             file::Arg::Pointer { buffer: objects.storage(&storage)?, offset }
         }
         // A kernel cannot follow a pointer into no allocation.

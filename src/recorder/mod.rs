@@ -134,7 +134,7 @@ impl BuildObserver for Capture {
 fn attempt<T>(slot: &RefCell<Option<Session>>, act: impl FnOnce(&mut Session) -> io::Result<T>) -> Option<T> {
     let mut slot = slot.try_borrow_mut().ok()?;
     let session = slot.as_mut()?;
-    let result = contain(|| Ok(act(session))).unwrap_or_else(|panic| Err(io::Error::other(panic.message)));
+    let result = contain(|| Ok(act(session))).unwrap_or_else(|panic| Err(io::Error::other(panic.message.clone())));
     if let Err(error) = &result {
         complain(session.path(), error);
         session.abandon();

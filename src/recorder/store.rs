@@ -24,7 +24,7 @@ impl Store {
     pub fn device(&mut self, region: &Region, extent: Extent) -> io::Result<Data> {
         self.store(extent, |origin, piece, scratch| {
             let target = HostRegion::packed(scratch.clone(), piece);
-            region.at(origin).read_back(&target, piece).map_err(|error| io::Error::other(error.message))
+            region.at(origin).read_back(&target, piece).map_err(|error| io::Error::other(error.message.clone()))
         })
     }
 

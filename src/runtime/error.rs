@@ -8,8 +8,12 @@ use opencl_sys::{
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// It is boxed, so that a success is returned in a register.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
     pub code: cl_int,
     /// The code's name in the specification.
     pub name: &'static str,
@@ -19,8 +23,22 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn into_answer(self) -> Self {
-        Self { is_answer: true, ..self }
+    #[cold]
+    pub fn new(code: cl_int, name: &'static str, message: fmt::Arguments<'_>) -> Self {
+        Self(Box::new(Details { code, name, message: message.to_string(), is_answer: false }))
+    }
+
+    pub fn into_answer(mut self) -> Self {
+        self.0.is_answer = true;
+        self
+    }
+}
+
+impl std::ops::Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
     }
 }
 
@@ -33,7 +51,7 @@ impl fmt::Display for Error {
 /// An [`Error`] from the name of a code and a format string.
 macro_rules! error {
     ($code:ident, $($message:tt)+) => {
-        $crate::runtime::error::Error { code: $code, name: stringify!($code), message: format!($($message)+), is_answer: false }
+        $crate::runtime::error::Error::new($code, stringify!($code), format_args!($($message)+))
     };
 }
 

@@ -8,6 +8,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::device_program::cost::Class;
 use super::device_program::{DeviceProgram, Entry, Fact, Plan};
 use super::error::{Result, ensure, error};
 use super::memory::Mem;
@@ -22,8 +23,6 @@ pub struct Kernel {
     /// For each device of the context. There is at least one.
     entries: Vec<Option<Entry>>,
     pub settings: Mutex<Settings>,
-    /// That of the last launch, for the next one if it suits.
-    pub(super) last_plan: Mutex<Option<Arc<Plan>>>,
 }
 
 object!(Kernel, CL_INVALID_KERNEL);
@@ -35,6 +34,8 @@ pub struct Settings {
     /// Addresses in memory that the kernel reaches other than through its arguments, as `clSetKernelExecInfo` gave
     /// them: those of shared virtual memory, and those of buffers.
     pub indirect: [Vec<u64>; 2],
+    /// Those of the last launch, for the next one if they suit.
+    pub(super) last: Option<(Arc<Plan>, Arc<Class>)>,
 }
 
 impl Settings {
@@ -104,15 +105,12 @@ impl Kernel {
 
     /// Another object for the same kernel, with the same arguments.
     pub fn duplicate(&self) -> Arc<Self> {
-        let copy = Self::attach(&self.program, self.entries.clone(), self.settings.lock().clone());
-        *copy.last_plan.lock() = self.last_plan.lock().clone();
-        copy
+        Self::attach(&self.program, self.entries.clone(), self.settings.lock().clone())
     }
 
     fn attach(program: &Arc<Program>, entries: Vec<Option<Entry>>, settings: Settings) -> Arc<Self> {
         program.kernels.fetch_add(1, Ordering::AcqRel);
-        let (header, last_plan) = Default::default();
-        Arc::new(Self { header, program: program.clone(), entries, settings: Mutex::new(settings), last_plan })
+        Arc::new(Self { header: Header::default(), program: program.clone(), entries, settings: Mutex::new(settings) })
     }
 
     /// The description that holds for all devices.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use clutch_compiler::abi::{Access, Addressing, ArgKind, Binding, SamplerState};
 use clutch_vulkan::{AddressMode, Descriptor, Encoder, Resource, SamplerDesc, Stopwatch, Use};
 use opencl_sys::*;
+use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::observer::COMMAND_OBSERVER;
 use super::twins::{self, Twinned};
 use super::{Execution, Finish, Uses};
-use crate::runtime::device_program::cost::{Class, Estimate, Sample};
+use crate::runtime::device_program::cost::{Class, Estimate, Sample, class_key};
 use crate::runtime::device_program::range::Range;
 use crate::runtime::device_program::{Bound, Output, Plan, Value};
 use crate::runtime::error::{Result, error};
@@ -37,25 +38,33 @@ type Args = SmallVec<[Arg<Arc<Mem>>; 6]>;
 impl Launch {
     /// A launch of `kernel` with its present arguments, over a range that suits it.
     pub fn new(kernel: &Kernel, slot: Slot, range: Range) -> Result<Self> {
-        let settings = kernel.settings.lock();
+        let (entry, mut settings) = (kernel.on(slot)?, kernel.settings.lock());
         let (args, indirect) = (upgrade(kernel, &settings)?, behind_addresses(kernel, slot, &settings));
+        let facts = || args.iter().map(Arg::fact);
+        let values = args.iter().filter_map(|arg| if let Arg::Value(bytes) = arg { Some(&bytes[..]) } else { None });
+        let key = class_key(range.items(), values);
+        let (plan, class) = match settings.last.as_mut().filter(|(plan, _)| plan.suits(entry, facts(), &range)) {
+            Some(last) => {
+                if last.1.key != key {
+                    last.1 = last.0.grid.variant.costs.class(key);
+                }
+                last.clone()
+            }
+            None => {
+                // A new plan may take seconds to compile, so no lock is held meanwhile.
+                let new = || Plan::new(&kernel.program.context.devices[slot], entry, facts().collect(), range);
+                let plan = Arc::new(MutexGuard::unlocked(&mut settings, new)?);
+                let class = plan.grid.variant.costs.class(key);
+                settings.last.insert((plan, class)).clone()
+            }
+        };
         drop(settings);
-        Self::assemble(kernel, slot, args, indirect, range)
-    }
-
-    fn assemble(kernel: &Kernel, slot: Slot, args: Args, indirect: Vec<Arc<Storage>>, range: Range) -> Result<Self> {
-        let (entry, facts) = (kernel.on(slot)?, || args.iter().map(Arg::fact));
-        let known = kernel.last_plan.lock().as_ref().filter(|plan| plan.suits(entry, facts(), &range)).cloned();
-        // A new plan may take seconds to compile, so no lock is held meanwhile.
-        let new = || Plan::new(&kernel.program.context.devices[slot], entry, facts().collect(), range).map(Arc::new);
-        let plan = known.map_or_else(|| new().inspect(|plan| *kernel.last_plan.lock() = Some(plan.clone())), Ok)?;
 
         tracing::trace!("launching {} on {range:?}", entry.info().name);
-        let values = args.iter().filter_map(|arg| if let Arg::Value(bytes) = arg { Some(&bytes[..]) } else { None });
         let has_twin =
             |arg: &Arg<Arc<Mem>>| matches!(arg, Arg::Mem(mem) if mem.image().is_some_and(|image| image.twin.is_some()));
         Ok(Self {
-            class: plan.grid.variant.costs.class(range.items(), values),
+            class,
             reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers
                 || args.iter().any(|arg| matches!(arg, Arg::Address(1..))),
             has_twins: args.iter().any(has_twin),

@@ -42,23 +42,31 @@ pub struct Costs(Mutex<FxHashMap<u64, Arc<Class>>>);
 
 #[derive(Default)]
 pub struct Class {
+    pub key: u64,
     /// In picoseconds, and 0 until a launch has been timed.
     time_per_item: AtomicU64,
     launches: AtomicU32,
 }
 
-impl Costs {
-    /// The class of a launch of so many work-items, with these scalar arguments.
-    pub fn class<'a>(&self, items: u64, values: impl Iterator<Item = &'a [u8]>) -> Arc<Class> {
-        let mut hasher = FxHasher::default();
-        hasher.write_u32(items.leading_zeros() / 2);
-        for word in values.flat_map(|value| value.chunks(4)) {
-            let word = word.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+/// Names the class of a launch of so many work-items, with these scalar arguments.
+pub fn class_key<'a>(items: u64, values: impl Iterator<Item = &'a [u8]>) -> u64 {
+    let mut hasher = FxHasher::default();
+    hasher.write_u32(items.leading_zeros() / 2);
+    for value in values {
+        let (words, rest) = value.as_chunks();
+        let rest = rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+        for word in words.iter().map(|&word| u32::from_le_bytes(word)).chain([rest]) {
             hasher.write_u32(word.leading_zeros() / 2);
         }
-        let (mut classes, key) = (self.0.lock(), hasher.finish());
+    }
+    hasher.finish()
+}
+
+impl Costs {
+    pub fn class(&self, key: u64) -> Arc<Class> {
+        let mut classes = self.0.lock();
         let key = if classes.len() < MAX_CLASSES || classes.contains_key(&key) { key } else { 0 };
-        classes.entry(key).or_default().clone()
+        classes.entry(key).or_insert_with(|| Arc::new(Class { key, ..Class::default() })).clone()
     }
 }
 
@@ -136,7 +144,7 @@ mod tests {
     #[test]
     fn launches_share_a_class_unless_a_number_differs_by_an_order_of_magnitude() {
         let costs = Costs::default();
-        let class = |items, rounds: u32| costs.class(items, [&rounds.to_le_bytes()[..]].into_iter());
+        let class = |items, rounds: u32| costs.class(class_key(items, [&rounds.to_le_bytes()[..]].into_iter()));
         assert!(Arc::ptr_eq(&class(100, 10), &class(120, 12)));
         assert!(!Arc::ptr_eq(&class(100, 10), &class(100, 100)));
         assert!(!Arc::ptr_eq(&class(100, 10), &class(1000, 10)));

@@ -193,7 +193,7 @@ impl Program {
                 vec![("options", String::from_utf8_lossy(job.options_text).into()), ("device", device)]
             };
             let attempt = trace::compiling("build", details, attempt);
-            let attempt = attempt.unwrap_or_else(|error| Err(Failure { log: error.message }));
+            let attempt = attempt.unwrap_or_else(|error| Err(Failure { log: error.message.clone() }));
             let mut build = self.build_on(slot);
             match attempt {
                 Ok((Built { binary, log }, on_device)) => {
