@@ -84,9 +84,8 @@ impl Sequence {
         let mut printf_bytes = 0;
         for command in &self.commands {
             if printf_bytes >= MAX_PRINTF_BYTES {
-                let gpu = on.queue.gpu();
-                gpu.wait(on.queue.end())?;
-                finish.drain(..).try_for_each(|finish| finish.run(gpu))?;
+                on.queue.drain()?;
+                finish.drain(..).try_for_each(|finish| finish.run(on.queue.gpu()))?;
                 printf_bytes = 0;
             }
             let known = finish.len();

@@ -26,6 +26,12 @@ impl State {
         };
         self.in_flight.iter().rev().map(|batch| &**batch).find_map(is_beyond)
     }
+
+    /// Frees what the last `count` batches up to a complete one hold.
+    fn release_up_to(&mut self, serial: u64, count: usize) {
+        let complete = self.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
+        complete.take(count).for_each(|batch| batch.encoder.release());
+    }
 }
 
 impl DeviceQueue<'_> {
@@ -54,8 +60,15 @@ impl DeviceQueue<'_> {
     pub(super) fn keep_pace(self, state: &mut MutexGuard<'_, State>) -> Result<()> {
         let Some(serial) = state.one_too_many(1) else { return Ok(()) };
         MutexGuard::unlocked(state, || self.block(serial))?;
-        let complete = state.in_flight.iter_mut().rev().skip_while(|batch| batch.serial > serial);
-        complete.take(policy::RETIRE_BACKLOG).for_each(|batch| batch.encoder.release());
+        state.release_up_to(serial, policy::RETIRE_BACKLOG);
+        Ok(())
+    }
+
+    /// Waits for all that is recorded, and frees what it holds. It retires nothing, so a command may call it.
+    pub fn drain(self) -> Result<()> {
+        let end = self.end();
+        self.gpu.wait(end)?;
+        self.queue.state.lock().release_up_to(end.serial, usize::MAX);
         Ok(())
     }
 
