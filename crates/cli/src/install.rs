@@ -16,7 +16,7 @@ pub fn driver() -> Result<PathBuf> {
     found.with_context(|| format!("no {DRIVER} beside {}: build it with `cargo build`", command.display()))
 }
 
-/// The variables that make the driver the only one that a loader finds.
+/// The variables that make the driver the only one that a loader finds, though some loaders then list it twice.
 pub fn selection() -> Result<[(&'static str, PathBuf); 2]> {
     // ocl-icd takes a library in the first. Khronos's loader takes it in the second, and then finds no other driver
     // because the first names no folder.

@@ -9,6 +9,7 @@ mod manuals;
 mod record;
 mod replay;
 mod run;
+mod vendors;
 
 use std::process::ExitCode;
 

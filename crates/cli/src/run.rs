@@ -10,7 +10,7 @@ use clutch_compiler::Clang;
 use clutch_settings::SOFTWARE_AS_GPU;
 use clutch_vulkan::DeviceKind;
 
-use crate::install;
+use crate::{install, vendors};
 
 // These are the statuses of env(1), which programs seldom use themselves.
 const CLUTCH_FAILED: u8 = 125;
@@ -42,7 +42,7 @@ pub fn start(args: Args, prepare: impl FnOnce(&mut Command) -> Result<()>) -> Ex
 }
 
 fn select_clutch(program: &mut Command) -> Result<()> {
-    program.envs(install::selection()?);
+    vendors::select_clutch(program)?;
 
     // Most programs ask for a GPU, and would give up.
     let only_software =

@@ -70,3 +70,18 @@ fn a_missing_driver_is_reported() {
     assert_eq!(output.status.code(), Some(125));
     assert!(output.stderr.starts_with("clutch: no libclutch.so beside"), "{output}");
 }
+
+#[test]
+fn the_loader_is_told_of_the_driver_in_one_way() {
+    let build = Build::new();
+    let script = r#"echo "${OCL_ICD_FILENAMES-unset}"; cat "$OCL_ICD_VENDORS"*; clinfo -l | grep -c Platform"#;
+    let driver = build.file("libclutch.so").canonicalize().unwrap();
+    for _ in 0..2 {
+        let mut clutch = build.clutch(&["run", "sh", "-c", script]);
+        let output = run(clutch.env("OCL_ICD_FILENAMES", "libother.so").env("TMPDIR", build.file(""))).success();
+        assert_eq!(output.stdout, format!("unset\n{}\n1\n", driver.display()));
+    }
+
+    let output = run(build.clutch(&["run", "clinfo", "-l"]).env("TMPDIR", build.file("clutch"))).success();
+    assert!(output.stdout.contains("Clutch") && output.stderr.contains("TMPDIR"), "{output}");
+}
