@@ -86,6 +86,8 @@ impl Reader<'_> {
         if !align.is_power_of_two() {
             return Err("its alignment is not a power of two".into());
         }
+        let alias_lists = mask & (MemoryAccess::ALIAS_SCOPE_INTEL_MASK | MemoryAccess::NO_ALIAS_INTEL_MASK);
+        let rest = rest.get(alias_lists.bits().count_ones() as usize..).ok_or("an operand is missing")?;
         Ok((Memory { align, volatile: mask.contains(MemoryAccess::VOLATILE) }, rest))
     }
 

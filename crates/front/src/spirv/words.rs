@@ -28,7 +28,8 @@ pub fn split(mut words: &[u32]) -> Result<Vec<Inst<'_>>> {
         let Some(([_, operands @ ..], rest)) = words.split_at_checked(first as usize >> 16) else {
             return Err(format!("an Op{op:?} has a wrong length"));
         };
-        if !matches!(op, Op::Nop | Op::Line | Op::NoLine) {
+        let is_promise = matches!(op, Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL);
+        if !is_promise && !matches!(op, Op::Nop | Op::Line | Op::NoLine) {
             insts.push(Inst { op, words: operands });
         }
         words = rest;
