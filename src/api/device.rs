@@ -4,7 +4,7 @@ use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Buffer, DeviceKind, host_time};
 
 use super::prelude::*;
-use super::{command_buffer, external_memory, mutable_dispatch, platform, semaphore};
+use super::{command_buffer, external_memory, mutable_dispatch, platform, semaphore, usm};
 use crate::runtime::device::{IMAGE_ALIGNMENT_TEXELS, MAX_PARAMETER_BYTES, MAX_PIPE_PACKET_BYTES, PRINTF_BUFFER_BYTES};
 use crate::runtime::platform::Platform;
 
@@ -80,7 +80,7 @@ fn get_host_timer(device: Handle<Device>, host: Out<cl_ulong>) -> Result<()> {
 #[entry_point(clGetDeviceInfo)]
 fn get_device_info(device: Handle<Device>, name: cl_device_info, info: Info) -> Result<Answered> {
     let device = device.get()?;
-    let topics = [identity, execution, memory, images, arithmetic, language, extensions_of_the_api];
+    let topics = [identity, execution, memory, images, arithmetic, language, extensions_of_the_api, usm::device_info];
     topics.iter().find_map(|topic| topic(&device, name, info)).unwrap_or_else(|| info.unknown(name))
 }
 

@@ -151,22 +151,29 @@ fn set_kernel_exec_info(kernel: Handle<Kernel>, name: cl_kernel_exec_info, size:
 }
 
 pub fn set_exec_info(kernel: &Kernel, name: cl_kernel_exec_info, size: usize, value: In<u64>) -> Result<()> {
-    if name != CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT {
+    if matches!(name, CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM) {
         super::svm::check_has_svm(&kernel.program.context)?;
     }
+    let lists = [CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL];
+    if let Some(list) = lists.iter().position(|&list| list == name) {
+        let valid = size.is_multiple_of(8) && (size == 0 || !value.is_null());
+        ensure!(valid, CL_INVALID_VALUE, "the value is not an array of pointers");
+        kernel.settings.lock().indirect[list] = value.slice(size / 8).unwrap_or_default().to_vec();
+        return Ok(());
+    }
+    let flag = || {
+        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the value is not a cl_bool");
+        Ok(value.cast::<cl_bool>().require("param_value")? != CL_FALSE)
+    };
     match name {
-        CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => {
-            let valid = size.is_multiple_of(8) && (size == 0 || !value.is_null());
-            ensure!(valid, CL_INVALID_VALUE, "the value is not an array of pointers");
-            let list = usize::from(name == CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT);
-            kernel.settings.lock().indirect[list] = value.slice(size / 8).unwrap_or_default().to_vec();
-        }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the value is not a cl_bool");
-            let wanted = value.cast::<cl_bool>().require("param_value")? != CL_FALSE;
-            ensure!(!wanted, CL_INVALID_OPERATION, "no device has fine-grained system memory");
+            ensure!(!flag()?, CL_INVALID_OPERATION, "no device has fine-grained system memory");
+            Ok(())
+        }
+        // The compiler knows which kernels follow pointers in memory, and those reach every allocation anyway.
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
+            flag().map(drop)
         }
         _ => bail!(CL_INVALID_VALUE, "{} is not execution information", named(name)),
     }
-    Ok(())
 }

@@ -39,6 +39,7 @@ mod ordering;
 mod params;
 mod pipe;
 mod platform;
+mod pointers;
 mod program;
 mod properties;
 mod queue;
@@ -46,6 +47,7 @@ mod recorded_commands;
 mod sampler;
 mod semaphore;
 mod svm;
+mod usm;
 mod vulkan_device;
 mod vulkan_objects;
 

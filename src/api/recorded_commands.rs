@@ -1,7 +1,7 @@
 //! Recording copies, fills and barriers into command buffers. Each is checked as the call that enqueues it does.
 
 use super::prelude::*;
-use super::{buffer_commands, image_commands, svm};
+use super::{buffer_commands, image_commands, pointers, svm};
 use crate::runtime::command_buffer::{CommandBuffer, MutableCommand};
 
 /// The command buffer of a `clCommand...` call, once the arguments that all of those have are checked.
@@ -87,9 +87,9 @@ commands! {
     ) => |context| image_commands::fill(context, (image, origin), color, region)?;
 
     clCommandSVMMemcpyKHR as svm_memcpy(target: HostPtr, source: HostPtr, size: u64) => |context| {
-        // Only a device with system SVM takes the host's own pointers here.
+        // Only a device with system SVM takes the host's own pointers here. A context with SVM has one device.
         [source, target].into_iter().try_for_each(|pointer| svm::allocation(context, pointer, size).map(drop))?;
-        svm::copy(context, source, target, size)?
+        pointers::copy(context, 0, source, target, size)?
     };
 
     clCommandSVMMemFillKHR as svm_mem_fill(

@@ -5,6 +5,7 @@ use clutch_vulkan::{Extent, HostAllocation};
 use super::buffer_commands::fill_pattern;
 use super::entry::Unchecked;
 use super::memory_checks::{KERNEL_ACCESS, check_map_flags, check_migration_flags, fits};
+use super::pointers;
 use super::prelude::*;
 use crate::runtime::command::application::{FreeSvm, Function};
 use crate::runtime::storage::HostRegion;
@@ -28,18 +29,12 @@ impl Enqueue {
     }
 }
 
-/// The allocation that `size` bytes at `pointer` lie in, and their offset. Ordinary host memory has none.
-fn allocation_or_host(context: &Context, pointer: HostPtr, size: u64) -> Result<Option<(Arc<SvmBlock>, u64)>> {
-    ensure!(!pointer.is_null(), CL_INVALID_VALUE, "the pointer is null");
-    let found = context.svm.find(pointer.address(), size);
-    let overruns = found.is_none() && context.svm.find(pointer.address(), 1).is_some();
-    ensure!(!overruns, CL_INVALID_VALUE, "{size} bytes at {pointer:?} run past their allocation");
-    Ok(found)
-}
-
+/// The allocation that `size` bytes at `pointer` lie in, and their offset.
 pub fn allocation(context: &Context, pointer: HostPtr, size: u64) -> Result<(Arc<SvmBlock>, u64)> {
-    allocation_or_host(context, pointer, size)?
-        .ok_or_else(|| error!(CL_INVALID_VALUE, "{pointer:?} is not from clSVMAlloc"))
+    context.svm.find(pointer.address(), size).ok_or_else(|| match context.svm.find(pointer.address(), 1) {
+        Some(_) => error!(CL_INVALID_VALUE, "{size} bytes at {pointer:?} run past their allocation"),
+        None => error!(CL_INVALID_VALUE, "{pointer:?} is not from clSVMAlloc"),
+    })
 }
 
 #[entry_point(clSVMAlloc)]
@@ -95,22 +90,6 @@ fn enqueue_svm_free(
     Ok(())
 }
 
-pub fn copy(context: &Context, source: HostPtr, target: HostPtr, size: u64) -> Result<Command> {
-    let region = |pointer| {
-        Result::Ok(allocation_or_host(context, pointer, size)?.map(|(block, offset)| block.region(offset, size)))
-    };
-    let (from, to, extent) = (region(source)?, region(target)?, Extent::linear(size));
-    ensure!(source.address().abs_diff(target.address()) >= size, CL_MEM_COPY_OVERLAP, "source and destination overlap");
-    let (source, target) = (HostRegion::linear(source.memory(size)?), HostRegion::linear(target.memory(size)?));
-    Ok(match (from, to) {
-        _ if size == 0 => Command::Marker,
-        (Some(from), Some(to)) => Command::copy(from, to, extent),
-        (Some(from), None) => Command::read(from, target, extent),
-        (None, Some(to)) => Command::write(source, to, extent),
-        (None, None) => Command::HostCopy { source, target, extent },
-    })
-}
-
 #[entry_point(clEnqueueSVMMemcpy)]
 fn enqueue_svm_memcpy(
     queue: Handle<Queue>,
@@ -122,7 +101,7 @@ fn enqueue_svm_memcpy(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::with_svm(queue, wait_list, event)?;
-    let command = copy(enqueue.context(), source, target, size)?;
+    let command = pointers::copy(enqueue.context(), enqueue.queue.slot, source, target, size)?;
     enqueue.submit_and_wait(CL_COMMAND_SVM_MEMCPY, command, blocking)
 }
 

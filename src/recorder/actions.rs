@@ -50,10 +50,11 @@ pub fn before(objects: &mut Objects, command: &Command, on: &Execution<'_>) -> i
             let Span { object, origin: [offset, ..], region: [bytes, ..], shape } = objects.span(target, *extent)?;
             (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.to_vec() })
         }
-        Command::Launch(Launch { plan, recipe, args, indirect, .. }) => {
+        Command::Launch(launch @ Launch { plan, recipe, args, .. }) => {
             let (kernel, range) = (plan.entry.info(), &plan.grid.range);
             let recipe = recipe.as_ref().ok_or_else(|| io::Error::other("a kernel's program was not kept"))?;
-            indirect.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
+            let reached = behind_pointers(objects, launch);
+            reached.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
             let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
                 let stored = argument(objects, arg, on)?;
                 if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, on), declared.kind) {
@@ -96,7 +97,12 @@ pub fn after(objects: &mut Objects, command: &Command, is_described: bool) -> io
             }
             vec![&target.storage]
         }
-        Command::Launch(Launch { args, .. }) => {
+        Command::Launch(launch @ Launch { args, .. }) => {
+            for storage in behind_pointers(objects, launch) {
+                let last_seen = objects.stored(&storage).last_seen.clone();
+                let read = read_if_shared(objects, &storage)?;
+                actions.extend(read.filter(|_| objects.stored(&storage).last_seen != last_seen));
+            }
             args.iter().filter_map(|arg| if let Arg::Mem(mem) = arg { Some(&mem.storage) } else { None }).collect()
         }
         _ => {
@@ -109,16 +115,29 @@ pub fn after(objects: &mut Objects, command: &Command, is_described: bool) -> io
             Vec::new()
         }
     };
-    // No call tells when the program looks at such memory, so whatever a command leaves there counts as read.
     for storage in written {
-        if objects.stored(storage).sharing == Sharing::Always {
-            let (region, extent) = objects.whole(storage);
-            let (span, data) = (objects.span_to_set(&region, extent)?, objects.store.device(&region, extent)?);
-            objects.stored(storage).last_seen = Some(data.clone());
-            actions.push(Action::Read(span, data, element(objects, &region, extent)));
-        }
+        actions.extend(read_if_shared(objects, storage)?);
     }
     Ok(actions)
+}
+
+/// No call tells when the program looks at memory that is always shared, so what a command leaves there counts as read.
+fn read_if_shared(objects: &mut Objects, storage: &Arc<Storage>) -> io::Result<Option<Action>> {
+    if objects.stored(storage).sharing != Sharing::Always {
+        return Ok(None);
+    }
+    let (region, extent) = objects.whole(storage);
+    let (span, data) = (objects.span_to_set(&region, extent)?, objects.store.device(&region, extent)?);
+    objects.stored(storage).last_seen = Some(data.clone());
+    Ok(Some(Action::Read(span, data, element(objects, &region, extent))))
+}
+
+/// The storages that a launch names by address, and those of the host that it may reach by pointers in memory.
+fn behind_pointers(objects: &mut Objects, launch: &Launch) -> Vec<Arc<Storage>> {
+    let follows = launch.plan.grid.variant.shader.follows_stored_pointers;
+    let mut storages = if follows { objects.host_allocations() } else { Vec::new() };
+    storages.extend(launch.indirect.iter().cloned());
+    storages
 }
 
 fn handed_over(command: &Command, wanted: Turn) -> Vec<Arc<Mem>> {

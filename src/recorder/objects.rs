@@ -18,7 +18,7 @@ use super::store::Store;
 use crate::runtime::command::Execution;
 use crate::runtime::memory::{Kind, Mem};
 use crate::runtime::program::recipe::{Input, Recipe};
-use crate::runtime::storage::{Corner, Region, Slot, Storage};
+use crate::runtime::storage::{Corner, External, Region, Slot, Storage};
 
 /// Released objects are looked for once this much memory has been created since the last time, and a page more for
 /// each object that must be looked at.
@@ -63,6 +63,8 @@ pub struct Objects {
     epoch: u64,
     /// For each context and device, how far its addresses have been brought in during this epoch.
     address_cursors: HashMap<(usize, Slot), u64>,
+    /// By serial.
+    host_allocations: BTreeMap<u64, Weak<Storage>>,
     added_since_sweep: usize,
     bytes_since_sweep: u64,
 }
@@ -83,6 +85,7 @@ impl Objects {
             ids: 0,
             epoch: 0,
             address_cursors: HashMap::new(),
+            host_allocations: BTreeMap::new(),
             added_since_sweep: 0,
             bytes_since_sweep: 0,
         })
@@ -124,7 +127,11 @@ impl Objects {
                 id: None,
                 window: None,
                 epoch: None,
-                sharing: Sharing::Nobody,
+                // An object over the storage may tell otherwise, but unified shared memory has none.
+                sharing: match storage.external {
+                    Some(External::Unannounced) => Sharing::Always,
+                    _ => Sharing::Nobody,
+                },
                 last_seen: None,
                 elements: Elements::default(),
             }
@@ -292,8 +299,17 @@ impl Objects {
                 self.destroy(plain.into_iter().collect())?;
             }
             self.create_storage(storage)?;
+            if let &mut Stored { sharing: Sharing::Always, serial, .. } = self.stored(storage) {
+                self.host_allocations.insert(serial, Arc::downgrade(storage));
+            }
         }
         published.iter().try_for_each(|(_, storage)| self.storage(storage).map(drop))
+    }
+
+    /// The live storages that have addresses, and that the host can change at any time.
+    pub fn host_allocations(&mut self) -> Vec<Arc<Storage>> {
+        self.host_allocations.retain(|_, storage| storage.strong_count() > 0);
+        self.host_allocations.values().filter_map(Weak::upgrade).collect()
     }
 
     /// Tells the file of the objects that are gone. It looks seldom enough that each object costs constant time.

@@ -17,6 +17,7 @@ use super::object::{Header, object};
 use super::share_groups::ShareGroups;
 use super::storage::addresses::Addresses;
 use super::storage::svm::SvmBlocks;
+use super::storage::usm::Usm;
 use super::storage::{Gpus, Slot};
 
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -29,6 +30,7 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmBlocks,
+    pub usm: Usm,
     pub addresses: Addresses,
     pub gl: ShareGroups,
     /// For each device.
@@ -73,6 +75,7 @@ impl Context {
             gpus,
             properties,
             svm: SvmBlocks::default(),
+            usm: Usm::default(),
             addresses: Addresses::default(),
             host_writes: HostWrites::default(),
             migration: Mutex::default(),

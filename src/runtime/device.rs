@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use super::error::{Result, ensure};
 use super::object::{Header, object};
-use super::storage::svm;
+use super::storage::{svm, usm};
 
 /// The most bytes that a kernel's arguments may take.
 pub const MAX_PARAMETER_BYTES: usize = 4096;
@@ -61,6 +61,7 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::of_version("cl_khr_command_buffer", [0, 9, 8]),
     Extension::of_version("cl_khr_command_buffer_mutable_dispatch", [0, 9, 5]),
     Extension::of_version("cl_ext_buffer_device_address", [1, 0, 2]),
+    Extension::of_version("cl_intel_unified_shared_memory", [1, 2, 0]),
 ];
 
 #[repr(C)]
@@ -72,6 +73,7 @@ pub struct Device {
     /// The optional features of OpenCL C 3.0.
     pub features: Vec<&'static str>,
     svm: OnceLock<cl_device_svm_capabilities>,
+    shares_pointers: OnceLock<bool>,
 }
 
 object!(Device, CL_INVALID_DEVICE);
@@ -90,7 +92,8 @@ impl Device {
         extensions.sort_by_key(|extension| extension.name);
         extensions.dedup_by_key(|extension| extension.name);
         let features = clutch_compiler::features(&target);
-        Arc::new(Self { header: Header::default(), adapter, target, extensions, features, svm: OnceLock::new() })
+        let (header, svm, shares_pointers) = Default::default();
+        Arc::new(Self { header, adapter, target, extensions, features, svm, shares_pointers })
     }
 
     pub fn capabilities(&self) -> &'static Capabilities {
@@ -135,6 +138,11 @@ impl Device {
     /// How the host can use the device's addresses. Only trying tells.
     pub fn svm_capabilities(&self) -> cl_device_svm_capabilities {
         *self.svm.get_or_init(|| Gpu::open(self.adapter).map_or(0, svm::capabilities))
+    }
+
+    /// Whether kernels can reach the host's memory by the host's own pointers. Only trying tells.
+    pub fn shares_pointers(&self) -> bool {
+        *self.shares_pointers.get_or_init(|| Gpu::open(self.adapter).is_ok_and(usm::shares_pointers))
     }
 
     /// The largest memory object. One half of the memory at most leaves room for a copy of it.

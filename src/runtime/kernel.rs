@@ -32,8 +32,8 @@ pub struct Settings {
     /// A kernel does not keep its memory objects alive; only a launch does.
     pub args: Vec<Option<Arg<Weak<Mem>>>>,
     /// Addresses in memory that the kernel reaches other than through its arguments, as `clSetKernelExecInfo` gave
-    /// them: those of shared virtual memory, and those of buffers.
-    pub indirect: [Vec<u64>; 2],
+    /// them: those of shared virtual memory, of buffers, and of unified shared memory.
+    pub indirect: [Vec<u64>; 3],
     /// Those of the last launch, for the next one if they suit.
     pub(super) last: Option<(Arc<Plan>, Arc<Class>)>,
 }

@@ -54,7 +54,7 @@ impl<'a> Objects<'a> {
     }
 
     pub fn pointer(&self, id: Id, offset: u64) -> Result<*mut c_void> {
-        let shared = self.get(id)?.shared.filter(|shared| offset < shared.bytes);
+        let shared = self.get(id)?.shared.filter(|shared| offset <= shared.bytes);
         let shared = shared.with_context(|| format!("object {id} has no address {offset} bytes in"))?;
         Ok(shared.pointer.wrapping_byte_add(offset as usize))
     }
@@ -121,7 +121,7 @@ impl<'a> Objects<'a> {
     pub fn create_sub_buffer(&mut self, id: Id, parent: Id, offset: u64, bytes: u64) -> Result<()> {
         // Unlike a sub-buffer, this may start anywhere.
         if self.get(parent)?.shared.is_some() {
-            self.pointer(parent, offset.saturating_add(bytes).saturating_sub(1))?;
+            self.pointer(parent, offset.saturating_add(bytes))?;
             return self.add_buffer(id, bytes, self.pointer(parent, offset)?).map(drop);
         }
         let region = cl_buffer_region { origin: offset as usize, size: bytes as usize };

@@ -2,10 +2,9 @@
 //!
 //! OpenCL's events order those accesses, not Rust's borrows, so this memory is only ever copied through raw pointers.
 
-use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::{Error, Extent, Layout, Result};
+use crate::{Extent, Layout};
 
 /// A range of host memory. All accesses are checked against its length.
 #[derive(Clone)]
@@ -82,13 +81,6 @@ impl HostMemory {
         unsafe { self.checked(offset, bytes.len() as u64).copy_to(bytes.as_mut_ptr(), bytes.len()) }
     }
 
-    /// The same bytes in memory of Clutch's own.
-    pub fn duplicate(&self) -> Result<Self> {
-        let (copy, extent) = (HostAllocation::anywhere(self.bytes())?, Extent::linear(self.bytes()));
-        self.copy(Layout::packed(0, extent), &copy, Layout::packed(0, extent), extent);
-        Ok(copy)
-    }
-
     /// Fills the range with copies of `pattern`, whose length divides the range's.
     pub fn fill(&self, pattern: &[u8]) {
         self.write(0, pattern);
@@ -111,51 +103,5 @@ impl HostMemory {
                 }
             }
         }
-    }
-}
-
-/// Zeroed pages of Clutch's own. Untouched ones cost no memory.
-pub struct HostAllocation {
-    start: NonNull<libc::c_void>,
-    len: usize,
-}
-
-// SAFETY: the mapping belongs to no thread, and is accessed only as `HostMemory`.
-unsafe impl Send for HostAllocation {}
-// SAFETY: as above.
-unsafe impl Sync for HostAllocation {}
-
-impl HostAllocation {
-    pub fn page_bytes() -> u64 {
-        // SAFETY: `sysconf` has no preconditions.
-        unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
-    }
-
-    pub fn anywhere(bytes: u64) -> Result<HostMemory> {
-        Self::map(0, bytes, 0)
-    }
-
-    /// Pages at exactly `address`, if nothing else lies there.
-    pub fn at(address: u64, bytes: u64) -> Result<HostMemory> {
-        let memory = Self::map(address, bytes, libc::MAP_FIXED_NOREPLACE)?;
-        // Old kernels take the address as a mere hint.
-        if memory.as_ptr() as u64 == address { Ok(memory) } else { Err(Error::OutOfHostMemory) }
-    }
-
-    fn map(address: u64, bytes: u64, flags: libc::c_int) -> Result<HostMemory> {
-        let (len, protection) = (bytes as usize, libc::PROT_READ | libc::PROT_WRITE);
-        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: without `MAP_FIXED`, a new anonymous mapping replaces nothing.
-        let start = unsafe { libc::mmap(address as *mut _, len, protection, flags, -1, 0) };
-        let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED).ok_or(Error::OutOfHostMemory)?;
-        // SAFETY: the result keeps the mapping alive.
-        Ok(unsafe { HostMemory::new(start.as_ptr().cast(), len) }.owned_by(Arc::new(Self { start, len })))
-    }
-}
-
-impl Drop for HostAllocation {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and no `HostMemory` refers to it any more.
-        unsafe { libc::munmap(self.start.as_ptr(), self.len) };
     }
 }

@@ -32,6 +32,7 @@ mod instance;
 mod lent;
 mod memory;
 mod minimal;
+mod pages;
 mod pipeline;
 mod planes;
 mod pool;
@@ -58,13 +59,14 @@ pub use gpu::{
     Demand, DeviceQueue, Download, Gpu, LossObserver, MAX_BATCH_COST, Observer, Priority, Stopwatch, Ticket, Tickets,
     copy_cost,
 };
-pub use host::{HostAllocation, HostMemory};
+pub use host::HostMemory;
 pub use image::Image;
 pub use image_desc::{ImageDesc, ImageKind};
 pub use import::{Import, Tiling};
 pub use instance::{adapters, skipped_devices};
 pub use lent::{LentBuffer, LentDevice, LentImage, SharedQueue};
 pub use memory::{ExportedMemory, Placement};
+pub use pages::{HostAllocation, Reservation, SharedPages, Vacancy};
 pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use region::{Extent, Layout};
 pub use resource::{Place, Resource, Use};

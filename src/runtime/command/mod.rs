@@ -13,6 +13,7 @@ mod run;
 mod sequence;
 mod transfer;
 mod twins;
+mod usm;
 mod warm_up;
 
 use std::sync::Arc;

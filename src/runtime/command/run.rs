@@ -54,6 +54,9 @@ impl Command {
         }
         self.uses().into_iter().try_for_each(|(storage, writes)| storage.prepare(on.slot, on.queue, writes))?;
         if self.reaches_anywhere() {
+            if on.context.devices.len() > 1 {
+                on.context.usm.bring_home(on.slot, on.queue)?;
+            }
             on.context.gpus.finish_setups(on.slot, on.queue)?;
         }
         if let Self::Launch(launch) = self {

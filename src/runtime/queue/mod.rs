@@ -21,6 +21,7 @@ use super::device::Device;
 use super::error::Result;
 use super::object::{Header, object};
 use super::storage::Slot;
+use super::storage::usm::User;
 use super::trace::Track;
 
 #[repr(C)]
@@ -120,7 +121,10 @@ impl Queue {
             let is_ready = self.dependencies(wait_list).iter().all(|event| event.status() == CL_COMPLETE);
             transfer.choose_route(self.gpu(), is_ready);
         }
+        let usm = &self.context.usm;
+        let usm_uses = usm.is_in_use().then(|| command.usm_uses(usm));
         let event = Event::for_command(self, kind, command);
+        usm_uses.into_iter().for_each(|uses| uses.note(usm, &event));
         let follows_all =
             self.is_in_order() || (wait_list.is_empty() && matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER));
         let mut order = self.order.lock();
@@ -192,5 +196,15 @@ impl Queue {
             None if self.gpu().is_lost() => Err(clutch_vulkan::Error::DeviceLost.into()),
             None => Ok(()),
         }
+    }
+}
+
+impl User for Event {
+    fn is_over(&self) -> bool {
+        self.is_settled()
+    }
+
+    fn wait(&self) {
+        self.wait_until_settled();
     }
 }

@@ -53,6 +53,14 @@ impl Addresses {
         news.filter_map(|(_, &start)| Some((start, entries[&(slot, start)].storage.upgrade()?))).collect()
     }
 
+    /// Whether a live storage has any of these addresses on the device in `slot`.
+    pub fn overlaps(&self, slot: Slot, address: u64, bytes: u64) -> bool {
+        let entries = self.entries.read();
+        let below = entries.range((slot, 0)..(slot, address + bytes)).rev();
+        (below.take_while(|((_, start), entry)| start + entry.bytes > address))
+            .any(|(_, entry)| entry.storage.strong_count() > 0)
+    }
+
     /// Whether the application has ever been given an address.
     pub fn any(&self) -> bool {
         !self.entries.read().is_empty()

@@ -4,10 +4,12 @@ pub mod addresses;
 pub mod custody;
 pub mod mapping;
 pub mod pinned;
+mod placing;
 mod region;
 pub mod released;
 mod setup;
 pub mod svm;
+pub mod usm;
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

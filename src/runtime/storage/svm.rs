@@ -6,15 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clutch_vulkan::{Buffer, Extent, Gpu, HostAllocation, HostMemory, Layout, Placement, Resource};
+use clutch_vulkan::{Extent, Gpu, HostMemory, Layout, Vacancy};
 use opencl_sys::*;
 use parking_lot::{Mutex, RwLock};
 
 use super::addresses::Addresses;
 use super::mapping::Mappings;
+use super::placing::{self, Attempt};
 use super::released::Keeper;
 use super::{Corner, Exposure, Gpus, Region, Storage};
-use crate::runtime::error::{Result, ensure, error};
+use crate::runtime::error::{Result, bail, ensure, error};
 
 pub struct SvmBlock {
     pub storage: Arc<Storage>,
@@ -26,20 +27,18 @@ pub struct SvmBlock {
 
 impl SvmBlock {
     fn new(gpus: &Arc<Gpus>, bytes: u64) -> Result<Self> {
-        let page = HostAllocation::page_bytes();
-        let is_mapped = gpus[0].device().capabilities().mapped_memory;
-        let placement = if is_mapped { Placement::Unified } else { Placement::Device };
-        let buffer = Buffer::with_alignment(gpus[0].device(), bytes, placement, page)?;
-        let address = buffer.address();
-        let in_place = buffer.mapped().filter(|mapped| mapped.as_ptr() as u64 == address);
-        let exposure = if in_place.is_some() { Exposure::Host } else { Exposure::Private };
-        let host = in_place.or_else(|| HostAllocation::at(address, bytes).ok());
-        let host =
-            host.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the host cannot use the device address {address:#x}"))?;
-        let mut storage = Storage::new(gpus, 0, Resource::Buffer(buffer.clone()), exposure);
-        storage.in_place = buffer.mapped().filter(|_| is_mapped);
-        let storage = Arc::new(storage);
-        Ok(Self { keeper: Mutex::new(Some(Keeper::new(&storage))), storage, host, mappings: Mappings::default() })
+        let (storage, host) = placing::search(bytes, |bytes| {
+            let buffer = placing::device_buffer(&gpus[0], bytes)?;
+            let (host, exposure) = match (placing::reserve(&buffer)?, buffer.mapped()) {
+                (Some(Vacancy::Reserved(range)), _) => (range.commit()?, Exposure::Private),
+                (Some(Vacancy::Taken), _) => return Ok(Attempt::Refused(buffer)),
+                (None, Some(mapped)) => (mapped, Exposure::Host),
+                _ => bail!(CL_OUT_OF_RESOURCES, "the host cannot use the device address {:#x}", buffer.address()),
+            };
+            Ok(Attempt::Placed((Storage::placed(gpus, 0, &buffer, exposure), host)))
+        })?;
+        let keeper = Mutex::new(Some(Keeper::new(&storage)));
+        Ok(Self { keeper, storage, host: host.slice(0, bytes), mappings: Mappings::default() })
     }
 
     pub fn region(&self, offset: u64, bytes: u64) -> Region {
@@ -50,9 +49,12 @@ impl SvmBlock {
 
 /// What a trial allocation shows that the device can do.
 pub fn capabilities(gpu: Arc<Gpu>) -> cl_device_svm_capabilities {
-    let block = SvmBlock::new(&Gpus::new([gpu].into()), 1);
-    let Ok(block) = block.inspect_err(|error| tracing::info!("no shared virtual memory: {error}")) else { return 0 };
-    let in_place = block.storage.in_place().is_some_and(|mapped| mapped.as_ptr() == block.host.as_ptr());
+    let trial = placing::device_buffer(&gpu, 1).and_then(|buffer| placing::reserve(&buffer));
+    let in_place = match trial {
+        Ok(None) => gpu.device().capabilities().mapped_memory,
+        Ok(Some(Vacancy::Reserved(_) | Vacancy::Taken)) => false,
+        Ok(Some(Vacancy::Unreachable)) | Err(_) => return 0,
+    };
     // A capture learns of the host's writes from its unmaps, and fine-grained memory needs none.
     let is_fine = in_place && clutch_settings::CAPTURE.raw().is_none();
     CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if is_fine { CL_DEVICE_SVM_FINE_GRAIN_BUFFER } else { 0 }
@@ -89,13 +91,11 @@ impl SvmBlocks {
     pub fn free(&self, address: u64) -> Result<()> {
         let block = self.0.write().remove(&address);
         let block = block.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not from clSVMAlloc"))?;
-        let (gpu, resource) = (block.storage.gpus[0].clone(), block.storage.model().clone());
+        let storage = block.storage.clone();
         *block.keeper.lock() = None;
-        let released = block.storage.keepers.lock().released.clone();
         // The host's view goes first, since the device's address may be given out again as soon as it is free.
         drop(block);
-        // A running kernel may still reach the block through a pointer in memory.
-        gpu.hold_for_work_so_far(Arc::new((resource, released)));
+        storage.hold_for_work_so_far();
         Ok(())
     }
 }

@@ -101,3 +101,16 @@ fn shared_virtual_memory_needs_a_context_with_one_device() {
     });
     assert!(output.stderr.contains("needs a context with one device"), "{}", output.stderr);
 }
+
+#[test]
+fn the_platforms_extensions_fit_in_a_kibibyte() {
+    Process::new().run(|| {
+        let (listed, on_device) = (platform().extensions().unwrap(), devices()[0].extensions().unwrap());
+        assert!(listed.len() < 1024, "{listed}");
+        let has = |list: &str, name: &str| list.split(' ').any(|listed| listed == name);
+        assert!(listed.split(' ').all(|name| has(&on_device, name)));
+        for name in ["cl_khr_icd", "cl_khr_gl_sharing", "cl_khr_semaphore", "cl_intel_unified_shared_memory"] {
+            assert!(has(&listed, name), "{name}");
+        }
+    });
+}

@@ -19,6 +19,7 @@ pub mod queues;
 mod stress;
 mod svm;
 mod temporaries;
+pub mod usm;
 mod vendors;
 
 use opencl_sys::*;

@@ -116,3 +116,22 @@ fn a_chip_with_no_modifiers_offers_to_import_dma_bufs() {
     let process = POLARIS.process("").env("CLUTCH_UNPROVEN", "dma-buf");
     process.with_cl(|cl| assert!(cl.has_extension("cl_khr_external_memory_dma_buf")));
 }
+
+#[test]
+#[ignore = "needs scripts/test-vendors"]
+fn every_chip_has_device_allocations() {
+    use crate::harness::usm;
+    for chip in [POLARIS, NAVI_31, TIGER_LAKE] {
+        chip.process("").with_cl(|cl| {
+            let kernel = cl.kernel(INCREMENT, "");
+            assert_eq!(usm::kinds(cl)[0], usm::DEVICE);
+            for (kind, len) in usm::kinds(cl).into_iter().flat_map(|kind| [(kind, 4), (kind, 1 << 20)]) {
+                let pointer = usm::allocate::<i32>(cl, kind, len);
+                usm::fill(&cl.queue, pointer, 1, len).unwrap();
+                cl.run(&kernel, &[len], &[&pointer]);
+                assert_eq!(usm::info(cl, pointer.wrapping_add(3), CL_MEM_ALLOC_BASE_PTR_INTEL), pointer as u64);
+                usm::free(cl, pointer).unwrap();
+            }
+        });
+    }
+}

@@ -64,3 +64,11 @@ fn a_pointer_in_a_rectangle_follows_its_buffer() {
     });
     assert_repeats([1], 1);
 }
+
+#[test]
+fn unified_shared_memory_repeats_with_what_the_host_wrote_in_place() {
+    capture("..", crate::api::usm::sum_along_a_list);
+    // In each of two rounds, every node is read: by a copy, or because the kernel has changed it.
+    let nodes = Process::new().with_cl(|cl| print!("{}", 2 * crate::harness::usm::kinds(cl).len())).stdout;
+    assert_repeats([1], 2 * nodes.parse::<usize>().unwrap());
+}

@@ -16,6 +16,7 @@ mod cl;
 pub mod gl;
 mod isolation;
 pub mod shim;
+pub mod usm;
 
 use std::time::{Duration, Instant};
 
