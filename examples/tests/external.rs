@@ -69,7 +69,7 @@ fn the_c_headers_have_the_values_that_the_driver_is_tested_with() {
     }
     let names = named!(
         EXPORTABLE, ALLOCATION_SIZE, ALLOCATION_OFFSET, MEMORY_TYPE, DEDICATED, TILING, USAGE, CREATE_FLAGS, DRM_FOURCC,
-        DRM_MODIFIER, DRM_PLANE_OFFSET 0, DRM_PLANE_PITCH 0
+        DRM_MODIFIER, DRM_PLANE_OFFSET 0, DRM_PLANE_PITCH 0, PLANAR_FORMAT, PLANE
     );
     let semaphores = [
         ("CL_SEMAPHORE_TYPE_TIMELINE_CLUTCH", opencl::SEMAPHORE_TYPE_TIMELINE),

@@ -33,6 +33,10 @@ extern "C" {
 #define CL_TILING_OPTIMAL_CLUTCH 0
 #define CL_TILING_LINEAR_CLUTCH 1
 
+/* Properties of an image that is one plane of a multi-planar one, such as NV12. Its descriptor has the plane's size. */
+#define CL_MEM_PLANAR_FORMAT_CLUTCH 0x434C0017 /* the whole's VkFormat; a dma-buf has its fourcc instead */
+#define CL_MEM_PLANE_CLUTCH 0x434C0018         /* which plane, from 0 */
+
 /* Properties of an image that is imported from a dma-buf. There are up to four planes, from 0. */
 #define CL_MEM_DRM_FOURCC_CLUTCH 0x434C0020
 #define CL_MEM_DRM_MODIFIER_CLUTCH 0x434C0021

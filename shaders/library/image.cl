@@ -57,16 +57,38 @@ HELPER int4 clamp_layer(ulong image, shape s, int4 p) {
 
 HELPER bool is_packed_short(uint type) { return type == CLK_UNORM_SHORT_565 || type == CLK_UNORM_SHORT_555; }
 
-// An unfiltered texel, exactly. GPUs widen channels of five and six bits to eight before they convert them.
-HELPER float4 requantized(ulong image, float4 texel) {
+HELPER bool is_srgb(uint order) { return order == CLK_sRGBA || order == CLK_sBGRA; }
+
+// Vulkan holds the channels of these orders as red and green. Its swizzles cannot serve, since they apply only to samplers.
+HELPER float4 in_place(uint order, float4 texel) {
+    return order == CLK_A           ? (float4)(0, 0, 0, texel.x)
+           : order == CLK_RA        ? (float4)(texel.x, 0, 0, texel.y)
+           : order == CLK_INTENSITY ? texel.xxxx
+           : order == CLK_LUMINANCE ? (float4)(texel.xxx, 1)
+                                    : texel;
+}
+
+HELPER float to_srgb(float linear) {
+    return linear > 0.0031308f ? 1.055f * native_powr(min(linear, 1.0f), 1 / 2.4f) - 0.055f : 12.92f * linear;
+}
+
+// What Vulkan must store for a colour. An sRGB image is written as plain bytes.
+HELPER float4 encoded(uint order, float4 colour) {
+    if (is_srgb(order))
+        return (float4)(to_srgb(colour.x), to_srgb(colour.y), to_srgb(colour.z), colour.w);
+    return order == CLK_A ? colour.wwww : order == CLK_RA ? colour.xwww : colour;
+}
+
+// The colour of what Vulkan has read, exactly. GPUs widen channels of five and six bits to eight before they convert them.
+HELPER float4 decoded(ulong image, float4 texel) {
     uint type = __clutch_image_channel_type(image);
     bool has_six = type == CLK_UNORM_SHORT_565;
     float4 levels = (float4)(31, has_six ? 63 : 31, 31, 1);
     float4 steps = (float4)(1 / 31.0f, has_six ? 1 / 63.0f : 1 / 31.0f, 1 / 31.0f, 1);
-    return is_packed_short(type) ? rint(texel * levels) * steps : texel;
+    return is_packed_short(type) ? rint(texel * levels) * steps : in_place(__clutch_image_order(image), texel);
 }
-HELPER int4 requantized(ulong image, int4 texel) { return texel; }
-HELPER uint4 requantized(ulong image, uint4 texel) { return texel; }
+HELPER int4 decoded(ulong image, int4 texel) { return texel; }
+HELPER uint4 decoded(ulong image, uint4 texel) { return texel; }
 
 // Linear filtering by the specification's formula, from nearest samples.
 HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
@@ -84,7 +106,7 @@ HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
         float4 weights = is_axis ? (is_far ? far : 1 - far) : 1;
         float4 centre = (first + (is_far ? 1.5f : 0.5f)) / size;
         uint nearest = addressing | CLK_NORMALIZED_COORDS_TRUE | CLK_FILTER_NEAREST;
-        float4 texel = requantized(image, __clutch_image_sample_f(image, nearest, is_axis ? centre : p));
+        float4 texel = decoded(image, __clutch_image_sample_f(image, nearest, is_axis ? centre : p));
         sum += weights.x * weights.y * weights.z * texel;
     }
     return sum;
@@ -101,8 +123,8 @@ HELPER float4 wrapped(shape s, uint flags, float4 p) {
 // software rounds a filtered byte to a byte again.
 HELPER bool filters_coarsely(ulong image) {
     uint type = __clutch_image_channel_type(image), order = __clutch_image_order(image);
-    return is_packed_short(type) || type == CLK_UNORM_INT_101010 || type == CLK_SNORM_INT8 || order == CLK_sRGBA ||
-           order == CLK_sBGRA || (SOFTWARE && type == CLK_UNORM_INT8);
+    return is_packed_short(type) || type == CLK_UNORM_INT_101010 || type == CLK_SNORM_INT8 || is_srgb(order) ||
+           (SOFTWARE && type == CLK_UNORM_INT8);
 }
 
 // Whether the library must filter, and not the sampler. Normalizing a coordinate for the sampler rounds it, so that the
@@ -116,7 +138,7 @@ HELPER bool needs_own_filter(ulong image, shape s, uint flags) {
 
 #define TEXELS(T, suffix, float_texels)                                                                            \
     HELPER T##4 fetch_##suffix(ulong image, shape s, int4 p) {                                                     \
-        return requantized(image, __clutch_image_read_##suffix(image, clamp_layer(image, s, p)));                  \
+        return decoded(image, __clutch_image_read_##suffix(image, clamp_layer(image, s, p)));                      \
     }                                                                                                              \
                                                                                                                    \
     /* The alpha of a border differs among drivers when the format has none. */                                    \
@@ -129,9 +151,9 @@ HELPER bool needs_own_filter(ulong image, shape s, uint flags) {
         if (addressing == CLK_ADDRESS_NONE)                                                                        \
             return fetch_##suffix(image, s, p);                                                                    \
         if (samples_unnormalized(s))                                                                               \
-            return requantized(image, __clutch_image_sample_##suffix(image, flags, convert_float4(p)));            \
+            return decoded(image, __clutch_image_sample_##suffix(image, flags, convert_float4(p)));                \
         int4 inside = clamp(p, (int4)0, __clutch_image_size(image) - 1);                                           \
-        T##4 texel = requantized(image, __clutch_image_read_##suffix(image, inside));                              \
+        T##4 texel = decoded(image, __clutch_image_read_##suffix(image, inside));                                  \
         return addressing == CLK_ADDRESS_CLAMP && any((inside != p) & axis_lanes(s)) ? (T##4)0 : texel;            \
     }                                                                                                              \
                                                                                                                    \
@@ -153,7 +175,7 @@ HELPER bool needs_own_filter(ulong image, shape s, uint flags) {
             p = axis_lanes(s) ? p / convert_float4(__clutch_image_size(image)) : p;                                \
             flags |= CLK_NORMALIZED_COORDS_TRUE;                                                                   \
         }                                                                                                          \
-        T##4 texel = requantized(image, __clutch_image_sample_##suffix(image, flags, p));                          \
+        T##4 texel = decoded(image, __clutch_image_sample_##suffix(image, flags, p));                              \
         return with_border_alpha(image, flags, texel);                                                             \
     }                                                                                                              \
                                                                                                                    \
@@ -180,7 +202,7 @@ HELPER void store(ulong image, shape s, int4 p, uint4 texel) {
 }
 
 HELPER void store(ulong image, shape s, int4 p, float4 texel) {
-    __clutch_image_write_f(image, clamp_layer(image, s, p), texel);
+    __clutch_image_write_f(image, clamp_layer(image, s, p), encoded(__clutch_image_order(image), texel));
 }
 HELPER void store(ulong image, shape s, int4 p, half4 texel) { store(image, s, p, convert_float4(texel)); }
 HELPER void store(ulong image, shape s, int4 p, float depth) { store(image, s, p, (float4)(depth, 0, 0, 1)); }

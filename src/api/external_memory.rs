@@ -2,7 +2,8 @@
 
 use std::os::fd::IntoRawFd;
 
-use clutch_vulkan::{HandleType, Import, Layout, Parameters, Tiling};
+use clutch_compiler::abi::ImageShape;
+use clutch_vulkan::{HandleType, Import, Layout, Parameters, Plane, Tiling};
 
 use super::image_pitches;
 use super::memory_checks::HOST_MEMORY;
@@ -26,6 +27,8 @@ const CL_MEM_DEDICATED_CLUTCH: cl_uint = 0x434C_0013;
 const CL_MEM_TILING_CLUTCH: cl_uint = 0x434C_0014;
 const CL_MEM_USAGE_CLUTCH: cl_uint = 0x434C_0015;
 const CL_MEM_CREATE_FLAGS_CLUTCH: cl_uint = 0x434C_0016;
+const CL_MEM_PLANAR_FORMAT_CLUTCH: cl_uint = 0x434C_0017;
+const CL_MEM_PLANE_CLUTCH: cl_uint = 0x434C_0018;
 const CL_MEM_DRM_FOURCC_CLUTCH: cl_uint = 0x434C_0020;
 const CL_MEM_DRM_MODIFIER_CLUTCH: cl_uint = 0x434C_0021;
 /// Those of the first plane. Each further plane has the next two names.
@@ -37,6 +40,7 @@ const CL_TILING_LINEAR_CLUTCH: u64 = 1;
 
 pub const VULKAN_PARAMETERS: std::ops::RangeInclusive<cl_uint> =
     CL_MEM_ALLOCATION_SIZE_CLUTCH..=CL_MEM_CREATE_FLAGS_CLUTCH;
+const PLANE_PARAMETERS: std::ops::RangeInclusive<cl_uint> = CL_MEM_PLANAR_FORMAT_CLUTCH..=CL_MEM_PLANE_CLUTCH;
 const DRM_PARAMETERS: std::ops::Range<cl_uint> =
     CL_MEM_DRM_FOURCC_CLUTCH..CL_MEM_DRM_PLANE_OFFSET_CLUTCH + 2 * MAX_PLANES;
 
@@ -54,6 +58,7 @@ pub fn read_properties(
             || name == u64::from(CL_MEM_EXPORTABLE_CLUTCH)
             || HANDLE_TYPES.iter().any(|&(known, _)| name == u64::from(known))
             || is_among(&VULKAN_PARAMETERS, name)
+            || is_among(&PLANE_PARAMETERS, name)
             || is_among(&DRM_PARAMETERS, name)
     };
     PropertyList::read(properties, is_single, &[CL_MEM_DEVICE_HANDLE_LIST_KHR])
@@ -73,7 +78,7 @@ impl<'a> Request<'a> {
         let states = |names: &dyn Fn(cl_mem_properties) -> bool| properties.names().any(names);
         let kind = handle.as_ref().map(|(kind, _)| *kind);
         ensure!(
-            kind.is_some() || !states(&|name| is_among(&VULKAN_PARAMETERS, name)),
+            kind.is_some() || !states(&|name| is_among(&VULKAN_PARAMETERS, name) || is_among(&PLANE_PARAMETERS, name)),
             CL_INVALID_PROPERTY,
             "the exporter's parameters are stated with no handle to import"
         );
@@ -102,8 +107,8 @@ impl<'a> Request<'a> {
     }
 
     pub fn buffer(self, context: &Arc<Context>, flags: cl_mem_flags, bytes: u64) -> Result<Mem> {
-        let has_layout = self.properties.names().any(|name| is_among(&DRM_PARAMETERS, name));
-        ensure!(!has_layout, CL_INVALID_PROPERTY, "a buffer has no DRM layout");
+        let is_of_layout = |name| is_among(&DRM_PARAMETERS, name) || is_among(&PLANE_PARAMETERS, name);
+        ensure!(!self.properties.names().any(is_of_layout), CL_INVALID_PROPERTY, "a buffer has no DRM layout or plane");
         let buffer = Mem::external_buffer(context, flags, bytes, &self.source(0)?, self.slots.clone())?;
         Ok(self.finish(buffer))
     }
@@ -116,12 +121,13 @@ impl<'a> Request<'a> {
         mut image: Image,
         pitches: Option<Layout>,
     ) -> Result<Mem> {
-        if let Some(fourcc) = self.narrow(CL_MEM_DRM_FOURCC_CLUTCH)? {
+        let plane = self.plane(&image)?;
+        if let Some(fourcc) = self.narrow(CL_MEM_DRM_FOURCC_CLUTCH)?.filter(|_| plane.is_none()) {
             let name = fourcc.to_le_bytes().escape_ascii().to_string();
             let agrees = image.format.shows_drm_fourcc(fourcc);
             ensure!(agrees, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the image's format is not DRM's {name}");
         }
-        let (tiling, plane_offset) = self.tiling(&image, pitches)?;
+        let (tiling, plane_offset) = self.tiling(&image, plane, pitches)?;
         match tiling {
             Tiling::Linear(layout) => image.layout = layout.unwrap_or(image.layout),
             _ => ensure!(pitches.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "only a linear image has pitches"),
@@ -131,8 +137,35 @@ impl<'a> Request<'a> {
         Ok(self.finish(image))
     }
 
+    /// The plane of a multi-planar image that `image` is to be, if any.
+    fn plane(&self, image: &Image) -> Result<Option<Plane>> {
+        let index = self.narrow(CL_MEM_PLANE_CLUTCH)?;
+        let plane =
+            match (&self.handle, self.narrow(CL_MEM_PLANAR_FORMAT_CLUTCH)?, self.narrow(CL_MEM_DRM_FOURCC_CLUTCH)?) {
+                (Some((HandleType::DmaBuf, _)), Some(_), _) => {
+                    bail!(CL_INVALID_PROPERTY, "a dma-buf's format is stated by CL_MEM_DRM_FOURCC_CLUTCH")
+                }
+                (_, Some(format), _) => Some(Plane::of_vulkan(format, index.unwrap_or(0))?),
+                (_, None, Some(fourcc)) => Plane::of_drm(fourcc, index.unwrap_or(0))?,
+                (_, None, None) => None,
+            };
+        let Some(format) = plane.and_then(|plane| plane.format()) else {
+            ensure!(index.is_none(), CL_INVALID_PROPERTY, "a plane is chosen, and no multi-planar format is stated");
+            return Ok(None);
+        };
+        ensure!(
+            image.format.vulkan == format.vulkan,
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "that plane is an image of {}",
+            clutch_names::image_format(format.order, format.channel_type)
+        );
+        let is_flat = matches!(image.shape, ImageShape::D2 | ImageShape::D2Array);
+        ensure!(is_flat, CL_INVALID_IMAGE_DESCRIPTOR, "a plane is a 2D image, or an array of those");
+        Ok(plane)
+    }
+
     /// The tiling, and an offset that adds to the allocation's.
-    fn tiling(&self, image: &Image, pitches: Option<Layout>) -> Result<(Tiling, u64)> {
+    fn tiling(&self, image: &Image, part: Option<Plane>, pitches: Option<Layout>) -> Result<(Tiling, u64)> {
         let value = |name: cl_uint| self.properties.value(name);
         let plane = |index: cl_uint| {
             let offset = value(CL_MEM_DRM_PLANE_OFFSET_CLUTCH + 2 * index).unwrap_or(0);
@@ -143,6 +176,17 @@ impl<'a> Request<'a> {
         let is_whole = beyond.into_iter().all(|name| value(name).is_none());
         ensure!(is_whole, CL_INVALID_PROPERTY, "plane {} has no pitch", planes.len());
 
+        let planes = match part {
+            None => planes,
+            Some(part) if value(CL_MEM_PLANAR_FORMAT_CLUTCH).is_some() => {
+                let is_optimal = value(CL_MEM_TILING_CLUTCH).is_none_or(|tiling| tiling == CL_TILING_OPTIMAL_CLUTCH);
+                ensure!(is_optimal, CL_INVALID_PROPERTY, "a linear image's plane is imported by its offset and pitch");
+                return Ok((Tiling::Plane(part), 0));
+            }
+            // Such a plane is laid out as an image of its own with the same modifier.
+            Some(part) => (part.pick(&planes))
+                .ok_or_else(|| error!(CL_INVALID_PROPERTY, "each of the frame's planes needs its offset and pitch"))?,
+        };
         Ok(match (value(CL_MEM_TILING_CLUTCH), value(CL_MEM_DRM_MODIFIER_CLUTCH), planes.as_slice()) {
             (None, None, []) => (self.unstated_tiling(pitches), 0),
             (None | Some(CL_TILING_LINEAR_CLUTCH), None | Some(Tiling::LINEAR_MODIFIER), []) => {
@@ -185,7 +229,7 @@ impl<'a> Request<'a> {
             dedicated: self.narrow(CL_MEM_DEDICATED_CLUTCH)?.map(|flag| flag != CL_FALSE),
             offset: self.properties.value(CL_MEM_ALLOCATION_OFFSET_CLUTCH).unwrap_or(0).saturating_add(plane_offset),
             usage: self.narrow(CL_MEM_USAGE_CLUTCH)?,
-            create_flags: self.narrow(CL_MEM_CREATE_FLAGS_CLUTCH)?.unwrap_or(0),
+            create_flags: self.narrow(CL_MEM_CREATE_FLAGS_CLUTCH)?,
         };
         Ok(Source::Import(Import { fd: fd.borrow()?, handle_type: *handle_type, parameters }))
     }
@@ -208,7 +252,7 @@ pub fn export_parameter(mem: &Mem, name: cl_mem_info) -> Result<cl_ulong> {
         CL_MEM_DEDICATED_CLUTCH => parameters.dedicated.map(u64::from),
         CL_MEM_TILING_CLUTCH => Some(mem.image().map_or(CL_TILING_LINEAR_CLUTCH, |_| CL_TILING_OPTIMAL_CLUTCH)),
         CL_MEM_USAGE_CLUTCH => parameters.usage.map(u64::from),
-        CL_MEM_CREATE_FLAGS_CLUTCH => Some(parameters.create_flags.into()),
+        CL_MEM_CREATE_FLAGS_CLUTCH => parameters.create_flags.map(u64::from),
         _ => None,
     };
     value.ok_or_else(|| error!(CL_INVALID_VALUE, "{} is not a parameter of this object", named(name)))

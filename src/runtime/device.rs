@@ -207,9 +207,12 @@ impl Device {
             Access::Read => true,
             _ if format.order == order::DEPTH_STENCIL => false,
             Access::Write => shape != ImageShape::D3 || self.has_feature("3d_image_writes"),
+            // What is read through the view for writing would not be decoded.
+            Access::ReadWrite if format.is_srgb() => false,
             // Without that feature a shader must name the format, and SPIR-V has no name for these.
             Access::ReadWrite
-                if !self.target.read_without_format && matches!(format.order, order::BGRA | order::RGB) =>
+                if !self.target.read_without_format
+                    && !matches!(format.order, order::R | order::RG | order::RGBA | order::DEPTH) =>
             {
                 false
             }

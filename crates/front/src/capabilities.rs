@@ -24,6 +24,7 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_fp16", Needs::Half),
     ("cl_khr_fp64", Needs::Double),
     ("cl_khr_depth_images", Needs::Nothing),
+    ("cl_khr_srgb_image_writes", Needs::Nothing),
     ("cl_khr_gl_depth_images", Needs::Nothing),
     ("cl_khr_gl_msaa_sharing", Needs::Nothing),
     ("cl_khr_extended_bit_ops", Needs::Nothing),

@@ -59,6 +59,7 @@ fn channel_places(image: &Image, element: Element) -> Option<[Option<usize>; 4]>
         _ if element == Element::Unknown => None,
         CL_R | CL_A | CL_INTENSITY | CL_LUMINANCE | CL_DEPTH => Some([Some(0), Some(0), Some(0), None]),
         CL_RG => Some([Some(0), Some(1), None, None]),
+        CL_RA => Some([Some(0), Some(0), Some(0), Some(1)]),
         CL_RGBA | CL_sRGBA => Some([0, 1, 2, 3].map(Some)),
         CL_BGRA | CL_sBGRA => Some([2, 1, 0, 3].map(Some)),
         _ => None,

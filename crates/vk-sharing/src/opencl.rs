@@ -34,6 +34,8 @@ pub const DEDICATED: u64 = 0x434C_0013;
 pub const TILING: u64 = 0x434C_0014;
 pub const USAGE: u64 = 0x434C_0015;
 pub const CREATE_FLAGS: u64 = 0x434C_0016;
+pub const PLANAR_FORMAT: u64 = 0x434C_0017;
+pub const PLANE: u64 = 0x434C_0018;
 pub const DRM_FOURCC: u64 = 0x434C_0020;
 pub const DRM_MODIFIER: u64 = 0x434C_0021;
 /// Those of plane 0.

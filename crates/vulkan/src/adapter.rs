@@ -27,7 +27,7 @@ impl Adapter {
     pub fn can_read(&self, format: &Format, kind: Option<ImageKind>) -> bool {
         let properties = self.format_properties(format.vulkan);
         let Some(kind) = kind else {
-            return !format.is_swizzled()
+            return !format.has_padding()
                 && properties.buffer_features.contains(vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER);
         };
         let mut needed = vk::FormatFeatureFlags::SAMPLED_IMAGE
@@ -42,12 +42,14 @@ impl Adapter {
 
     /// Whether shaders can write images of this format and kind. No kind means a texel buffer, here and above.
     pub fn can_write(&self, format: &Format, kind: Option<ImageKind>) -> bool {
-        let properties = self.format_properties(format.vulkan);
+        let properties = self.format_properties(format.for_storage());
         let storage = match kind {
             Some(_) => properties.optimal_tiling_features.contains(vk::FormatFeatureFlags::STORAGE_IMAGE),
-            None => properties.buffer_features.contains(vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER),
+            None => {
+                !format.is_srgb() && properties.buffer_features.contains(vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER)
+            }
         };
-        storage && !format.is_swizzled() && !format.is_srgb() && self.can_read(format, kind)
+        storage && !format.has_padding() && self.can_read(format, kind)
     }
 
     pub(crate) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {

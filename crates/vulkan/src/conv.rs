@@ -2,7 +2,6 @@
 
 use ash::vk;
 
-use crate::format::order;
 use crate::{Format, ImageKind};
 
 pub fn image_type(kind: ImageKind) -> vk::ImageType {
@@ -29,17 +28,10 @@ pub fn image_extent(kind: ImageKind, [width, height, depth]: [u32; 3]) -> (vk::E
     (vk::Extent3D { width, height, depth }, layers)
 }
 
-/// The swizzle that gives a format's channel order on top of its Vulkan format.
+/// The swizzle of a format's views.
 pub fn components(format: &Format) -> vk::ComponentMapping {
-    use vk::ComponentSwizzle as S;
-    let [r, g, b, a] = match format.order {
-        order::A => [S::ZERO, S::ZERO, S::ZERO, S::R],
-        order::INTENSITY => [S::R; 4],
-        order::LUMINANCE => [S::R, S::R, S::R, S::ONE],
-        order::RGB if format.is_swizzled() => [S::R, S::G, S::B, S::ONE],
-        _ => [S::IDENTITY; 4],
-    };
-    vk::ComponentMapping { r, g, b, a }
+    let a = if format.has_padding() { vk::ComponentSwizzle::ONE } else { vk::ComponentSwizzle::IDENTITY };
+    vk::ComponentMapping { a, ..Default::default() }
 }
 
 /// The flags of an allocation for the buffer or image that `owner` names.

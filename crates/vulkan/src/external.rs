@@ -30,7 +30,7 @@ pub struct Parameters {
     /// `VkBufferUsageFlags` or `VkImageUsageFlags`.
     pub usage: Option<u32>,
     /// `VkImageCreateFlags`.
-    pub create_flags: u32,
+    pub create_flags: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

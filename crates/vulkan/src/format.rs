@@ -9,6 +9,7 @@ pub mod order {
     pub const R: u32 = 0x10B0;
     pub const A: u32 = 0x10B1;
     pub const RG: u32 = 0x10B2;
+    pub const RA: u32 = 0x10B3;
     pub const RGB: u32 = 0x10B4;
     pub const RGBA: u32 = 0x10B5;
     pub const BGRA: u32 = 0x10B6;
@@ -64,8 +65,8 @@ impl Format {
         ALL.iter().find(|format| format.gl == Some(internal_format))
     }
 
-    /// Of the formats with these texels, the one with no swizzle if there is one.
-    pub(crate) fn from_vulkan(vulkan: vk::Format) -> Option<&'static Self> {
+    /// Of the formats with these texels, the one whose channels have Vulkan's names.
+    pub fn from_vulkan(vulkan: vk::Format) -> Option<&'static Self> {
         ALL.iter().find(|format| format.vulkan == vulkan)
     }
 
@@ -83,10 +84,18 @@ impl Format {
         matches!(self.order, order::SRGBA | order::SBGRA)
     }
 
-    /// Whether the channels come from a view's swizzle. Vulkan applies that only when it samples an image.
-    pub fn is_swizzled(&self) -> bool {
-        matches!(self.order, order::A | order::INTENSITY | order::LUMINANCE)
-            || matches!(self.channel_type, channel::UNORM_SHORT_555 | channel::UNORM_INT_101010)
+    /// Whether Vulkan has alpha where this has unused bits. A view's swizzle hides those, but only from a sampler.
+    pub(crate) fn has_padding(&self) -> bool {
+        matches!(self.channel_type, channel::UNORM_SHORT_555 | channel::UNORM_INT_101010)
+    }
+
+    /// The format of the view through which shaders write. No device stores sRGB, so the built-in library encodes that.
+    pub(crate) fn for_storage(&self) -> vk::Format {
+        match self.vulkan {
+            vk::Format::R8G8B8A8_SRGB => vk::Format::R8G8B8A8_UNORM,
+            vk::Format::B8G8R8A8_SRGB => vk::Format::B8G8R8A8_UNORM,
+            plain => plain,
+        }
     }
 }
 
@@ -154,12 +163,17 @@ pub static ALL: &[Format] = formats! {
     RGB UNORM_SHORT_565 => R5G6B5_UNORM_PACK16, 2, Some(0x8D62); // GL_RGB565
     RGB UNORM_SHORT_555 => A1R5G5B5_UNORM_PACK16, 2, None;
     RGB UNORM_INT_101010 => A2R10G10B10_UNORM_PACK32, 4, None;
+    // The built-in library moves the channels of the rest to their places.
     A UNORM_INT8 => R8_UNORM, 1, None;
     A SNORM_INT8 => R8_SNORM, 1, None;
     A UNORM_INT16 => R16_UNORM, 2, None;
     A SNORM_INT16 => R16_SNORM, 2, None;
     A HALF_FLOAT => R16_SFLOAT, 2, None;
     A FLOAT => R32_SFLOAT, 4, None;
+    RA UNORM_INT8 => R8G8_UNORM, 2, None;
+    RA UNORM_INT16 => R16G16_UNORM, 4, None;
+    RA HALF_FLOAT => R16G16_SFLOAT, 4, None;
+    RA FLOAT => R32G32_SFLOAT, 8, None;
     INTENSITY UNORM_INT8 => R8_UNORM, 1, None;
     INTENSITY SNORM_INT8 => R8_SNORM, 1, None;
     INTENSITY UNORM_INT16 => R16_UNORM, 2, None;

@@ -9,6 +9,11 @@ use crate::device::Owned;
 use crate::memory::Memory;
 use crate::{Device, Error, Extent, ImageDesc, Placement, Result, conv};
 
+/// The flags of an image that shaders write through a view of another format, since its own has no storage usage.
+pub(crate) const REINTERPRETED: vk::ImageCreateFlags = vk::ImageCreateFlags::from_raw(
+    vk::ImageCreateFlags::MUTABLE_FORMAT.as_raw() | vk::ImageCreateFlags::EXTENDED_USAGE.as_raw(),
+);
+
 impl ImageDesc {
     pub(crate) fn shader_usage(&self, device: &Device) -> vk::ImageUsageFlags {
         match !self.read_only && device.adapter.can_write(self.format, Some(self.kind)) {
@@ -48,7 +53,9 @@ impl Part {
 }
 
 pub struct Image {
-    pub(crate) view: Owned<vk::ImageView>,
+    view: Owned<vk::ImageView>,
+    /// Only an sRGB image needs a second view to be written.
+    storage_view: Option<Owned<vk::ImageView>>,
     pub(crate) handle: Owned<vk::Image>,
     pub(crate) memory: Memory,
     desc: ImageDesc,
@@ -63,6 +70,9 @@ impl Image {
     pub fn new(device: &Arc<Device>, desc: ImageDesc, placement: Placement) -> Result<Arc<Self>> {
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(placement.handle_types(device)?);
         let mut info = desc.create_info(desc.shader_usage(device));
+        if desc.format.is_srgb() && info.usage.contains(vk::ImageUsageFlags::STORAGE) {
+            info.flags = REINTERPRETED;
+        }
         if placement == Placement::Exportable {
             // GL lays out imported memory as for an image with every supported usage (EXT_external_objects).
             let features = device.adapter.format_properties(desc.format.vulkan).optimal_tiling_features;
@@ -70,7 +80,7 @@ impl Image {
                 info.usage |= vk::ImageUsageFlags::COLOR_ATTACHMENT | vk::ImageUsageFlags::INPUT_ATTACHMENT;
             }
             if !device.capabilities().retiles_mutable_images {
-                info.flags = vk::ImageCreateFlags::MUTABLE_FORMAT;
+                info.flags |= vk::ImageCreateFlags::MUTABLE_FORMAT;
             }
             info = info.push_next(&mut external);
         }
@@ -87,50 +97,50 @@ impl Image {
         // Only an image that exists can tell its size.
         let (owner, requirements, handle) = create(&info)?;
         let (handle, memory) = if placement.needs_sparse_binding(device, requirements.size) {
-            let (owner, requirements, handle) = create(&info.flags(vk::ImageCreateFlags::SPARSE_BINDING))?;
+            let (owner, requirements, handle) = create(&info.flags(info.flags | vk::ImageCreateFlags::SPARSE_BINDING))?;
             (handle, Memory::sparse(device, requirements, owner)?)
         } else {
             (handle, Memory::new(device, requirements, placement, owner)?)
         };
-        Self::assemble(device, desc, handle, memory, (info.usage, info.flags))
+        Self::assemble(device, desc, (handle, Part::WHOLE), memory, (info.usage, info.flags))
     }
 
-    /// Binds `memory`, which meets the requirements of the new image `handle`, and adds the view.
+    /// Binds `memory`, which meets the requirements of the image, and adds the views of the part that `desc` describes.
     pub(crate) fn assemble(
-        device: &Arc<Device>,
-        desc: ImageDesc,
-        handle: Owned<vk::Image>,
-        memory: Memory,
-        made_with: (vk::ImageUsageFlags, vk::ImageCreateFlags),
-    ) -> Result<Arc<Self>> {
-        Self::assemble_part(device, desc, (handle, Part::WHOLE), memory, made_with)
-    }
-
-    /// Like [`Self::assemble`], where `desc` describes one part of the image.
-    pub(crate) fn assemble_part(
         device: &Arc<Device>,
         desc: ImageDesc,
         (handle, part): (Owned<vk::Image>, Part),
         memory: Memory,
         (usage, flags): (vk::ImageUsageFlags, vk::ImageCreateFlags),
     ) -> Result<Arc<Self>> {
-        let mut view_usage = vk::ImageViewUsageCreateInfo::default().usage(desc.shader_usage(device) & usage);
-        let view_info = vk::ImageViewCreateInfo::default()
-            .image(handle.raw)
-            .view_type(conv::view_type(desc.kind))
-            .format(desc.format.vulkan)
-            .components(conv::components(desc.format))
-            .subresource_range(part.range())
-            .push_next(&mut view_usage);
-        // SAFETY: the memory meets the image's requirements, and the view has the part's own format and kind.
-        let view = device.own(unsafe {
-            if let Some((raw_memory, offset)) = memory.binding() {
-                device.raw.bind_image_memory(handle.raw, raw_memory, offset)?;
-            }
-            device.raw.create_image_view(&view_info, None)?
-        });
+        if let Some((raw_memory, offset)) = memory.binding() {
+            // SAFETY: the memory meets the image's requirements.
+            unsafe { device.raw.bind_image_memory(handle.raw, raw_memory, offset) }?;
+        }
+        let new_view = |format, usage| {
+            let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);
+            let info = vk::ImageViewCreateInfo::default()
+                .image(handle.raw)
+                .view_type(conv::view_type(desc.kind))
+                .format(format)
+                .components(conv::components(desc.format))
+                .subresource_range(part.range())
+                .push_next(&mut usage);
+            // SAFETY: the view has the part's kind, and its format unless the image's is mutable.
+            unsafe { device.raw.create_image_view(&info, None) }.map(|view| device.own(view))
+        };
+        let (shader_usage, storage) = (desc.shader_usage(device) & usage, vk::ImageUsageFlags::STORAGE);
+        let is_srgb = desc.format.is_srgb();
+        let view = new_view(desc.format.vulkan, if is_srgb { shader_usage & !storage } else { shader_usage })?;
+        let has_second =
+            is_srgb && shader_usage.contains(storage) && flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT);
+        let storage_view = has_second.then(|| new_view(desc.format.for_storage(), storage)).transpose()?;
         let undefined = AtomicBool::new(!matches!(memory, Memory::Imported { .. } | Memory::Lent(_)));
-        Ok(Arc::new(Self { view, handle, memory, desc, part, usage, flags, undefined }))
+        Ok(Arc::new(Self { view, storage_view, handle, memory, desc, part, usage, flags, undefined }))
+    }
+
+    pub(crate) fn view(&self, for_storage: bool) -> vk::ImageView {
+        self.storage_view.as_ref().filter(|_| for_storage).unwrap_or(&self.view).raw
     }
 
     /// What a barrier names. Planes change layout and owner together, unless each has memory of its own.
@@ -161,6 +171,7 @@ impl Image {
     /// Whether shaders can write it. An exporter may have made it for less than its format allows.
     pub fn is_writable(&self) -> bool {
         self.usage.contains(vk::ImageUsageFlags::STORAGE)
+            && (self.storage_view.is_some() || !self.desc.format.is_srgb())
     }
 
     pub fn desc(&self) -> &ImageDesc {

@@ -68,6 +68,7 @@ pub use lent::{LentBuffer, LentDevice, LentImage, SharedQueue};
 pub use memory::{ExportedMemory, Placement};
 pub use pages::{HostAllocation, Reservation, SharedPages, Vacancy};
 pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
+pub use planes::Plane;
 pub use region::{Extent, Layout};
 pub use resource::{Place, Resource, Use};
 pub use sampler::{AddressMode, SamplerDesc};

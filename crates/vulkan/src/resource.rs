@@ -48,7 +48,7 @@ impl Resource {
             dedicated: Some(true),
             offset: 0,
             usage: Some(usage),
-            create_flags,
+            create_flags: Some(create_flags),
         })
     }
 

@@ -19,6 +19,7 @@ pub fn encode(format: &Format, color: [u32; 4]) -> Vec<u8> {
         (_, channel::UNORM_INT_101010) => &[unorm(r, 1023) << 20 | unorm(g, 1023) << 10 | unorm(b, 1023)],
         (order::A, _) => &[a],
         (order::RG, _) => &[r, g],
+        (order::RA, _) => &[r, a],
         (order::RGBA | order::SRGBA, _) => &[r, g, b, a],
         (order::BGRA | order::SBGRA, _) => &[b, g, r, a],
         _ => &[r],

@@ -10,6 +10,7 @@ mod lent_devices;
 mod lent_objects;
 mod opaque_semaphores;
 mod own_image;
+mod planes;
 mod semaphores;
 mod sync_files;
 mod timelines;

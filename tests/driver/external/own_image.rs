@@ -6,12 +6,15 @@ use vk_sharing::lent::LentImage;
 use super::*;
 
 pub const ALL_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(0xF);
+const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
 pub struct OwnImage {
     gpu: Rc<Gpu>,
     pub raw: vk::Image,
     pub info: vk::ImageCreateInfo<'static>,
     memory: vk::DeviceMemory,
+    /// The properties that describe the memory.
+    allocation: [u64; 6],
     /// In which Vulkan has it.
     layout: Layout,
 }
@@ -38,17 +41,31 @@ pub fn image_info(format: vk::Format, [width, height]: [u32; 2]) -> vk::ImageCre
 impl OwnImage {
     pub fn new(gpu: &Rc<Gpu>, info: vk::ImageCreateInfo<'static>, layout: Layout) -> Self {
         let device = &gpu.device;
-        let (raw, memory) = unsafe {
-            let raw = device.create_image(&info, None).unwrap();
+        let handle_types = if gpu.is_lent() { Default::default() } else { OPAQUE_FD };
+        let (raw, memory, allocation) = unsafe {
+            let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(handle_types);
+            let raw = device.create_image(&info.push_next(&mut external), None).unwrap();
             let needs = device.get_image_memory_requirements(raw);
             let memory_type = gpu.memory_types(needs.memory_type_bits)[0].0;
             let allocation =
                 vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(memory_type);
-            let memory = device.allocate_memory(&allocation, None).unwrap();
+            let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
+            let mut owner = vk::MemoryDedicatedAllocateInfo::default().image(raw);
+            let memory =
+                device.allocate_memory(&allocation.push_next(&mut export).push_next(&mut owner), None).unwrap();
             device.bind_image_memory(raw, memory, 0).unwrap();
-            (raw, memory)
+            (raw, memory, [ALLOCATION_SIZE, needs.size, MEMORY_TYPE, memory_type.into(), DEDICATED, 1])
         };
-        Self { gpu: gpu.clone(), raw, info, memory, layout }
+        Self { gpu: gpu.clone(), raw, info, memory, allocation, layout }
+    }
+
+    /// The properties that import it, with a new descriptor.
+    pub fn exported(&self) -> Vec<u64> {
+        let functions = vk_sharing::ash::khr::external_memory_fd::Device::new(&self.gpu.instance, &self.gpu.device);
+        let info = vk::MemoryGetFdInfoKHR::default().memory(self.memory).handle_type(OPAQUE_FD);
+        let fd = unsafe { functions.get_memory_fd(&info) }.unwrap();
+        let made_with = [USAGE, self.info.usage.as_raw().into(), CREATE_FLAGS, self.info.flags.as_raw().into()];
+        [&[MEMORY_OPAQUE_FD, fd as u64][..], &self.allocation, &made_with].concat()
     }
 
     pub fn lent(&self, mip_level: u32, plane: u32) -> LentImage<'_> {

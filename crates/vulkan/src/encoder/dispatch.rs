@@ -75,7 +75,10 @@ impl Launch<'_> {
         for ((binding, &kind), descriptor) in (0..).zip(&pipeline.bindings).zip(descriptors) {
             let (mut image, mut texels) = ([vk::DescriptorImageInfo::default()], [vk::BufferView::null()]);
             match descriptor {
-                Descriptor::Image(source) => image[0] = image[0].image_view(source.view.raw).image_layout(GENERAL),
+                Descriptor::Image(source) => {
+                    let view = source.view(kind == crate::DescriptorKind::StorageImage);
+                    image[0] = image[0].image_view(view).image_layout(GENERAL);
+                }
                 Descriptor::Sampler(desc) => {
                     image[0].sampler = encoder.device().samplers.get(&encoder.device().raw, *desc)?
                 }

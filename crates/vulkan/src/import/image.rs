@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{Import, Needs, refuse};
-use crate::{Device, Error, HandleType, Image, ImageDesc, ImageKind, Layout, Result};
+use crate::image::{Part, REINTERPRETED};
+use crate::{Device, Error, HandleType, Image, ImageDesc, ImageKind, Layout, Plane, Result};
 
 /// What every image needs: kernels read it, and commands copy it.
 const LEAST_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
@@ -18,6 +19,8 @@ const LEAST_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
 #[derive(Clone, Debug, PartialEq)]
 pub enum Tiling {
     Optimal,
+    /// It is one plane of an optimally tiled image, all of which lies in the memory.
+    Plane(Plane),
     /// Row after row, with these pitches or else with those that the device chooses.
     Linear(Option<Layout>),
     /// A 2D image in a dma-buf. Each plane has an offset and a row pitch; a compressed layout has several.
@@ -91,7 +94,9 @@ impl Image {
         if matches!(tiling, Tiling::Linear(_)) && !needs.offset.is_multiple_of(needs.requirements.alignment) {
             return Err(Error::Unsupported(format!("linear images at offset {}", needs.offset)));
         }
-        Self::assemble(device, desc, handle, source.memory(device, &needs)?, (usage, flags))
+        let part =
+            if let Tiling::Plane(plane) = tiling { Part { aspect: plane.aspect(), level: 0 } } else { Part::WHOLE };
+        Self::assemble(device, desc, (handle, part), source.memory(device, &needs)?, (usage, flags))
     }
 }
 
@@ -103,12 +108,15 @@ fn create_info<'a>(
     tiling: &Tiling,
 ) -> Result<vk::ImageCreateInfo<'a>> {
     use vk::{ImageCreateFlags as Flags, ImageUsageFlags as Usage};
-    let usage = source.parameters.usage.map_or(desc.shader_usage(device) | LEAST_USAGE, Usage::from_raw);
+    let usual_flags = if let Tiling::Plane(_) = tiling { REINTERPRETED } else { Flags::empty() };
+    let flags = source.parameters.create_flags.map_or(usual_flags, Flags::from_raw);
+    let has_storage = !desc.format.is_srgb() || flags.contains(REINTERPRETED);
+    let usual_usage = if has_storage { desc.shader_usage(device) | LEAST_USAGE } else { LEAST_USAGE };
+    let usage = source.parameters.usage.map_or(usual_usage, Usage::from_raw);
     let known = LEAST_USAGE | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT;
     if !usage.contains(LEAST_USAGE) || !known.contains(usage) {
         refuse!("an image's usage must include {LEAST_USAGE:?} and lie within {known:?}, and it is {usage:?}");
     }
-    let flags = Flags::from_raw(source.parameters.create_flags);
     let mut known = Flags::MUTABLE_FORMAT | Flags::ALIAS | Flags::EXTENDED_USAGE;
     match (desc.kind, desc.size) {
         (ImageKind::D3, _) => known |= Flags::TYPE_2D_ARRAY_COMPATIBLE,
@@ -120,12 +128,18 @@ fn create_info<'a>(
     if !known.contains(flags) {
         refuse!("this image's flags must lie within {known:?}, and they are {flags:?}");
     }
-    Ok(desc.create_info(usage).flags(flags).tiling(match tiling {
-        Tiling::Optimal => vk::ImageTiling::OPTIMAL,
-        Tiling::Linear(_) => vk::ImageTiling::LINEAR,
-        Tiling::Drm { .. } if flags.is_empty() => vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT,
+    let info = desc.create_info(usage).flags(flags);
+    Ok(match tiling {
+        Tiling::Optimal => info,
+        Tiling::Plane(plane) if flags.contains(Flags::MUTABLE_FORMAT) => {
+            let (width, height) = (desc.size[0] * plane.divisors[0], desc.size[1] * plane.divisors[1]);
+            info.format(plane.whole).extent(vk::Extent3D { width, height, ..info.extent })
+        }
+        Tiling::Plane(_) => refuse!("the image's flags lack MUTABLE_FORMAT, which a view of one plane needs"),
+        Tiling::Linear(_) => info.tiling(vk::ImageTiling::LINEAR),
+        Tiling::Drm { .. } if flags.is_empty() => info.tiling(vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT),
         Tiling::Drm { .. } => refuse!("an image with a DRM modifier takes no flags"),
-    }))
+    })
 }
 
 /// What an import needs to know, if the device can import such an image and kernels can use it as any other.
@@ -147,7 +161,7 @@ fn import_features(
         .flags(image.flags)
         .push_next(&mut external);
     let format_features = match tiling {
-        Tiling::Optimal => adapter.format_properties(image.format).optimal_tiling_features,
+        Tiling::Optimal | Tiling::Plane(_) => adapter.format_properties(desc.format.vulkan).optimal_tiling_features,
         Tiling::Linear(_) => adapter.format_properties(image.format).linear_tiling_features,
         Tiling::Drm { .. } if !device.capabilities().imports_dma_buf_images => return None,
         Tiling::Drm { modifier, planes } => {

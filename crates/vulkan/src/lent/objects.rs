@@ -8,7 +8,7 @@ use ash::vk::{self, Handle};
 use crate::image::Part;
 use crate::import::refuse;
 use crate::memory::Memory;
-use crate::{Buffer, Device, Format, Image, ImageDesc, ImageKind, Result, Semaphore, planes};
+use crate::{Buffer, Device, Image, ImageDesc, ImageKind, Plane, Result, Semaphore};
 
 /// How a lent resource is left whenever it is the application's.
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ impl LentImage<'_> {
         if self.level >= mip_levels.min(u32::BITS) {
             refuse!("there is no level {} among the image's {mip_levels}", self.level);
         }
-        let plane = planes::find(format, self.plane)?;
+        let plane = Plane::find(format, self.plane)?;
         let [width, height, depth] =
             [extent.width, extent.height, extent.depth].map(|side| (side >> self.level).max(1));
         let (width, height) = (width.div_ceil(plane.divisors[0]), height.div_ceil(plane.divisors[1]));
@@ -106,12 +106,7 @@ impl LentImage<'_> {
             (vk::ImageType::TYPE_2D, _) => (ImageKind::D2Array, layers),
             _ => (ImageKind::D3, depth),
         };
-        Ok(Format::from_vulkan(plane.format).map(|format| ImageDesc {
-            kind,
-            format,
-            size: [width, height, depth],
-            read_only,
-        }))
+        Ok(plane.format().map(|format| ImageDesc { kind, format, size: [width, height, depth], read_only }))
     }
 }
 
@@ -122,7 +117,7 @@ impl Image {
     /// The image must be the device's, made with `create_info`, bound to memory, and outlive the commands that use it.
     pub unsafe fn lent(device: &Arc<Device>, lent: &LentImage<'_>, desc: ImageDesc) -> Result<Arc<Self>> {
         use vk::{ImageCreateFlags as Flags, ImageLayout as Layout, ImageUsageFlags as Usage};
-        let (info, aspect) = (lent.create_info, planes::find(lent.create_info.format, lent.plane)?.aspect);
+        let (info, aspect) = (lent.create_info, Plane::find(lent.create_info.format, lent.plane)?.aspect());
         let missing = (desc.shader_usage(device) | Usage::TRANSFER_SRC | Usage::TRANSFER_DST) & !info.usage;
         let is_plane = aspect != vk::ImageAspectFlags::COLOR;
         if lent.raw.is_null() {
@@ -132,6 +127,8 @@ impl Image {
             refuse!("the image's usage lacks {missing:?}{hint}");
         } else if is_plane && !info.flags.contains(Flags::MUTABLE_FORMAT) {
             refuse!("the image's flags lack MUTABLE_FORMAT, which a view of one plane needs");
+        } else if desc.format.is_srgb() && !desc.read_only && !info.flags.contains(Flags::MUTABLE_FORMAT) {
+            refuse!("the image's flags lack MUTABLE_FORMAT, which writing to an sRGB image needs");
         } else if info.samples != vk::SampleCountFlags::TYPE_1 || info.flags.contains(Flags::PROTECTED) {
             refuse!("the image is multisample or protected");
         } else if matches!(lent.layout, Layout::UNDEFINED | Layout::PREINITIALIZED) {
@@ -143,7 +140,7 @@ impl Image {
         let memory = Memory::Lent(Terms { family, layout: lent.layout, has_texel_usage: false });
         let usage = if desc.read_only { info.usage & !Usage::STORAGE } else { info.usage };
         let part = Part { aspect, level: lent.level };
-        Self::assemble_part(device, desc, (device.borrow(lent.raw), part), memory, (usage, info.flags))
+        Self::assemble(device, desc, (device.borrow(lent.raw), part), memory, (usage, info.flags))
     }
 }
 
