@@ -1,8 +1,10 @@
-//! Reading and writing an application's object from the host. This is slow, and only for objects that may overlap.
+//! Reading and writing an application's object from the host. This is slow, and only for objects that may overlap,
+//! and for an [old](crate::gl::Features::is_old) GL.
 
+use std::ops::Range;
 use std::ptr;
 
-use crate::copy::blit;
+use crate::copy::{CopyDirection, blit};
 use crate::format::Likeness;
 use crate::name::{Kind, Name};
 use crate::original::{Image, Original};
@@ -79,6 +81,32 @@ impl Pair {
         own.finish();
         own.check("writing a shared object")
     }
+
+    /// Moves these ranges between the application's object and the host memory of a twin that has no GL object.
+    pub fn stage_original(&self, own: &Own<'_>, direction: CopyDirection, ranges: &[Range<u64>]) -> Result<()> {
+        let memory = self.twin.staging()?;
+        let Original::Buffer(buffer) = self.unchanged_original(own)? else {
+            if direction == CopyDirection::FromGl {
+                return self.read(own, Part::Whole).map(|bytes| memory.write(0, &bytes));
+            }
+            let mut bytes = vec![0; self.twin.resource.whole().1.bytes() as usize];
+            memory.read(0, &mut bytes);
+            return self.write(own, Part::Whole, &bytes);
+        };
+        let (target, _bound) = (own.buffer_target(), own.bind(own.buffer_target(), buffer.name));
+        for range in ranges {
+            let part = memory.slice(range.start, range.end - range.start);
+            let (offset, bytes) = (range.start as isize, part.bytes() as isize);
+            // SAFETY: the part has this length.
+            unsafe {
+                match direction {
+                    CopyDirection::FromGl => own.get_buffer_sub_data(target, offset, bytes, part.as_ptr().cast()),
+                    CopyDirection::ToGl => own.buffer_sub_data(target, offset, bytes, part.as_ptr().cast()),
+                }
+            }
+        }
+        own.check("a transfer through host memory")
+    }
 }
 
 const APPLICATION: u32 = glow::COPY_READ_BUFFER;
@@ -96,6 +124,11 @@ fn through_scratch<T>(own: &Own<'_>, name: u32, len: usize, contents: Option<&[u
 
 /// Replaces the start of a buffer.
 pub fn write_buffer(own: &Own<'_>, name: u32, bytes: &[u8]) {
+    if own.features.is_old() {
+        let _bound = own.bind(own.buffer_target(), name);
+        // SAFETY: the slice is given with its length.
+        return unsafe { own.buffer_sub_data(own.buffer_target(), 0, bytes.len() as isize, bytes.as_ptr().cast()) };
+    }
     through_scratch(own, name, bytes.len(), Some(bytes), || {
         own.copy_buffer_sub_data(SCRATCH, APPLICATION, 0, 0, bytes.len() as isize);
     });
@@ -103,6 +136,12 @@ pub fn write_buffer(own: &Own<'_>, name: u32, bytes: &[u8]) {
 
 fn read_buffer(own: &Own<'_>, name: u32, len: i64) -> Result<Vec<u8>> {
     let mut bytes = vec![0; len as usize];
+    if own.features.is_old() {
+        let _bound = own.bind(own.buffer_target(), name);
+        // SAFETY: `bytes` has this length.
+        unsafe { own.get_buffer_sub_data(own.buffer_target(), 0, len as isize, bytes.as_mut_ptr().cast()) };
+        return Ok(bytes);
+    }
     through_scratch(own, name, bytes.len(), None, || {
         own.copy_buffer_sub_data(APPLICATION, SCRATCH, 0, 0, len as isize);
         // SAFETY: `bytes` has this length.
@@ -132,16 +171,23 @@ fn read_image(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>
         blit(own, &surface, texture);
         surface = *texture;
     }
-    let mut bytes = vec![0; surface.bytes()];
-    // NVIDIA's `glGetTexImage` misses writes by way of an `EGLImage`, but a framebuffer may clamp negative values.
+    // NVIDIA's `glGetTexImage` misses writes by way of an `EGLImage`. But a framebuffer may clamp negative values, and it
+    // adds up the colours for a luminance.
     let is_signed_normalized = matches!(surface.packing.scalar, glow::BYTE | glow::SHORT) && !surface.is_integer();
-    // SAFETY: `bytes` has room for the surface, and no pixel buffer is bound between copies.
-    unsafe {
-        if part == Part::Corner || !is_signed_normalized && surface.check_renderable(own).is_ok() {
-            surface.read_framebuffer(own, bytes.as_mut_ptr().cast());
-        } else {
-            surface.read(own, bytes.as_mut_ptr().cast());
-        }
+    let is_exact = (part == Part::Corner || !is_signed_normalized) && !surface.is_luminance_or_alpha();
+    if is_exact && surface.check_renderable(own).is_ok() {
+        let mut bytes = vec![0; surface.bytes()];
+        // SAFETY: `bytes` has room for the surface, and no pixel buffer is bound between copies.
+        unsafe { surface.read_framebuffer(own, bytes.as_mut_ptr().cast()) };
+        return Ok(bytes);
+    }
+    let whole = if stand_in.is_some() { surface } else { image.surface };
+    let mut bytes = vec![0; whole.bytes()];
+    // SAFETY: as above.
+    unsafe { whole.read(own, bytes.as_mut_ptr().cast()) };
+    if part == Part::Corner {
+        let layers = bytes.chunks(whole.bytes() / whole.layers as usize);
+        bytes = layers.flat_map(|layer| &layer[..whole.packing.bytes as usize]).copied().collect();
     }
     Ok(bytes)
 }

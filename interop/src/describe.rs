@@ -3,7 +3,7 @@
 use clutch_vulkan::{Format, ImageKind};
 
 use crate::format::{self, Component, Likeness};
-use crate::gl::Current;
+use crate::gl::{Current, constant_name, ext};
 use crate::label::Label;
 use crate::levels::{Levels, has_levels, level_size};
 use crate::original::{Buffer, Image, Original};
@@ -44,16 +44,43 @@ fn buffer(own: &Own<'_>, name: u32) -> Result<Buffer> {
     if own.is_buffer(name) == 0 {
         return Err(Error::Object(format!("{name} is not a GL buffer")));
     }
-    let _bound = own.bind(glow::COPY_READ_BUFFER, name);
-    match own.buffer_parameter(glow::COPY_READ_BUFFER, glow::BUFFER_SIZE) {
+    let _bound = own.bind(own.buffer_target(), name);
+    match own.buffer_parameter(own.buffer_target(), glow::BUFFER_SIZE) {
         0 => Err(Error::Object(format!("GL buffer {name} has no data store"))),
         bytes => Ok(Buffer { name, bytes, label: Label::of(own, glow::BUFFER, name) }),
     }
 }
 
 fn resolve(internal_format: u32, first: Component) -> Result<(&'static Format, Likeness)> {
-    format::resolve(internal_format, first)
-        .ok_or_else(|| Error::Format(format!("GL's internal format {internal_format:#x} has no OpenCL equivalent")))
+    format::resolve(internal_format, first).ok_or_else(|| format::refusal(internal_format, "OpenCL has no such format"))
+}
+
+/// The size and the type of each kind of component that a texture can start with.
+const COMPONENTS: [(u32, u32); 5] = [
+    (glow::TEXTURE_RED_SIZE, glow::TEXTURE_RED_TYPE),
+    (glow::TEXTURE_DEPTH_SIZE, glow::TEXTURE_DEPTH_TYPE),
+    (ext::TEXTURE_LUMINANCE_SIZE, ext::TEXTURE_LUMINANCE_TYPE),
+    (ext::TEXTURE_INTENSITY_SIZE, ext::TEXTURE_INTENSITY_TYPE),
+    (glow::TEXTURE_ALPHA_SIZE, glow::TEXTURE_ALPHA_TYPE),
+];
+
+/// A GL that does not know one of the queries raises an error, and leaves a zero.
+fn first_component(own: &Own<'_>, get: impl Fn(u32) -> i32) -> Component {
+    let first = COMPONENTS.into_iter().map(|(size, kind)| (get(size), kind)).find(|&(bits, _)| bits > 0);
+    let (bits, is_float) = first.map_or((0, false), |(bits, kind)| (bits, get(kind) as u32 == glow::FLOAT));
+    own.get_error();
+    Component { bits, is_float }
+}
+
+/// The number of samples of a multisample object, from what GL reports.
+fn check_samples(own: &Own<'_>, object: &str, reported: i32) -> Result<u32> {
+    match reported.max(1) as u32 {
+        _ if own.features.is_old() => {
+            Err(Error::Unshareable(format!("{object} is multisample, which needs OpenGL 3.2")))
+        }
+        samples if samples.is_power_of_two() => Ok(samples),
+        samples => Err(Error::Format(format!("{object} has {samples} samples, which is not a power of two"))),
+    }
 }
 
 fn renderbuffer(own: &Own<'_>, name: u32) -> Result<Description> {
@@ -66,9 +93,8 @@ fn renderbuffer(own: &Own<'_>, name: u32) -> Result<Description> {
     if width == 0 || height == 0 {
         return Err(Error::Object(format!("GL renderbuffer {name} has no storage")));
     }
-    if get(glow::RENDERBUFFER_SAMPLES) > 0 {
-        return Err(Error::Unshareable(format!("GL renderbuffer {name} is multisample")));
-    }
+    let samples = Some(get(glow::RENDERBUFFER_SAMPLES)).filter(|&samples| samples > 0);
+    let samples = samples.map(|samples| check_samples(own, &format!("GL renderbuffer {name}"), samples)).transpose()?;
     let internal_format = get(glow::RENDERBUFFER_INTERNAL_FORMAT) as u32;
     let bits = get(glow::RENDERBUFFER_RED_SIZE).max(get(glow::RENDERBUFFER_DEPTH_SIZE));
     let is_float = matches!(internal_format, glow::RGB16F | glow::RGB32F);
@@ -76,11 +102,11 @@ fn renderbuffer(own: &Own<'_>, name: u32) -> Result<Description> {
     let (target, packing) = (glow::RENDERBUFFER, format::packing(format));
     let surface = Surface { name, target, level: 0, width, height, layers: 1, internal_format, packing };
     let label = Label::of(own, glow::RENDERBUFFER, name);
-    Ok(of_image(Image { surface, likeness, samples: None, label }, ImageKind::D2, format))
+    Ok(of_image(Image { surface, likeness, samples, label }, ImageKind::D2, format))
 }
 
 fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<Description> {
-    let wrong_kind = || Error::Object(format!("{name} is not a GL texture with target {target:#x}"));
+    let wrong_kind = || Error::Object(format!("{name} is not a GL texture with target {}", constant_name(target)));
     // A context that reports no errors would let the wrong target pass, so ask where GL can be asked.
     let can_ask = own.features.target_query && target != BUFFER_TEXTURE;
     if own.is_texture(name) == 0 || can_ask && own.texture_target(name) != binding(target) {
@@ -99,13 +125,9 @@ fn texture(own: &Own<'_>, name: u32, target: u32, level: i32) -> Result<Descript
         return Err(Error::Object(format!("level {level} of GL texture {name} is not defined")));
     }
     let internal_format = get(glow::TEXTURE_INTERNAL_FORMAT) as u32;
-    let bits = get(glow::TEXTURE_RED_SIZE).max(get(glow::TEXTURE_DEPTH_SIZE));
-    let (format, likeness) =
-        resolve(internal_format, Component { bits, is_float: get(glow::TEXTURE_RED_TYPE) as u32 == glow::FLOAT })?;
-    let samples = is_multisample.then(|| get(glow::TEXTURE_SAMPLES).max(1) as u32);
-    if let Some(samples) = samples.filter(|samples| !samples.is_power_of_two()) {
-        return Err(Error::Format(format!("GL texture {name} has {samples} samples, which is not a power of two")));
-    }
+    let (format, likeness) = resolve(internal_format, first_component(own, get))?;
+    let samples = is_multisample.then(|| check_samples(own, &format!("GL texture {name}"), get(glow::TEXTURE_SAMPLES)));
+    let samples = samples.transpose()?;
     // Only some core profiles answer this. The others raise an error, and leave the zero.
     let border = get(TEXTURE_BORDER);
     own.get_error();
@@ -128,7 +150,7 @@ fn buffer_texture(own: &Own<'_>, texture: u32, get: impl Fn(u32) -> i32) -> Resu
     };
     let internal_format = get(glow::TEXTURE_INTERNAL_FORMAT) as u32;
     let format = Format::from_gl(internal_format)
-        .ok_or_else(|| Error::Format(format!("OpenCL has no buffer images of GL's format {internal_format:#x}")))?;
+        .ok_or_else(|| format::refusal(internal_format, "OpenCL has no such buffer images"))?;
     let available = if limit > 0 { (buffer.bytes - offset).min(limit) } else { buffer.bytes - offset };
     let count = available / i64::from(format.texel_bytes);
     if count <= 0 {

@@ -19,6 +19,7 @@ use crate::pair::{Pair, PreparedCopy};
 use crate::pending::{Semaphore, Side};
 use crate::shared::Shared;
 use crate::twin::Route;
+use crate::worker::Own;
 
 /// A twin that changes hands.
 #[derive(Clone)]
@@ -187,7 +188,7 @@ impl Exchange {
         copies.is_some_and(|copies| self.run_in(gl, Side::Application, &copies).is_ok())
     }
 
-    fn run_in_own_context(&self, gl: &Current<'_>) -> Result<()> {
+    fn run_in_own_context(&self, gl: &Own<'_>) -> Result<()> {
         let (mut copies, mut prepared) = (Vec::new(), Ok(()));
         for item in &self.items {
             copies.push(self.prepare(gl, item).unwrap_or_else(|error| {
@@ -197,6 +198,9 @@ impl Exchange {
         }
         // A release goes ahead all the same, since Vulkan has let go of the twins.
         if prepared.is_ok() || self.direction == CopyDirection::ToGl {
+            for (_, item) in copies.iter().zip(&self.items).filter(|(copy, _)| matches!(copy, PreparedCopy::ByHost)) {
+                item.pair.stage_original(gl, self.direction, &item.ranges)?;
+            }
             self.run_in(gl, Side::Own, &copies)?;
         }
         prepared.and_then(|()| gl.check("a copy of shared objects"))
@@ -239,7 +243,7 @@ impl Exchange {
     fn use_semaphore(&self, gl: &Current<'_>, semaphore: &Semaphore) {
         let names = |textures: bool| -> Vec<u32> {
             let bridged = self.items.iter().map(|item| &item.pair.twin).filter(|twin| twin.route() == Route::Bridge);
-            bridged.filter(|twin| twin.surface.is_some() == textures).map(|twin| twin.name.id).collect()
+            bridged.filter(|twin| twin.surface.is_some() == textures).map(|twin| twin.id()).collect()
         };
         let (buffers, textures) = (names(false), names(true));
         let layouts = vec![ext::LAYOUT_GENERAL; textures.len()];

@@ -30,6 +30,9 @@ impl ShareGroup {
         };
         let has_egl = self.handles().system() == WindowSystem::Egl;
         slot.insert(watcher).call(move |own| {
+            if !own.features.sync_objects {
+                return Err(Error::Object("this GL has no sync objects".into()));
+            }
             // A fence of ours behind the application's outlives any deletion of that one.
             match fence {
                 Fence::Gl { sync } if own.is_sync(RawSync(sync)) != 0 => {

@@ -1,8 +1,12 @@
 //! From GL's internal formats to the format table's.
 
+mod luminance;
+mod names;
+
 use clutch_vulkan::Format;
 use clutch_vulkan::format::{channel, order};
 
+pub use self::names::{name, refusal};
 use crate::gl::ext;
 use crate::surface::Packing;
 
@@ -11,9 +15,9 @@ use crate::surface::Packing;
 pub enum Likeness {
     /// The internal formats are the same.
     Same,
-    /// GL converts between them without loss: an unsized format, or one with no alpha.
+    /// GL converts between them without loss: an unsized format, one with no alpha, or a packed one.
     Convertible,
-    /// The twin holds the same bytes under another name: depth as red, or BGRA as RGBA.
+    /// The twin holds the same bytes under another name: depth or luminance as red, or BGRA as RGBA.
     SameBytes,
 }
 
@@ -35,6 +39,9 @@ pub fn resolve(internal_format: u32, first: Component) -> Option<(&'static Forma
         Component { bits: ..=8, .. } => channel::UNORM_INT8,
         Component { .. } => channel::UNORM_INT16,
     };
+    if let Some(row) = luminance::find(internal_format) {
+        return Some((Format::find(row.order, row.channel_type.unwrap_or(color))?, Likeness::SameBytes));
+    }
     let depth = if first.bits <= 16 { channel::UNORM_INT16 } else { channel::FLOAT };
     let (order, channel_type, likeness) = match internal_format {
         glow::RED => (order::R, color, Likeness::Convertible),
@@ -43,11 +50,19 @@ pub fn resolve(internal_format: u32, first: Component) -> Option<(&'static Forma
         glow::RGBA | glow::RGB | 3 | 4 | glow::RGB8 | glow::RGB16 | glow::RGB16F | glow::RGB32F => {
             (order::RGBA, color, Likeness::Convertible)
         }
+        // OpenCL has none of these packings in a form that kernels can write, so each gets the next wider channels.
+        glow::RGB565 | glow::RGB5 | glow::RGB5_A1 | glow::RGBA4 => {
+            (order::RGBA, channel::UNORM_INT8, Likeness::Convertible)
+        }
+        glow::RGB10_A2 | glow::RGB10 => (order::RGBA, channel::UNORM_INT16, Likeness::Convertible),
+        glow::R11F_G11F_B10F => (order::RGBA, channel::HALF_FLOAT, Likeness::Convertible),
         glow::SRGB_ALPHA | glow::SRGB | glow::SRGB8 => (order::SRGBA, channel::UNORM_INT8, Likeness::Convertible),
         glow::BGRA | ext::BGRA8 => (order::BGRA, channel::UNORM_INT8, Likeness::SameBytes),
-        glow::DEPTH_COMPONENT | glow::DEPTH_COMPONENT16 | glow::DEPTH_COMPONENT24 | glow::DEPTH_COMPONENT32F => {
-            (order::DEPTH, depth, Likeness::SameBytes)
-        }
+        glow::DEPTH_COMPONENT
+        | glow::DEPTH_COMPONENT16
+        | glow::DEPTH_COMPONENT24
+        | glow::DEPTH_COMPONENT32
+        | glow::DEPTH_COMPONENT32F => (order::DEPTH, depth, Likeness::SameBytes),
         glow::DEPTH_STENCIL | glow::DEPTH24_STENCIL8 => {
             (order::DEPTH_STENCIL, channel::UNORM_INT24, Likeness::SameBytes)
         }
@@ -60,7 +75,11 @@ pub fn resolve(internal_format: u32, first: Component) -> Option<(&'static Forma
 /// The packing that gives the bytes of `format` from a GL image that [`resolve`]s to it.
 pub fn packing(format: &Format) -> Packing {
     let layout = match (format.order, format.is_integer()) {
-        (order::R, false) => glow::RED,
+        // No layout is called intensity. GL moves that as red.
+        (order::R | order::INTENSITY, false) => glow::RED,
+        (order::A, _) => glow::ALPHA,
+        (order::LUMINANCE, _) => glow::LUMINANCE,
+        (order::RA, _) => glow::LUMINANCE_ALPHA,
         (order::R, true) => glow::RED_INTEGER,
         (order::RG, false) => glow::RG,
         (order::RG, true) => glow::RG_INTEGER,
@@ -85,11 +104,11 @@ pub fn packing(format: &Format) -> Packing {
 
 /// The internal format and the packing of the GL texture that holds the bytes of `format`.
 pub fn twin(format: &Format) -> (u32, Packing) {
-    let internal_format = match (format.gl, format.order, format.channel_type) {
-        (Some(plain), ..) => plain,
-        (None, order::BGRA, _) => glow::RGBA8,
-        (None, _, channel::UNORM_INT16) => glow::R16,
-        (None, ..) => glow::R32F,
+    let plain = match format.order {
+        order::BGRA => Format::from_gl(glow::RGBA8),
+        _ => Format::from_vulkan(format.vulkan),
     };
-    (internal_format, packing(Format::from_gl(internal_format).unwrap_or(format)))
+    plain
+        .and_then(|plain| Some((plain.gl?, packing(plain))))
+        .expect("GL has the plain form of each format that is shared")
 }

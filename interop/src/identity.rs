@@ -65,6 +65,8 @@ impl Identity {
     pub fn verdict(&self, device: &Capabilities) -> Verdict {
         let obstacle = if settings::GL_ROUTE.text() == Some("host") {
             Some("CLUTCH_GL_ROUTE asks for it".into())
+        } else if self.features.is_old() {
+            Some("GL is older than 3.2".into())
         } else if !self.features.memory_objects {
             Some("GL lacks GL_EXT_memory_object_fd".into())
         } else if !device.exports_memory {

@@ -103,13 +103,13 @@ fn finds_pattern(own: &Own<'_>, gpu: &Gpu, twin: &Twin, shape: &Shape, semaphore
     for (&[row, layer], bytes) in rows.iter().zip(pattern.chunks(row_bytes as usize)) {
         match &twin.surface {
             Some(surface) => surface.write_row(own, [row as i32, layer as i32], bytes),
-            None => write_buffer(own, twin.name.id, bytes),
+            None => write_buffer(own, twin.id(), bytes),
         }
     }
     let semaphore = semaphores.then(|| Semaphore::new(own, gpu.device())).transpose()?;
     if let Some(semaphore) = &semaphore {
         // A driver may keep its writes to itself until a signal names their object.
-        let (name, textures) = (&raw const twin.name.id, u32::from(twin.surface.is_some()));
+        let (name, textures) = (&twin.id(), u32::from(twin.surface.is_some()));
         // SAFETY: each list has one item, or is given as empty.
         unsafe { own.signal_semaphore(semaphore.gl.id, 1 - textures, name, textures, name, &ext::LAYOUT_GENERAL) };
     }

@@ -40,6 +40,7 @@ pub use describe::Source;
 pub use error::{Error, Result};
 pub use exchange::{Item, Timing};
 pub use fence::Fence;
+pub use gl::constant_name;
 pub use group::{Mark, ShareGroup};
 pub use identity::{Identity, Verdict};
 pub use probe::probe;

@@ -50,8 +50,8 @@ impl Buffer {
         if gl.is_buffer(self.name) == 0 || self.label.has_new_owner(gl) {
             return Some(Change::Deleted);
         }
-        let _bound = gl.bind(glow::COPY_READ_BUFFER, self.name);
-        let get = |parameter| gl.buffer_parameter(glow::COPY_READ_BUFFER, parameter);
+        let _bound = gl.bind(gl.buffer_target(), self.name);
+        let get = |parameter| gl.buffer_parameter(gl.buffer_target(), parameter);
         if get(glow::BUFFER_SIZE) != self.bytes {
             return Some(Change::Redefined);
         }

@@ -14,7 +14,7 @@ use crate::original::{Change, Original};
 use crate::surface::Surface;
 use crate::twin::{Route, Twin};
 use crate::worker::Own;
-use crate::{Error, Result};
+use crate::{Error, Result, format};
 
 pub struct Pair {
     /// Absent when the application uses the twin's memory itself.
@@ -32,13 +32,25 @@ enum Copiers {
     Buffer(BufferCopier),
     /// The twin's surface, and what [`Copier::choose`] gave.
     Image(Surface, Vec<Copier>),
+    /// The twin has no GL object.
+    None,
 }
 
 /// What one exchange does for a pair, given the present state of the application's object.
 pub enum PreparedCopy<'a> {
     Nothing,
-    Buffer { buffer: u32, twin: u32, copier: &'a BufferCopier },
-    Image { image: &'a Surface, twin: &'a Surface, copier: &'a Copier },
+    /// [`Pair::stage_original`] does it all.
+    ByHost,
+    Buffer {
+        buffer: u32,
+        twin: u32,
+        copier: &'a BufferCopier,
+    },
+    Image {
+        image: &'a Surface,
+        twin: &'a Surface,
+        copier: &'a Copier,
+    },
 }
 
 impl PreparedCopy<'_> {
@@ -51,13 +63,13 @@ impl PreparedCopy<'_> {
                 gl.features.compute_copy && may_dispatch()
             }
             Self::Image { copier: Copier::CopyImage, .. } => gl.features.copy_image,
-            Self::Image { .. } => false,
+            Self::Image { .. } | Self::ByHost => false,
         }
     }
 
     pub fn run(&self, gl: &Current<'_>, direction: CopyDirection, ranges: &[Range<u64>]) {
         match *self {
-            Self::Nothing => {}
+            Self::Nothing | Self::ByHost => {}
             Self::Buffer { buffer, twin, copier } => {
                 let (from, to) = direction.order(buffer, twin);
                 ranges.iter().for_each(|range| copier.copy(gl, from, to, range));
@@ -71,6 +83,7 @@ impl Pair {
     pub fn new(own: &Own<'_>, programs: &Programs, original: Option<Original>, twin: Twin) -> Result<Self> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let copiers = match (&original, twin.surface) {
+            _ if own.features.is_old() => Some(Copiers::None),
             (Some(Original::Image(image)), Some(twin)) => {
                 Some(Copiers::Image(twin, Copier::choose(own, programs, image, &twin)?))
             }
@@ -110,13 +123,14 @@ impl Pair {
             ))),
             (Some(Change::Mapped), _) => Err(Error::Busy(format!("{self} is mapped in GL, and not persistently"))),
             (None, Some((Original::Buffer(buffer), Copiers::Buffer(copier)))) => {
-                Ok(PreparedCopy::Buffer { buffer: buffer.name, twin: self.twin.name.id, copier })
+                Ok(PreparedCopy::Buffer { buffer: buffer.name, twin: self.twin.id(), copier })
             }
             (None, Some((Original::Image(image), Copiers::Image(twin, copiers)))) => copiers
                 .iter()
                 .find(|copier| !copier.needs_completeness() || is_complete(gl, &image.surface))
                 .map(|copier| PreparedCopy::Image { image: &image.surface, twin, copier })
                 .ok_or_else(|| Error::Object(format!("{self} has become incomplete"))),
+            (None, Some((_, Copiers::None))) => Ok(PreparedCopy::ByHost),
             (None, _) => Ok(PreparedCopy::Nothing),
         }
     }
@@ -126,7 +140,7 @@ impl Pair {
         let route = self.twin.route();
         match &self.partner {
             None if route == Route::Bridge => "route shared-allocation".into(),
-            None => format!("route {route}"),
+            None | Some((_, Copiers::None)) => format!("route {route}"),
             Some((_, Copiers::Buffer(copier))) => format!("route {route}, copy {}", copier.name()),
             Some((_, Copiers::Image(_, copiers))) => format!("route {route}, copy {}", copiers[0].name()),
         }
@@ -138,11 +152,11 @@ impl fmt::Display for Pair {
         let (surface, name) = match self.original() {
             Some(Original::Image(image)) => (Some(&image.surface), image.surface.name),
             Some(Original::Buffer(buffer)) => (None, buffer.name),
-            None => (self.twin.surface.as_ref(), self.twin.name.id),
+            None => (self.twin.surface.as_ref(), self.twin.id()),
         };
         let Some(surface) = surface else { return write!(formatter, "GL buffer {name}") };
         let kind = if surface.is_renderbuffer() { "renderbuffer" } else { "texture" };
-        let ([x, y, z], format) = (surface.extent(), surface.internal_format);
-        write!(formatter, "GL {kind} {name} ({x}x{y}x{z}, format {format:#x})")
+        let ([x, y, z], format) = (surface.extent(), format::name(surface.internal_format));
+        write!(formatter, "GL {kind} {name} ({x}x{y}x{z}, {format})")
     }
 }

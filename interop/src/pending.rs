@@ -60,6 +60,9 @@ impl PendingReleases {
 
     /// Notes that the current context has just been given the GL half of a release.
     pub fn add_release(&self, gl: &Current<'_>, side: Side, semaphore: Option<Semaphore>) {
+        if gl.features.is_old() {
+            return gl.finish();
+        }
         self.releases.lock().push_back(Release { fence: gl.fence(), side, semaphore });
     }
 

@@ -14,7 +14,7 @@ use crate::pair::Pair;
 use crate::shape::{ResourceDesc, Shape, texture_target};
 use crate::twin::{Route, Twin};
 use crate::worker::Own;
-use crate::{Error, Result, dma_buf};
+use crate::{Error, Result, dma_buf, format};
 
 /// A GL object with the Vulkan buffer or image that OpenCL uses in its place.
 pub struct Shared {
@@ -52,10 +52,13 @@ impl ShareGroup {
     /// Makes a GL object, named by [`Shared::twin_name`], that lives in the Vulkan object's memory where it can.
     pub fn allocate(self: &Arc<Self>, shape: Shape) -> Result<Shared> {
         self.make(move |own, state| {
+            if own.features.is_old() {
+                return Err(Error::Unshareable("Clutch makes GL objects only in OpenGL 3.2 or later".into()));
+            }
             state.check_limits(&shape, 0)?;
             let pair = Arc::new(Pair::new(own, &state.programs, None, state.twin(own, &shape)?)?);
             pair.twin.await_first_layout(&state.gpu)?;
-            let name = pair.twin.name.id;
+            let name = pair.twin.id();
             let source = match shape {
                 Shape::Image { kind, .. } => Source::Texture { name, target: texture_target(kind), level: 0 },
                 _ => Source::Buffer(name),
@@ -80,7 +83,20 @@ impl ShareGroup {
 
 impl State {
     fn share(&self, own: &Own<'_>, source: Source) -> Result<Found> {
-        let Description { original, shape, offset } = describe(own, source)?;
+        let description = describe(own, source)?;
+        let internal_format = match (&description.original, description.shape) {
+            (Original::Image(image), _) => Some(image.surface.internal_format),
+            (_, Shape::Texels { format, .. }) => format.gl,
+            _ => None,
+        };
+        self.find_pair(own, source, description).map_err(|error| match (error, internal_format) {
+            (Error::Format(cause), Some(internal_format)) => format::refusal(internal_format, &cause),
+            (error, _) => error,
+        })
+    }
+
+    fn find_pair(&self, own: &Own<'_>, source: Source, description: Description) -> Result<Found> {
+        let Description { original, shape, offset } = description;
         self.check_limits(&shape, offset)?;
         // A buffer texture is a window on its buffer's twin.
         let (source, whole) = match &original {
@@ -148,7 +164,10 @@ impl State {
             _ => return Ok(()),
         };
         if !device.adapter().can_read(format, kind) {
-            return Err(Error::Format(format!("the Vulkan device has no such images of format {:?}", format.vulkan)));
+            return Err(Error::Format(format!(
+                "the Vulkan device has no such images of VK_FORMAT_{:?}",
+                format.vulkan
+            )));
         }
         if !fits {
             return Err(Error::Gl("the texture is larger than the Vulkan device's largest image".into()));
@@ -186,7 +205,7 @@ impl Shared {
 
     /// The name of the GL object that [`ShareGroup::allocate`] made.
     pub fn twin_name(&self) -> u32 {
-        self.pair.twin.name.id
+        self.pair.twin.id()
     }
 
     pub fn group(&self) -> &Arc<ShareGroup> {

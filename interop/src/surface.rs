@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::gl::{Bound, Current, ext, picked};
+use crate::gl::{Bound, Current, constant_name, ext, picked};
 use crate::name::{Kind, Name};
 use crate::worker::Own;
 use crate::{Error, Result};
@@ -51,7 +51,12 @@ impl Surface {
         if memory.is_some() {
             own.tex_parameter(target, ext::TEXTURE_TILING, ext::OPTIMAL_TILING as i32);
         }
+        let Packing { layout, scalar, .. } = self.packing;
         match (self.dimensions(), memory) {
+            // SAFETY: null leaves the contents unset, since no pixel buffer is bound between copies.
+            (2, None) if own.features.is_old() => unsafe {
+                own.tex_image_2d(target, 0, format, x, y, 0, layout, scalar, std::ptr::null());
+            },
             (1, None) => own.tex_storage_1d(target, 1, format, x),
             (2, None) => own.tex_storage_2d(target, 1, format, x, y),
             (_, None) => own.tex_storage_3d(target, 1, format, x, y, z),
@@ -65,6 +70,16 @@ impl Surface {
         own.check(if memory.is_some() { "glTexStorageMemEXT" } else { "glTexStorage" }).map(|()| texture)
     }
 
+    /// Like [`Self::allocate`], for a 2D multisample texture.
+    pub fn allocate_samples(&mut self, own: &Own<'_>, samples: u32) -> Result<Name> {
+        let texture = Name::new(own, Kind::Texture);
+        self.name = texture.id;
+        let _bound = self.bind(own);
+        let allocate = if own.features.es { Current::tex_storage_multisample } else { Current::tex_image_multisample };
+        allocate(own, self.target, samples as i32, self.internal_format, self.width, self.height, glow::TRUE);
+        own.check("making a multisample texture").map(|()| texture)
+    }
+
     pub fn bind<'a>(&self, gl: &Current<'a>) -> Bound<'a> {
         gl.bind(binding(self.target), self.name)
     }
@@ -75,6 +90,10 @@ impl Surface {
 
     pub fn is_depth(&self) -> bool {
         self.packing.layout == glow::DEPTH_COMPONENT
+    }
+
+    pub fn is_luminance_or_alpha(&self) -> bool {
+        matches!(self.packing.layout, glow::LUMINANCE | glow::LUMINANCE_ALPHA | glow::ALPHA)
     }
 
     pub fn is_integer(&self) -> bool {
@@ -172,11 +191,14 @@ impl Surface {
 
     /// Fails unless GL can draw to this surface.
     pub fn check_renderable(&self, own: &Own<'_>) -> Result<()> {
+        if !own.features.framebuffers {
+            return Err(Error::Gl("this GL has no framebuffer objects".into()));
+        }
         let framebuffer = Framebuffer::new(own, glow::DRAW_FRAMEBUFFER);
         framebuffer.attach(self, 0);
         match own.check_framebuffer_status(glow::DRAW_FRAMEBUFFER) {
             glow::FRAMEBUFFER_COMPLETE => Ok(()),
-            status => Err(Error::Gl(format!("framebuffer status {status:#x}"))),
+            status => Err(Error::Gl(constant_name(status))),
         }
     }
 }

@@ -7,7 +7,9 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use clutch_vulkan::{Buffer, Encoder, Extent, Gpu, Image, ImageDesc, Layout, Place, Placement, Resource, Ticket};
+use clutch_vulkan::{
+    Buffer, Encoder, Extent, Gpu, HostMemory, Image, ImageDesc, Layout, Place, Placement, Resource, Ticket,
+};
 use parking_lot::Mutex;
 
 use crate::copy::CopyDirection;
@@ -43,8 +45,9 @@ impl fmt::Display for Route {
 }
 
 pub struct Twin {
-    pub name: Name,
-    /// Absent for a buffer.
+    /// Absent in an [old](crate::gl::Features::is_old) GL, where the application's object itself goes by the host.
+    name: Option<Name>,
+    /// Absent for a buffer too.
     pub surface: Option<Surface>,
     link: Link,
     pub resource: Resource,
@@ -81,13 +84,14 @@ impl Twin {
             _ => None,
         };
         let (name, surface) = match &resource {
+            _ if own.features.is_old() => return Ok(Self::assemble(None, None, link, resource)),
             Resource::Buffer(buffer) => (allocate_buffer(own, (buffer.bytes() - slack) as isize, memory)?, None),
             Resource::Image(image) => {
                 let mut surface = surface_of(image.desc());
                 (surface.allocate(own, memory)?, Some(surface))
             }
         };
-        let twin = Self::assemble(name, surface, link, resource);
+        let twin = Self::assemble(Some(name), surface, link, resource);
         if is_bridged && surface.is_some() {
             let queue = gpu.spare_queue();
             queue.record(|encoder| twin.record(encoder, CopyDirection::ToGl, &[]))?;
@@ -96,7 +100,7 @@ impl Twin {
         Ok(twin)
     }
 
-    fn assemble(name: Name, surface: Option<Surface>, link: Link, resource: Resource) -> Self {
+    fn assemble(name: Option<Name>, surface: Option<Surface>, link: Link, resource: Resource) -> Self {
         let (is_with_vulkan, first_layout, last_exchange) = Default::default();
         Self { name, surface, link, resource, is_with_vulkan, first_layout, last_exchange }
     }
@@ -109,7 +113,18 @@ impl Twin {
     /// The twin for an image that lives in the storage of `texture`.
     pub fn exported(texture: Name, image: Arc<Image>) -> Self {
         let surface = Surface { name: texture.id, ..surface_of(image.desc()) };
-        Self::assemble(texture, Some(surface), Link::Exported, Resource::Image(image))
+        Self::assemble(Some(texture), Some(surface), Link::Exported, Resource::Image(image))
+    }
+
+    /// The name of the GL object, or zero.
+    pub fn id(&self) -> u32 {
+        self.name.as_ref().map_or(0, |name| name.id)
+    }
+
+    /// The host memory of a twin on the host route.
+    pub fn staging(&self) -> Result<HostMemory> {
+        let memory = if let Link::Staged(staging) = &self.link { staging.mapped() } else { None };
+        memory.ok_or_else(|| Error::Gl("staging memory is not mapped".into()))
     }
 
     pub fn route(&self) -> Route {
@@ -160,8 +175,10 @@ impl Twin {
     /// On the host route, moves these ranges between the twin and host memory. This needs Clutch's own context, and the
     /// device must not be using that memory.
     pub fn stage(&self, gl: &Current<'_>, direction: CopyDirection, ranges: &[Range<u64>]) -> Result<()> {
-        let Link::Staged(staging) = &self.link else { return Ok(()) };
-        let memory = staging.mapped().ok_or_else(|| Error::Gl("staging memory is not mapped".into()))?;
+        if self.route() != Route::Host || self.name.is_none() {
+            return Ok(());
+        }
+        let memory = self.staging()?;
         for range in ranges {
             let part = memory.slice(range.start, range.end - range.start);
             let (host, offset, bytes) = (part.as_ptr().cast::<c_void>(), range.start as isize, part.bytes() as isize);
@@ -172,11 +189,11 @@ impl Twin {
                     (Some(surface), CopyDirection::FromGl) => surface.read(gl, memory.as_ptr().cast()),
                     (Some(surface), CopyDirection::ToGl) => surface.write(gl, memory.as_ptr().cast()),
                     (None, CopyDirection::FromGl) => {
-                        let _bound = gl.bind(target, self.name.id);
+                        let _bound = gl.bind(target, self.id());
                         gl.read_buffer(target, offset, bytes, host)?;
                     }
                     (None, CopyDirection::ToGl) => {
-                        let _bound = gl.bind(target, self.name.id);
+                        let _bound = gl.bind(target, self.id());
                         gl.buffer_sub_data(target, offset, bytes, host);
                     }
                 }

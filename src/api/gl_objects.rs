@@ -1,6 +1,6 @@
 //! Making memory objects that are shared with GL, and asking what they are shared with.
 
-use clutch_interop::{BUFFER_TEXTURE, Shape, Source, image_kind, texture_target};
+use clutch_interop::{BUFFER_TEXTURE, Shape, Source, constant_name, image_kind, texture_target};
 use clutch_vulkan::ImageKind;
 use clutch_vulkan::format::order;
 
@@ -49,7 +49,7 @@ fn share_texture(
     } else {
         image_kind(target).is_some() || target == BUFFER_TEXTURE
     };
-    ensure!(valid, CL_INVALID_VALUE, "{target:#x} is not a texture target that this call takes");
+    ensure!(valid, CL_INVALID_VALUE, "{} is not a texture target that this call takes", constant_name(target));
     share(&context, flags, Source::Texture { name, target, level })
 }
 

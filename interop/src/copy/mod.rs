@@ -5,8 +5,8 @@
 
 mod buffer;
 mod compute;
+mod draw;
 mod obstacles;
-mod samples;
 
 use std::collections::HashMap;
 use std::ptr;
@@ -33,6 +33,7 @@ enum Method {
     CopyImage,
     Blit,
     Pixels,
+    Draw,
     Samples,
 }
 
@@ -44,6 +45,7 @@ impl Method {
             Self::CopyImage => "copy-image",
             Self::Blit => "blit",
             Self::Pixels => "pixels",
+            Self::Draw => "draw",
             Self::Samples => "samples",
         }
     }
@@ -62,6 +64,7 @@ impl Method {
             (Self::Blit, image.likeness != Likeness::SameBytes),
             // OpenGL ES converts no format in an upload.
             (Self::Pixels, !features.es || image.likeness != Likeness::Convertible),
+            (Self::Draw, features.es && surface.is_luminance_or_alpha() && cube_face(surface.target).is_none()),
         ];
         if features.slow_copies {
             methods.swap(0, 1);
@@ -80,8 +83,11 @@ pub enum Copier {
     Blit,
     /// Out to a pixel buffer and in again. A renderbuffer cannot be uploaded to, so a texture stands in for it.
     Pixels { buffer: Name, stand_in: Option<(Surface, Name)> },
-    /// A draw that spreads each texel's samples over a block of the twin. It works inward only.
-    Samples(Arc<Name>),
+    /// A draw inward, for a texture that OpenGL ES can only sample. Outward it is like [`Self::Pixels`].
+    Draw { program: Arc<Name>, buffer: Name },
+    /// A draw that spreads each texel's samples over a block of the twin. It works inward only. A renderbuffer cannot be
+    /// sampled, so it is first copied to a texture.
+    Samples { program: Arc<Name>, stand_in: Option<(Surface, Name)> },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,8 +132,7 @@ impl Copier {
             }
         }
         if chosen.is_empty() {
-            let format = image.surface.internal_format;
-            return Err(Error::Format(format!("this GL cannot copy format {format:#x} ({})", failures.join("; "))));
+            return Err(Error::Format(format!("this GL cannot copy it ({})", failures.join("; "))));
         }
         Ok(chosen)
     }
@@ -148,19 +153,28 @@ impl Copier {
                 return own.check("glFramebufferTexture").map(|()| Self::Blit);
             }
             Method::Pixels => {
-                let buffer = Name::new(own, Kind::Buffer);
-                let _bound = own.bind(glow::PIXEL_PACK_BUFFER, buffer.id);
-                // SAFETY: null leaves the contents unset.
-                unsafe {
-                    own.buffer_data(glow::PIXEL_PACK_BUFFER, twin.bytes() as isize, ptr::null(), glow::STREAM_COPY)
-                };
                 let mut texture = Surface { target: glow::TEXTURE_2D, ..*surface };
                 let name = surface.is_renderbuffer().then(|| texture.allocate(own, None)).transpose()?;
-                Self::Pixels { buffer, stand_in: name.map(|name| (texture, name)) }
+                Self::Pixels { buffer: pixel_buffer(own, twin), stand_in: name.map(|name| (texture, name)) }
+            }
+            Method::Draw => {
+                twin.check_renderable(own)?;
+                let buffer = pixel_buffer(own, twin);
+                let _bound = own.bind(glow::PIXEL_PACK_BUFFER, buffer.id);
+                // OpenGL ES reads only some formats back.
+                // SAFETY: it is an offset into the buffer, whose bounds GL checks.
+                unsafe { twin.read(own, ptr::null_mut()) };
+                Self::Draw { program: draw::program(own, programs, image)?, buffer }
             }
             Method::Samples => {
                 twin.check_renderable(own)?;
-                Self::Samples(samples::program(own, programs, image)?)
+                let mut texture = Surface { target: glow::TEXTURE_2D_MULTISAMPLE, ..*surface };
+                let samples = image.samples.filter(|_| surface.is_renderbuffer());
+                let name = samples.map(|samples| texture.allocate_samples(own, samples)).transpose()?;
+                Self::Samples {
+                    program: draw::program(own, programs, image)?,
+                    stand_in: name.map(|name| (texture, name)),
+                }
             }
         };
         copier.copy(own, CopyDirection::FromGl, surface, twin);
@@ -173,7 +187,8 @@ impl Copier {
             Self::CopyImage => Method::CopyImage,
             Self::Blit => Method::Blit,
             Self::Pixels { .. } => Method::Pixels,
-            Self::Samples(_) => Method::Samples,
+            Self::Draw { .. } => Method::Draw,
+            Self::Samples { .. } => Method::Samples,
         })
     }
 
@@ -191,8 +206,18 @@ impl Copier {
                 copy_pixels(gl, buffer, from, texture);
                 blit(gl, texture, to);
             }
-            Self::Pixels { buffer, .. } => copy_pixels(gl, buffer, from, to),
-            Self::Samples(program) => samples::spread(gl, program, application, twin),
+            Self::Draw { program, .. } if direction == CopyDirection::FromGl => draw::copy(gl, program, from, to),
+            Self::Pixels { buffer, .. } | Self::Draw { buffer, .. } => copy_pixels(gl, buffer, from, to),
+            Self::Samples { program, stand_in: Some((texture, _)) } => {
+                // OpenGL ES blits to nothing that is multisample.
+                if gl.features.es && gl.features.copy_image {
+                    copy_image(gl, application, texture)
+                } else {
+                    blit(gl, application, texture)
+                }
+                draw::copy(gl, program, texture, twin);
+            }
+            Self::Samples { program, .. } => draw::copy(gl, program, application, twin),
         }
     }
 }
@@ -215,6 +240,14 @@ pub fn blit(gl: &Current<'_>, from: &Surface, to: &Surface) {
         draw.attach(to, layer);
         gl.blit_framebuffer(0, 0, to.width, to.height, 0, 0, to.width, to.height, mask, glow::NEAREST);
     }
+}
+
+fn pixel_buffer(own: &Own<'_>, surface: &Surface) -> Name {
+    let buffer = Name::new(own, Kind::Buffer);
+    let _bound = own.bind(glow::PIXEL_PACK_BUFFER, buffer.id);
+    // SAFETY: null leaves the contents unset.
+    unsafe { own.buffer_data(glow::PIXEL_PACK_BUFFER, surface.bytes() as isize, ptr::null(), glow::STREAM_COPY) };
+    buffer
 }
 
 fn copy_pixels(gl: &Current<'_>, buffer: &Name, from: &Surface, to: &Surface) {

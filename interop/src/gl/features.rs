@@ -10,6 +10,9 @@ pub struct Features {
     pub version: (u32, u32),
     /// Fences, buffer copies and 64-bit queries: what Clutch needs to do any work in a context.
     pub fences: bool,
+    /// These two may come as extensions to an [old](Self::is_old) GL.
+    pub sync_objects: bool,
+    pub framebuffers: bool,
     /// It has display lists.
     pub compatibility: bool,
     /// Binding a name that `glGen*` did not give makes an object.
@@ -54,6 +57,8 @@ impl Features {
         es: false,
         version: (0, 0),
         fences: false,
+        sync_objects: false,
+        framebuffers: false,
         compatibility: false,
         picked_names: false,
         reports_errors: false,
@@ -76,6 +81,11 @@ impl Features {
         shared_framebuffers: false,
     };
 
+    /// OpenGL before 3.2, which has too little for twins. Clutch reads and writes the application's objects from the host.
+    pub fn is_old(&self) -> bool {
+        !self.fences
+    }
+
     pub fn is_core(&self) -> bool {
         self.fences && !self.picked_names
     }
@@ -86,24 +96,39 @@ impl Features {
         // SAFETY: the caller's promise.
         let gl = unsafe { Current::new(functions, &Self::NONE) };
         let (es, version) = parse_version(&gl.string(glow::VERSION));
-        if version < (3, 0) {
-            return Self { es, version, ..Self::NONE };
-        }
-        let extensions: HashSet<String> = (0..gl.integer(glow::NUM_EXTENSIONS) as u32)
-            // SAFETY: this is what `glGetStringi` returned.
-            .map(|index| unsafe { text(gl.get_string_indexed(glow::EXTENSIONS, index)) })
-            .collect();
+        let extensions: HashSet<String> = match version < (3, 0) {
+            true => gl.string(glow::EXTENSIONS).split(' ').map(str::to_owned).collect(),
+            false => (0..gl.integer(glow::NUM_EXTENSIONS) as u32)
+                // SAFETY: this is what `glGetStringi` returned.
+                .map(|index| unsafe { text(gl.get_string_indexed(glow::EXTENSIONS, index)) })
+                .collect(),
+        };
         let has = |name: &str| extensions.contains(name);
         let desktop = |since: (u32, u32), name: &str| !es && (version >= since || has(name));
         let embedded = |since: (u32, u32)| es && version >= since;
         let image_load_store = desktop((4, 2), "GL_ARB_shader_image_load_store") || embedded((3, 1));
         let is_mesa = gl.string(glow::VERSION).contains("Mesa");
+        if version < if es { (3, 0) } else { (3, 2) } {
+            return Self {
+                es,
+                version,
+                sync_objects: has("GL_ARB_sync"),
+                framebuffers: desktop((3, 0), "GL_ARB_framebuffer_object"),
+                picked_names: version < (3, 1) || has("GL_ARB_compatibility"),
+                debug: desktop((4, 3), "GL_KHR_debug"),
+                egl_images: has("GL_OES_EGL_image"),
+                shared_framebuffers: is_mesa,
+                ..Self::NONE
+            };
+        }
         let is_core = || gl.integer(glow::CONTEXT_PROFILE_MASK) as u32 & glow::CONTEXT_CORE_PROFILE_BIT != 0;
-        let compatibility = !(es || version >= (3, 2) && is_core());
+        let compatibility = !(es || is_core());
         Self {
             es,
             version,
-            fences: es || version >= (3, 2),
+            fences: true,
+            sync_objects: true,
+            framebuffers: true,
             compatibility,
             picked_names: compatibility || es,
             reports_errors: !es && gl.integer(glow::CONTEXT_FLAGS) as u32 & glow::CONTEXT_FLAG_NO_ERROR_BIT == 0,

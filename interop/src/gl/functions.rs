@@ -92,6 +92,8 @@ functions! {
     unsafe fn buffer_data = glBufferData(target: u32, size: isize, data: *const c_void, usage: u32);
     unsafe fn buffer_sub_data = glBufferSubData(target: u32, offset: isize, size: isize, data: *const c_void);
     unsafe fn get_buffer_parameters = glGetBufferParameteri64v(target: u32, name: u32, values: *mut i64);
+    unsafe fn get_narrow_buffer_parameters = glGetBufferParameteriv(target: u32, name: u32, values: *mut i32);
+    unsafe fn get_buffer_sub_data = glGetBufferSubData(target: u32, offset: isize, size: isize, data: *mut c_void);
     safe fn map_buffer_range = glMapBufferRange(target: u32, offset: isize, size: isize, access: u32) -> *mut c_void;
     unsafe fn unmap_buffer = glUnmapBuffer(target: u32) -> u8;
     safe fn copy_buffer_sub_data = glCopyBufferSubData(read: u32, write: u32, from: isize, to: isize, size: isize);
@@ -107,6 +109,16 @@ functions! {
     safe fn tex_storage_1d = glTexStorage1D(target: u32, levels: i32, format: u32, width: i32);
     safe fn tex_storage_2d = glTexStorage2D(target: u32, levels: i32, format: u32, width: i32, height: i32);
     safe fn tex_storage_3d = glTexStorage3D(target: u32, levels: i32, format: u32, width: i32, height: i32, depth: i32);
+    safe fn tex_storage_multisample = glTexStorage2DMultisample(
+        target: u32, samples: i32, format: u32, width: i32, height: i32, fixed: u8
+    );
+    safe fn tex_image_multisample = glTexImage2DMultisample(
+        target: u32, samples: i32, format: u32, width: i32, height: i32, fixed: u8
+    );
+    unsafe fn tex_image_2d = glTexImage2D(
+        target: u32, level: i32, internal: u32, width: i32, height: i32, border: i32, format: u32, kind: u32,
+        pixels: *const c_void
+    );
     safe fn pixel_store = glPixelStorei(name: u32, value: i32);
     unsafe fn get_tex_image = glGetTexImage(target: u32, level: i32, format: u32, kind: u32, pixels: *mut c_void);
     unsafe fn tex_sub_image_1d = glTexSubImage1D(

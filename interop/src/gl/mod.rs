@@ -3,6 +3,7 @@
 mod features;
 mod functions;
 pub mod live;
+mod names;
 pub mod picked;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -10,12 +11,17 @@ use std::marker::PhantomData;
 
 pub use features::Features;
 pub use functions::{Functions, RawSync};
+pub use names::constant_name;
 
 use crate::{Error, Result};
 
 /// The constants of extensions and of the compatibility profile that `glow` leaves out.
 pub mod ext {
     pub const LIST_INDEX: u32 = 0x0B33;
+    pub const TEXTURE_LUMINANCE_SIZE: u32 = 0x8060;
+    pub const TEXTURE_INTENSITY_SIZE: u32 = 0x8061;
+    pub const TEXTURE_LUMINANCE_TYPE: u32 = 0x8C14;
+    pub const TEXTURE_INTENSITY_TYPE: u32 = 0x8C15;
     pub const BGRA8: u32 = 0x93A1;
     pub const TEXTURE_TILING: u32 = 0x9580;
     pub const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;
@@ -44,15 +50,10 @@ impl<'a> Current<'a> {
 
     /// Fails if GL has recorded an error. This clears the error, so it is for Clutch's own contexts only.
     pub fn check(&self, what: &str) -> Result<()> {
-        let name = match self.get_error() {
-            glow::NO_ERROR => return Ok(()),
-            glow::INVALID_ENUM => "GL_INVALID_ENUM".into(),
-            glow::INVALID_VALUE => "GL_INVALID_VALUE".into(),
-            glow::INVALID_OPERATION => "GL_INVALID_OPERATION".into(),
-            glow::OUT_OF_MEMORY => "GL_OUT_OF_MEMORY".into(),
-            other => format!("GL error {other:#x}"),
-        };
-        Err(Error::Gl(format!("{name} in {what}")))
+        match self.get_error() {
+            glow::NO_ERROR => Ok(()),
+            error => Err(Error::Gl(format!("{} in {what}", constant_name(error)))),
+        }
     }
 
     pub fn string(&self, name: u32) -> String {
@@ -101,7 +102,16 @@ impl<'a> Current<'a> {
         query(|values| unsafe { self.get_tex_level_parameters(target, level, name, values) })
     }
 
+    /// Where to bind a buffer with the least effect.
+    pub fn buffer_target(&self) -> u32 {
+        if self.features.is_old() { glow::ARRAY_BUFFER } else { glow::COPY_READ_BUFFER }
+    }
+
     pub fn buffer_parameter(&self, target: u32, name: u32) -> i64 {
+        if self.features.is_old() {
+            // SAFETY: see `query`.
+            return query::<i32>(|values| unsafe { self.get_narrow_buffer_parameters(target, name, values) }).into();
+        }
         // SAFETY: see `query`.
         query(|values| unsafe { self.get_buffer_parameters(target, name, values) })
     }
@@ -126,6 +136,7 @@ impl<'a> Current<'a> {
     #[must_use]
     pub fn bind(&self, target: u32, name: u32) -> Bound<'a> {
         let (binding, bind): (u32, Binder<'a>) = match target {
+            glow::ARRAY_BUFFER => (glow::ARRAY_BUFFER_BINDING, Self::bind_buffer),
             glow::COPY_READ_BUFFER => (glow::COPY_READ_BUFFER_BINDING, Self::bind_buffer),
             glow::COPY_WRITE_BUFFER => (glow::COPY_WRITE_BUFFER_BINDING, Self::bind_buffer),
             glow::PIXEL_PACK_BUFFER => (glow::PIXEL_PACK_BUFFER_BINDING, Self::bind_buffer),

@@ -201,6 +201,10 @@ impl Context {
         let create = |client_api| {
             api.bind_api(client_api).ok()?;
             let (versions, reset_strategy) = match client_api {
+                // Given the choice, OpenGL ES serves better than an old OpenGL.
+                egl::OPENGL_API if share.is_none() => {
+                    (&DESKTOP_VERSIONS[..DESKTOP_VERSIONS.len() - 1], egl::CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY)
+                }
                 egl::OPENGL_API => (&DESKTOP_VERSIONS[..], egl::CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY),
                 _ => (&ES_VERSIONS[..], CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT),
             };
@@ -219,7 +223,7 @@ impl Context {
             })
         };
         let context = client_apis.into_iter().find_map(create).ok_or_else(|| {
-            Error::ShareGroup("EGL refuses an OpenGL 3.2 or OpenGL ES 3.1 context in this share group".into())
+            Error::ShareGroup("EGL refuses an OpenGL 2.1 or OpenGL ES 3.1 context in this share group".into())
         })?;
         let own = Self { api, display, context };
         api.make_current(display, None, None, Some(context))

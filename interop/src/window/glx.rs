@@ -190,13 +190,13 @@ impl Context {
             // SAFETY: `Handles` promises an open display, and the list ends in zero.
             unsafe { api.glx.CreateContextAttribsARB(display.cast(), config, share, 1, attributes.as_ptr().cast()) }
         };
-        // SAFETY: `Handles` promises an open display. A context of GL 3.0 or later binds with no drawable.
+        // SAFETY: `Handles` promises an open display. A context of GL 3.0 or later, and any of Mesa's, binds with no drawable.
         unsafe {
             let context = api.ignoring_errors(display, || {
                 let config = api.config(display, share)?;
                 let mut contexts = attempts.into_iter().map(|attempt| create(config, attempt));
                 contexts.find(|context| !context.is_null()).ok_or_else(|| {
-                    Error::ShareGroup("GLX refuses a direct OpenGL 3.2 context in this share group".into())
+                    Error::ShareGroup("GLX refuses a direct OpenGL 2.1 context in this share group".into())
                 })
             })?;
             let own = Self { api, display, context };

@@ -108,7 +108,7 @@ pub trait Sibling {
 }
 
 /// The desktop versions to ask for, best first. A driver may give exactly the version that is asked for.
-const DESKTOP_VERSIONS: [(i32, i32); 5] = [(4, 6), (4, 5), (4, 3), (3, 3), (3, 2)];
+const DESKTOP_VERSIONS: [(i32, i32); 6] = [(4, 6), (4, 5), (4, 3), (3, 3), (3, 2), (2, 1)];
 
 /// A setting in which contexts must agree in order to share. It cannot be read from a context that is current on
 /// another thread, so each is tried in turn.

@@ -10,7 +10,7 @@ use super::*;
 const CL_DEPTH_STENCIL: u32 = 0x10BE;
 const CL_UNORM_INT24: u32 = 0x10DF;
 
-const DEPTH16: Format = Format {
+pub const DEPTH16: Format = Format {
     internal: glow::DEPTH_COMPONENT16,
     layout: glow::DEPTH_COMPONENT,
     scalar: glow::UNSIGNED_SHORT,
@@ -46,6 +46,17 @@ fn depth_goes_both_ways() {
         let texture = Texture::plain(gl, format, [2, 1], &before);
         exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, &before, &after, "float depth");
         assert_eq!(texture.read(gl), after);
+
+        // GL may keep as few as 24 bits.
+        let texture = Texture::plain(gl, Format { internal: glow::DEPTH_COMPONENT32, ..format }, [2, 1], &before);
+        let floats = |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().map(|&bits| f32::from_ne_bytes(bits)));
+        let is_near = |a: &[u8], b: &[u8]| floats(a).iter().zip(floats(b)).all(|(a, b)| (a - b).abs() < 2e-7);
+        let mut image = texture.share(cl, CL_MEM_READ_WRITE);
+        acquired(cl, &[image.get()], || {
+            assert!(is_near(&read_image(cl, &image), &before));
+            write_image(cl, &mut image, &after);
+        });
+        assert!(is_near(&texture.read(gl), &after));
     });
 }
 
@@ -138,4 +149,67 @@ fn kernels_read_each_sample() {
         });
         assert_eq!(cl.read(&out), (0..120).map(|at| [at / 4 % 5, at / 20 % 3, at / 60, at % 4]).collect::<Vec<_>>());
     });
+}
+
+/// Sample `n` of each texel is drawn with red `n / 5` and depth `(n + 1) / 8`.
+pub fn read_multisample_renderbuffers(gl: &Gl, cl: &Cl) {
+    let kernel = cl.kernel(
+        "#pragma OPENCL EXTENSION cl_khr_gl_msaa_sharing : enable
+        kernel void k(read_only image2d_msaa_t colour, read_only image2d_msaa_depth_t depth, global float4 *out) {
+            int2 at = (int2)(get_global_id(1), get_global_id(2));
+            int sample = get_global_id(0);
+            out[sample + 4 * (at.x + 5 * at.y)] = (float4)(read_imagef(colour, at, sample).xyz, read_imagef(depth, at, sample));
+        }",
+        "",
+    );
+    let version =
+        if matches!(gl.profile, Profile::Es(_)) { "#version 310 es\nprecision highp float;" } else { "#version 330" };
+    let vertex = format!(
+        "{version}\nuniform float n; void main() {{ gl_Position = vec4(gl_VertexID / 2 * 4 - 1, gl_VertexID % 2 * 4 - 1, (n + 1.) / 4. - 1., 1); }}"
+    );
+    let fragment = format!(
+        "{version}\nuniform float n; out vec4 color; void main() {{ color = vec4(n, floor(gl_FragCoord.xy), 5) / 5.; }}"
+    );
+    let program = program(gl, &[(glow::VERTEX_SHADER, &vertex), (glow::FRAGMENT_SHADER, &fragment)], drop);
+    let mask: extern "C" fn(u32, u32) = function(gl.system, "glSampleMaski");
+    let [colour, depth] = unsafe {
+        gl.bind_framebuffer(glow::FRAMEBUFFER, gl.create_framebuffer().ok());
+        let attachments =
+            [(glow::RGBA8, glow::COLOR_ATTACHMENT0), (glow::DEPTH24_STENCIL8, glow::DEPTH_STENCIL_ATTACHMENT)];
+        let images = attachments.map(|(format, point)| {
+            let name = gl.create_renderbuffer().ok();
+            gl.bind_renderbuffer(glow::RENDERBUFFER, name);
+            gl.renderbuffer_storage_multisample(glow::RENDERBUFFER, 4, format, 5, 3);
+            gl.framebuffer_renderbuffer(glow::FRAMEBUFFER, point, glow::RENDERBUFFER, name);
+            try_share_renderbuffer(cl, name.unwrap().0.get()).unwrap()
+        });
+        gl.bind_vertex_array(gl.create_vertex_array().ok());
+        gl.use_program(Some(program));
+        gl.viewport(0, 0, 5, 3);
+        gl.enable(glow::SAMPLE_MASK);
+        gl.enable(glow::DEPTH_TEST);
+        gl.depth_func(glow::ALWAYS);
+        for sample in 0..4 {
+            mask(0, 1 << sample);
+            gl.uniform_1_f32(gl.get_uniform_location(program, "n").as_ref(), sample as f32);
+            gl.draw_arrays(glow::TRIANGLES, 0, 3);
+        }
+        images
+    };
+    assert_eq!((region(&colour), colour.num_samples().unwrap()), ([5, 3, 1], 4));
+    let out = cl.zeros::<[f32; 4]>(60);
+    acquired(cl, &[colour.get(), depth.get()], || cl.run(&kernel, &[4, 5, 3], &[&colour, &depth, &out]));
+    for (at, seen) in (0..60u8).zip(cl.read(&out)) {
+        let [sample, x, y] = [at % 4, at / 4 % 5, at / 20].map(f32::from);
+        let expected = [sample / 5.0, x / 5.0, y / 5.0, (sample + 1.0) / 8.0];
+        assert!(
+            seen.iter().zip(expected).all(|(seen, expected)| (seen - expected).abs() < 1e-4),
+            "{seen:?} {expected:?}"
+        );
+    }
+}
+
+#[test]
+fn kernels_read_each_sample_of_a_renderbuffer() {
+    on_every_path(read_multisample_renderbuffers);
 }

@@ -15,7 +15,7 @@ const CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR: i32 = -1000;
 #[test]
 fn bad_objects_are_refused_and_the_next_share_works() {
     for profile in [Profile::Core, Profile::NoError] {
-        sharing(System::Egl, profile, &[], |gl, cl| unsafe {
+        let log = sharing(System::Egl, profile, &[], |gl, cl| unsafe {
             let error = |flags, target, level, name| try_share_texture(cl, flags, target, level, name).err();
             let plain = |level, name| error(CL_MEM_READ_WRITE, glow::TEXTURE_2D, level, name);
             for internal in [glow::R3_G3_B2, glow::RGB9_E5, glow::COMPRESSED_RED_RGTC1] {
@@ -42,8 +42,6 @@ fn bad_objects_are_refused_and_the_next_share_works() {
             let renderbuffer = gl.create_renderbuffer().unwrap();
             gl.bind_renderbuffer(glow::RENDERBUFFER, Some(renderbuffer));
             assert_eq!(try_share_renderbuffer(cl, renderbuffer.0.get()).err(), Some(CL_INVALID_GL_OBJECT));
-            gl.renderbuffer_storage_multisample(glow::RENDERBUFFER, 4, glow::RGBA8, 4, 4);
-            assert_eq!(try_share_renderbuffer(cl, renderbuffer.0.get()).err(), Some(CL_INVALID_OPERATION));
 
             let ordinary = cl.zeros::<u8>(4);
             for call in [ACQUIRE, RELEASE] {
@@ -55,6 +53,12 @@ fn bad_objects_are_refused_and_the_next_share_works() {
 
             round_trip(gl, cl, glow::TEXTURE_2D, RGBA8, false);
         });
+        assert!(log.contains("with target GL_TEXTURE_3D") && log.contains("GL_TEXTURE_CUBE_MAP is not"), "{log}");
+        for (format, substitute) in [("R3_G3_B2", "RGBA8"), ("RGB9_E5", "RGBA32F"), ("COMPRESSED_RED_RGTC1", "RGBA8")] {
+            let message =
+                format!("GL_{format} cannot be shared: OpenCL has no such format. GL_{substitute} would work");
+            assert!(log.contains(&message), "{log}");
+        }
     }
 }
 

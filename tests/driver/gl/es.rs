@@ -41,3 +41,41 @@ fn version_3_on_each_route() {
         sharing(System::Egl, Profile::Es(3), &[setting], every_object);
     }
 }
+
+#[test]
+fn multisample_renderbuffers() {
+    sharing(System::Egl, Profile::Es(3), &[], super::depth::read_multisample_renderbuffers);
+}
+
+/// OpenGL ES cannot read these back, so the second acquire shows what the release has written.
+#[test]
+fn luminance_and_alpha() {
+    for route in ["bridge", "host"] {
+        sharing(System::Egl, Profile::Es(2), &[("CLUTCH_GL_ROUTE", route)], |gl, cl| {
+            for (layout, order, bytes) in
+                [(glow::LUMINANCE, CL_LUMINANCE, 1), (glow::ALPHA, CL_A, 1), (glow::LUMINANCE_ALPHA, CL_RA, 2)]
+            {
+                let format = Format { internal: layout, layout, order, bytes, ..RGBA8 };
+                for target in [glow::TEXTURE_2D, glow::TEXTURE_2D_ARRAY] {
+                    let (before, after) = (texels(format, 1), texels(format, 2));
+                    let texture = Texture::odd(gl, target, format, false, &before);
+                    texture.set(gl, glow::TEXTURE_MIN_FILTER, glow::LINEAR_MIPMAP_LINEAR);
+                    let (before, after) = (&before[..texture.len()], &after[..texture.len()]);
+                    exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, before, after, "from GL");
+                    exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, after, before, "from OpenCL");
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn packed_colours() {
+    sharing(System::Egl, Profile::Es(3), &[], |gl, cl| {
+        let format =
+            Format { internal: glow::RGB565, layout: glow::RGB, scalar: glow::UNSIGNED_SHORT_5_6_5, bytes: 2, ..RGBA8 };
+        let texture = Texture::plain(gl, format, [1, 1], &0xF800u16.to_ne_bytes());
+        exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), RGBA8, &[255, 0, 0, 255], &[0, 255, 0, 255], "RGB565");
+        assert_eq!(Texture { format: RGBA8, ..texture }.read(gl), [0, 255, 0, 255]);
+    });
+}

@@ -7,7 +7,7 @@ use opencl3::types::CL_BLOCKING;
 use super::texture::*;
 use super::*;
 
-const TARGETS: [u32; 7] = [
+pub const TARGETS: [u32; 7] = [
     glow::TEXTURE_1D,
     glow::TEXTURE_1D_ARRAY,
     glow::TEXTURE_2D,

@@ -37,6 +37,8 @@ pub enum Profile {
     Compatibility,
     Robust,
     NoError,
+    /// OpenGL 2.1 or a later one.
+    Old,
     /// OpenGL ES of this version or a later one.
     Es(i32),
 }
@@ -105,9 +107,10 @@ impl Gl {
         let context = match system {
             System::Glx => unsafe {
                 let (glx, display) = (glx(), display as *mut _);
-                let mut attributes = vec![glx::CONTEXT_MAJOR_VERSION_ARB, 3, glx::CONTEXT_MINOR_VERSION_ARB, 3];
+                let [major, minor] = if profile == Profile::Old { [2, 1] } else { [3, 3] };
+                let mut attributes = vec![glx::CONTEXT_MAJOR_VERSION_ARB, major, glx::CONTEXT_MINOR_VERSION_ARB, minor];
                 attributes.extend(match profile {
-                    Profile::Core => [0, 0],
+                    Profile::Core | Profile::Old => [0, 0],
                     Profile::Compatibility => {
                         [glx::CONTEXT_PROFILE_MASK_ARB, glx::CONTEXT_COMPATIBILITY_PROFILE_BIT_ARB]
                     }
@@ -133,6 +136,9 @@ impl Gl {
                         desktop([egl::CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY, egl::LOSE_CONTEXT_ON_RESET])
                     }
                     Profile::NoError => desktop([0x31B3, 1]),
+                    Profile::Old => {
+                        (egl::OPENGL_API, vec![egl::CONTEXT_MAJOR_VERSION, 2, egl::CONTEXT_MINOR_VERSION, 1])
+                    }
                     Profile::Es(version) => (egl::OPENGL_ES_API, vec![egl::CONTEXT_MAJOR_VERSION, version]),
                 };
                 attributes.push(egl::NONE);

@@ -1,13 +1,15 @@
-//! Multisample textures, which OpenCL only reads.
+//! Copying to a twin by a draw, for textures that GL gives only to shaders: multisample ones, and the luminance and alpha
+//! textures of OpenGL ES.
 //!
-//! The twin is a plain image that holds each texel's samples side by side. That works on the host route too, and for
-//! sample counts that GL has and Vulkan lacks.
+//! The twin of a multisample texture is a plain image that holds each texel's samples side by side. That works on the
+//! host route too, and for sample counts that GL has and Vulkan lacks.
 
 use std::sync::Arc;
 
 use super::Programs;
 use crate::Result;
 use crate::gl::Current;
+use crate::levels::has_levels;
 use crate::name::Name;
 use crate::original::Image;
 use crate::shape::sample_block;
@@ -36,25 +38,36 @@ pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<
         _ => "u",
     };
     let (array, texel) = if surface.is_layered() { ("Array", "ivec3(at / block, layer)") } else { ("", "at / block") };
+    let dimensions = match image.samples {
+        Some(_) => format!("2DMS{array}"),
+        None if surface.target == glow::TEXTURE_3D => "3D".into(),
+        None => format!("2D{array}"),
+    };
+    let channels = match surface.packing.layout {
+        glow::ALPHA => "aaaa",
+        glow::LUMINANCE_ALPHA => "raaa",
+        _ => "rgba",
+    };
+    // With one sample, the fetch's last argument is the level above the base, and always 0.
     let [width, height] = sample_block(image.samples.unwrap_or(1));
     let fragment = format!(
         "{version}
         precision highp int;
-        uniform highp {prefix}sampler2DMS{array} source;
+        uniform highp {prefix}sampler{dimensions} source;
         flat in int layer;
         out highp {prefix}vec4 color;
         void main() {{
             ivec2 at = ivec2(gl_FragCoord.xy), block = ivec2({width}, {height}), within = at % block;
-            color = texelFetch(source, {texel}, within.y * block.x + within.x);
+            color = texelFetch(source, {texel}, within.y * block.x + within.x).{channels};
         }}"
     );
     programs.get(own, &[(glow::VERTEX_SHADER, &vertex), (glow::FRAGMENT_SHADER, &fragment)])
 }
 
-pub fn spread(gl: &Current<'_>, program: &Name, from: &Surface, to: &Surface) {
+pub fn copy(gl: &Current<'_>, program: &Name, from: &Surface, to: &Surface) {
     let framebuffer = Framebuffer::new(gl, glow::DRAW_FRAMEBUFFER);
     let _bound = from.bind(gl);
-    let _plain = PlainSampling::new(gl, from.target);
+    let _plain = PlainSampling::new(gl, from);
     let mut vertices = 0;
     // SAFETY: the call writes one name.
     unsafe { gl.gen_vertex_arrays(1, &mut vertices) };
@@ -86,14 +99,20 @@ struct PlainSampling<'a> {
 }
 
 impl<'a> PlainSampling<'a> {
-    fn new(gl: &Current<'a>, target: u32) -> Self {
-        let defaults = [
+    fn new(gl: &Current<'a>, surface: &Surface) -> Self {
+        let target = surface.target;
+        let mut defaults = vec![
             (glow::TEXTURE_SWIZZLE_R, glow::RED, (3, 3)),
             (glow::TEXTURE_SWIZZLE_G, glow::GREEN, (3, 3)),
             (glow::TEXTURE_SWIZZLE_B, glow::BLUE, (3, 3)),
             (glow::TEXTURE_SWIZZLE_A, glow::ALPHA, (3, 3)),
             (glow::DEPTH_STENCIL_TEXTURE_MODE, glow::DEPTH_COMPONENT, (4, 3)),
         ];
+        if has_levels(target) {
+            let filters =
+                [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER].map(|name| (name, glow::NEAREST, (3, 2)));
+            defaults.extend(filters.into_iter().chain([(glow::TEXTURE_BASE_LEVEL, surface.level as u32, (3, 2))]));
+        }
         let mut changed = Vec::new();
         for (name, default, _) in defaults.into_iter().filter(|it| gl.features.es || gl.features.version >= it.2) {
             let value = gl.texture_parameter(target, name);
