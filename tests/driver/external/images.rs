@@ -55,7 +55,7 @@ fn optimal_images_make_the_round_trip() {
 /// Reversing channels in place would hide a wrong layout, so this compares what each side sees at each place.
 #[test]
 fn an_image_with_no_pitch_and_nothing_stated_is_optimal() {
-    let log = with_vulkan(Process::new().env("CLUTCH_LOG", "info"), |cl, gpu| {
+    let log = with_vulkan(Process::new().env("CLUTCH_LOG", "debug"), |cl, gpu| {
         let drawn_to = vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw();
         for size in [[37, 21, 1], [512, 300, 1], [9, 6, 5]] {
             for (dedicated, more_usage) in [(false, 0), (true, 0), (true, drawn_to)] {
@@ -179,5 +179,34 @@ fn kernels_only_read_an_image_without_storage_usage() {
             assert_eq!(code(launch), CL_INVALID_OPERATION);
         });
         assert_eq!(cl.read(&seen), data);
+    });
+}
+
+/// Writing needs flags that the exporter of an sRGB image seldom has, so they are not guessed.
+#[test]
+fn kernels_write_an_srgb_import_only_if_its_parameters_allow() {
+    with_vulkan(Process::new(), |cl, _| {
+        let (format, desc) = Shape::Image { size: [1; 3], tiling: OPTIMAL }.for_opencl();
+        let described = (cl_image_format { image_channel_order: CL_sRGBA, ..format }, desc);
+        let own = image(&cl.context, &[EXPORTABLE, MEMORY_OPAQUE_FD], 0, &described).unwrap();
+        let import = |stated: usize| {
+            let (fd, values) = extensions(cl).export(own.get()).unwrap();
+            let mut properties = vec![MEMORY_OPAQUE_FD, std::os::fd::IntoRawFd::into_raw_fd(fd) as u64];
+            properties.extend(PARAMETERS.into_iter().zip(values).take(stated).flat_map(<[u64; 2]>::from));
+            image(&cl.context, &properties, 0, &described).unwrap()
+        };
+        let write = cl.kernel("kernel void k(write_only image2d_t a) { write_imagef(a, (int2)0, 0.5f); }", "");
+        let (whole, without_usage, mut texel) = (import(7), import(5), [0u8; 4]);
+        acquired(cl, &[whole.get(), without_usage.get()], || unsafe {
+            cl.run(&write, &[1], &[&whole]);
+            write.set_arg(0, &without_usage.get()).unwrap();
+            let launch = cl.queue.enqueue_nd_range_kernel(write.get(), 1, ptr::null(), &1, ptr::null(), &[]);
+            assert_eq!(code(launch), CL_INVALID_OPERATION);
+        });
+        acquired(cl, &[own.get()], || unsafe {
+            let (origin, one, host) = ([0; 3].as_ptr(), [1; 3].as_ptr(), texel.as_mut_ptr().cast());
+            cl.queue.enqueue_read_image(&own, CL_TRUE, origin, one, 0, 0, host, &[]).unwrap();
+        });
+        assert_eq!(texel[..3], [188; 3]);
     });
 }
