@@ -11,6 +11,7 @@ const PARTICLES: &str = env!("CARGO_BIN_EXE_particles");
 const FILTER: &str = env!("CARGO_BIN_EXE_filter");
 const FLUID: &str = env!("CARGO_BIN_EXE_fluid");
 const NEBULA: &str = env!("CARGO_BIN_EXE_nebula");
+const VIDEO: &str = env!("CARGO_BIN_EXE_video");
 const WIDTH: usize = 320;
 const HEIGHT: usize = 200;
 
@@ -163,6 +164,48 @@ fn filter_matches_the_sobel_operator_on_the_host() {
                 assert!((f64::from(found) - expected).abs() <= 1.0, "({x}, {y}) is {found}, not {expected}");
             }
         }
+    }
+}
+
+fn is_near(found: [u8; 3], expected: [u8; 3]) -> bool {
+    found.into_iter().zip(expected).all(|(found, expected)| found.abs_diff(expected) <= 2)
+}
+
+#[test]
+fn video_shows_colour_bars_in_a_window() {
+    let (folder, xvfb) = (scratch_dir(), Xvfb::start());
+    let picture = last_frame(example(VIDEO, folder.path()).env("DISPLAY", xvfb.display()), "--frames 2");
+    for (bar, bits) in [0b111, 0b110, 0b011, 0b010, 0b101, 0b100, 0b001, 0].into_iter().enumerate() {
+        let found = picture.at(WIDTH / 16 * (2 * bar + 1), HEIGHT / 2);
+        assert!(is_near(found, [2, 1, 0].map(|bit| (bits >> bit & 1) * 255)), "bar {bar} is {found:?}");
+    }
+}
+
+#[test]
+fn video_plays_a_film_upright_and_holds_its_last_frame() {
+    let folder = scratch_dir();
+    // An odd size. The second frame is red above, and blue below.
+    let halves = |levels: [u8; 2], width: usize, rows: [usize; 2]| {
+        [0, 1].map(|half| vec![levels[half]; width * rows[half]]).concat()
+    };
+    let second = [halves([81, 41], 9, [8, 7]), halves([90, 240], 5, [4, 4]), halves([240, 110], 5, [4, 4])].concat();
+    let film =
+        [b"YUV4MPEG2 W9 H15 F20:1 Ip C420jpeg\nFRAME\n", &vec![128; second.len()][..], b"FRAME\n", &second].concat();
+    std::fs::write(folder.path().join("film"), &film).unwrap();
+    let ends = |args| {
+        let picture = last_frame(&mut example(VIDEO, folder.path()), args);
+        [picture.at(WIDTH / 2, 10), picture.at(WIDTH / 2, HEIGHT - 10)]
+    };
+    assert!(ends("film --frames 2").into_iter().all(|found| is_near(found, [130; 3])));
+    let [top, bottom] = ends("film --frames 12");
+    assert!(is_near(top, [255, 0, 0]) && is_near(bottom, [0, 0, 255]), "{top:?} {bottom:?}");
+
+    let broken: [(&[u8], _); 3] =
+        [(&film[..film.len() - 1], "frame 1"), (b"YUV4MPEG2 W2 H2 C444\n", "not 8-bit 420"), (b"RIFF", "no Y4M")];
+    for (bytes, cause) in broken {
+        std::fs::write(folder.path().join("film"), bytes).unwrap();
+        let output = run(example(VIDEO, folder.path()).args(["film", "--frames", "12"]));
+        assert!(!output.status.success() && output.stderr.contains(cause), "{output}");
     }
 }
 

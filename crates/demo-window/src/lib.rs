@@ -5,9 +5,9 @@ mod player;
 mod shaders;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Parser;
 use gl_sharing::{Cl, Gl, RenderTarget};
 use opencl3::device::CL_DEVICE_TYPE_CPU;
@@ -24,6 +24,11 @@ pub trait Demo: Sized {
     const OFF_SCREEN_FRAMES: u32 = 30;
 
     fn new(gl: &Gl, cl: &Cl, size: [u32; 2]) -> Result<Self>;
+
+    /// Takes the place of [`Self::new`] when the user names a file.
+    fn open(_gl: &Gl, _cl: &Cl, _file: &Path) -> Result<Self> {
+        bail!("{} plays no file", Self::NAME)
+    }
 
     /// Called when the size of the canvas changes.
     fn resize(&mut self, _gl: &Gl, _cl: &Cl, _size: [u32; 2]) -> Result<()> {
@@ -62,6 +67,8 @@ pub fn shrunk([width, height]: [u32; 2], rows: u32) -> [u32; 2] {
 /// With no display, this draws off screen and saves the last frame.
 #[derive(Parser)]
 struct Options {
+    /// The Y4M film to play, for the example `video`
+    film: Option<PathBuf>,
     /// Stop after this many frames, each a sixtieth of a second on from the last
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     frames: Option<u32>,

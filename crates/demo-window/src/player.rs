@@ -36,7 +36,9 @@ impl<'a, D: Demo> Player<'a, D> {
     pub fn new(gl: Gl, options: &'a Options, size: [u32; 2]) -> Result<Self> {
         let cl = Cl::sharing(&gl).context("OpenCL cannot share with this GL context")?;
         println!("OpenGL on {}\nOpenCL on {}", gl.renderer(), cl.device.name()?);
-        let (canvas, demo, now) = (RenderTarget::new(&gl, size)?, D::new(&gl, &cl, size)?, Instant::now());
+        let canvas = RenderTarget::new(&gl, size)?;
+        let demo = options.film.as_ref().map_or_else(|| D::new(&gl, &cl, size), |file| D::open(&gl, &cl, file))?;
+        let now = Instant::now();
         Ok(Self { demo, cl, gl, canvas, mouse: None, options, frames: 0, time: 0.0, first_end: now, last_start: now })
     }
 

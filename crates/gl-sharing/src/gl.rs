@@ -192,7 +192,7 @@ impl RenderTarget {
             gl.bind_texture(glow::TEXTURE_2D, Some(texture));
             let (format, kind, none) = (glow::RGBA, glow::UNSIGNED_BYTE, glow::PixelUnpackData::Slice(None));
             gl.tex_image_2d(glow::TEXTURE_2D, 0, glow::RGBA8 as i32, width, height, 0, format, kind, none);
-            // With the default filter the texture would need mipmaps to be complete, and OpenCL would refuse it.
+            // With the default filter the texture would need mipmaps to be complete, and other drivers would refuse it.
             gl.tex_parameter_i32(glow::TEXTURE_2D, glow::TEXTURE_MIN_FILTER, glow::LINEAR as i32);
 
             let framebuffer = gl.create_framebuffer().map_err(anyhow::Error::msg)?;
