@@ -44,7 +44,8 @@ struct Recorded {
 
 impl Recorded {
     fn new(command: Command) -> Self {
-        let _keepers = command.uses().iter().map(|(storage, _)| Keeper::new(storage)).collect();
+        let mut _keepers = Vec::new();
+        command.for_each_use(|storage, _| _keepers.push(Keeper::new(storage)));
         Self { _keepers, command: Arc::new(command) }
     }
 }

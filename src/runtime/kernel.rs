@@ -61,7 +61,7 @@ impl Arg<Weak<Mem>> {
     /// The argument for a launch, unless it is a memory object that has been released.
     pub fn upgrade(&self) -> Option<Arg<Arc<Mem>>> {
         Some(match self {
-            Self::Value(bytes) => Arg::Value(bytes.clone()),
+            Self::Value(bytes) => Arg::Value(SmallVec::from_slice(bytes)),
             Self::Mem(mem) => Arg::Mem(mem.upgrade()?),
             Self::Address(address) => Arg::Address(*address),
             Self::Local { bytes } => Arg::Local { bytes: *bytes },

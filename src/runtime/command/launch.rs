@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::observer::COMMAND_OBSERVER;
 use super::twins::{self, Twinned};
-use super::{Execution, Finish, Uses};
+use super::{Execution, Finish};
 use crate::runtime::device_program::cost::{Class, Estimate, Sample, class_key};
 use crate::runtime::device_program::range::Range;
 use crate::runtime::device_program::{Bound, Output, Plan, Value};
@@ -88,13 +88,14 @@ impl Launch {
         twins::among(self.memory_args().map(|(_, mem, writes)| (mem, writes)), self.reaches_anywhere)
     }
 
-    pub(super) fn uses(&self) -> Uses<'_> {
-        let mut uses: Uses<'_> = self.indirect.iter().map(|storage| (storage, true)).collect();
+    pub(super) fn for_each_use<'a>(&'a self, mut visit: impl FnMut(&'a Arc<Storage>, bool)) {
+        self.indirect.iter().for_each(|storage| visit(storage, true));
         for (_, mem, writes) in self.memory_args() {
-            uses.push((&mem.storage, writes));
-            uses.extend(mem.image().and_then(|image| image.twin.as_ref()).map(|twin| (twin, true)));
+            visit(&mem.storage, writes);
+            if let Some(twin) = mem.image().and_then(|image| image.twin.as_ref()) {
+                visit(twin, true);
+            }
         }
-        uses
     }
 
     pub(super) fn estimate(&self, on: &Execution<'_>) -> Estimate {
@@ -152,11 +153,13 @@ impl Launch {
 
     pub(super) fn bind<'a>(&'a self, slot: Slot, bound: &mut Bound<'a>) -> Result<Output> {
         bound.reaches_anywhere = self.reaches_anywhere;
-        bound.values.extend(self.args.iter().map(|arg| match arg {
-            Arg::Value(bytes) => Value::Bytes(bytes),
-            Arg::Address(address) => Value::Address(*address),
-            Arg::Mem(_) | Arg::Local { .. } | Arg::Sampler(_) => Value::None,
-        }));
+        for arg in &self.args {
+            bound.values.push(match arg {
+                Arg::Value(bytes) => Value::Bytes(bytes),
+                Arg::Address(address) => Value::Address(*address),
+                Arg::Mem(_) | Arg::Local { .. } | Arg::Sampler(_) => Value::None,
+            });
+        }
         let mut images = SmallVec::<[_; 4]>::new();
         for (index, mem, writes) in self.memory_args() {
             let resource = match mem.image() {
@@ -208,7 +211,9 @@ fn behind_addresses(kernel: &Kernel, slot: Slot, settings: &Settings) -> Vec<Arc
             storages.extend([address, address - 1].into_iter().filter_map(|byte| addresses.holding(slot, byte)));
         }
     }
-    storages.extend(settings.indirect.iter().flatten().filter_map(|&address| addresses.find(slot, address)));
+    for &address in settings.indirect.iter().flatten() {
+        storages.extend(addresses.find(slot, address));
+    }
     storages.dedup_by(|a, b| Arc::ptr_eq(a, b));
     storages
 }

@@ -19,7 +19,7 @@ mod warm_up;
 use std::sync::Arc;
 
 use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, SemaphoreValue, Ticket, copy_cost};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use self::application::{FreeSvm, Native};
 pub use self::finish::Finish;
@@ -109,9 +109,6 @@ pub struct HostAccess {
     pub device_writes: bool,
 }
 
-/// A storage, and whether a command may write to it.
-pub type Uses<'a> = SmallVec<[(&'a Arc<Storage>, bool); 8]>;
-
 /// Where a command is run, and for whom.
 #[derive(Clone, Copy)]
 pub struct Execution<'a> {
@@ -162,21 +159,36 @@ impl Command {
         }
     }
 
-    /// The storages that must be current on the command's device. A handover sees to its own, on their home devices.
-    pub fn uses(&self) -> Uses<'_> {
+    /// Visits the storages that must be current on the command's device, each with whether the command may write to it.
+    /// A handover sees to its own, on their home devices.
+    pub fn for_each_use<'a>(&'a self, mut visit: impl FnMut(&'a Arc<Storage>, bool)) {
         match self {
-            Self::Read(transfer) => smallvec![(&transfer.region.storage, false)],
-            Self::Write(transfer) => smallvec![(&transfer.region.storage, true)],
-            Self::Copy { source, target } => smallvec![(&source.0.storage, false), (&target.0.storage, true)],
-            Self::Fill { target, .. } => smallvec![(&target.storage, true)],
-            Self::Migrate(objects) => objects.iter().map(|mem| (&mem.storage, false)).collect(),
-            Self::Launch(launch) => launch.uses(),
-            Self::Sequence(sequence) => sequence.uses(),
-            _ => Uses::new(),
+            Self::Read(transfer) => visit(&transfer.region.storage, false),
+            Self::Write(transfer) => visit(&transfer.region.storage, true),
+            Self::Copy { source, target } => {
+                visit(&source.0.storage, false);
+                visit(&target.0.storage, true);
+            }
+            Self::Fill { target, .. } => visit(&target.storage, true),
+            Self::Migrate(objects) => objects.iter().for_each(|mem| visit(&mem.storage, false)),
+            Self::Launch(launch) => launch.for_each_use(visit),
+            Self::Sequence(sequence) => sequence.uses.iter().for_each(|(storage, writes)| visit(storage, *writes)),
+            _ => {}
         }
     }
 
-    /// Whether a kernel may reach storages that [`Self::uses`] does not list.
+    /// Makes those storages current for work in `queue`, which is of the device in `slot`.
+    fn prepare(&self, slot: Slot, queue: DeviceQueue<'_>) -> Result<()> {
+        let mut result = Ok(());
+        self.for_each_use(|storage, writes| {
+            if result.is_ok() {
+                result = storage.prepare(slot, queue, writes);
+            }
+        });
+        result
+    }
+
+    /// Whether a kernel may reach storages that [`Self::for_each_use`] does not list.
     fn reaches_anywhere(&self) -> bool {
         match self {
             Self::Launch(launch) => launch.reaches_anywhere,
@@ -214,9 +226,11 @@ impl Command {
                 HostAccess { device_touches: anywhere, device_writes: anywhere, ..HostAccess::default() }
             }
         };
-        for (_, writes) in self.uses().into_iter().filter(|(storage, _)| storage.exposure == Exposure::Host) {
-            (access.device_touches, access.device_writes) = (true, access.device_writes || writes);
-        }
+        self.for_each_use(|storage, writes| {
+            if storage.exposure == Exposure::Host {
+                (access.device_touches, access.device_writes) = (true, access.device_writes || writes);
+            }
+        });
         access
     }
 

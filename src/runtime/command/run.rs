@@ -52,7 +52,7 @@ impl Command {
         if !matches!(self.site(), Site::Device | Site::Nowhere) {
             return self.perform(on, finish).map(|()| None);
         }
-        self.uses().into_iter().try_for_each(|(storage, writes)| storage.prepare(on.slot, on.queue, writes))?;
+        self.prepare(on.slot, on.queue)?;
         if self.reaches_anywhere() {
             if on.context.devices.len() > 1 {
                 on.context.usm.bring_home(on.slot, on.queue)?;

@@ -15,7 +15,7 @@ use clutch_vulkan::{MAX_BATCH_COST, Recording, Tickets};
 use rustc_hash::FxHashMap;
 
 use super::observer::COMMAND_OBSERVER;
-use super::{Command, Execution, Finish, Uses};
+use super::{Command, Execution, Finish};
 use crate::runtime::error::Result;
 use crate::runtime::storage::{Exposure, Storage};
 
@@ -29,7 +29,7 @@ pub struct Sequence {
     /// Copies, fills and launches.
     commands: Vec<Arc<Command>>,
     /// Each storage once.
-    uses: Vec<(Arc<Storage>, bool)>,
+    pub(super) uses: Vec<(Arc<Storage>, bool)>,
     /// The points after the uploads of its programs' variables.
     uploads: Tickets,
     pub(super) reaches_anywhere: bool,
@@ -43,8 +43,10 @@ pub struct Sequence {
 impl Sequence {
     pub fn new(commands: Vec<Arc<Command>>) -> Arc<Self> {
         let mut uses = FxHashMap::<_, (Arc<Storage>, bool)>::default();
-        for (storage, writes) in commands.iter().flat_map(|command| command.uses()) {
-            uses.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), false)).1 |= writes;
+        for command in &commands {
+            command.for_each_use(|storage, writes| {
+                uses.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), false)).1 |= writes;
+            });
         }
         let mut uploads = Tickets::default();
         commands.iter().filter_map(|command| command.upload()).for_each(|ticket| uploads.add(ticket, false));
@@ -58,10 +60,6 @@ impl Sequence {
             recordings: OnceLock::new(),
             foreign: OnceLock::new(),
         })
-    }
-
-    pub(super) fn uses(&self) -> Uses<'_> {
-        self.uses.iter().map(|(storage, writes)| (storage, *writes)).collect()
     }
 
     /// Its commands, if any of them uses an object that is shared with GL.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clutch_compiler::abi::Input;
 use clutch_vulkan::{Descriptor, Dispatch, Encoder, Extent, Pipeline, Resource, Use};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::DeviceProgram;
 use super::output::Output;
@@ -75,12 +75,15 @@ impl Grid {
 impl DeviceProgram {
     /// Adds what every launch of `grid` uses beside its arguments, and returns what it will leave for the host.
     pub fn bind(&self, grid: &Grid, bound: &mut Bound<'_>) -> Result<Output> {
-        let output = Output::new(&self.gpu, &grid.variant)?;
-        bound.uses.extend(output.uses());
         if let Some(data) = &self.data {
             let writes = self.executable.data().global_bytes > 0;
             bound.uses.push(Use { resource: Resource::Buffer(data.clone()), writes });
         }
+        if !grid.variant.has_output() {
+            return Ok(Output::default());
+        }
+        let output = Output::new(&self.gpu, &grid.variant)?;
+        bound.uses.extend(output.uses());
         Ok(output)
     }
 
@@ -93,7 +96,11 @@ impl DeviceProgram {
         pieces: impl IntoIterator<Item = Piece>,
     ) -> Result<()> {
         let (shader, range) = (&grid.variant.shader, &grid.range);
-        let mut block: SmallVec<[u8; 256]> = smallvec![0; shader.block_bytes as usize];
+        let (mut small, mut large) = ([0; 256], Vec::new());
+        let block = small.get_mut(..shader.block_bytes as usize).unwrap_or_else(|| {
+            large.resize(shader.block_bytes as usize, 0);
+            &mut large
+        });
         let mut launch = encoder.launch(&bound.uses, bound.reaches_anywhere);
         for Piece { part, first_group, groups } in pieces {
             let (part, pipeline) = &grid.parts[part];
@@ -120,11 +127,11 @@ impl DeviceProgram {
             let block_address;
             let push_constants = if shader.block_in_buffer {
                 let staging = launch.staging(block.len() as u64)?;
-                staging.memory().write(0, &block);
+                staging.memory().write(0, block);
                 block_address = staging.address().to_ne_bytes();
                 block_address.as_slice()
             } else {
-                block.as_slice()
+                &*block
             };
             let dispatch = Dispatch { pipeline, push_constants, descriptors: &bound.descriptors, first_group, groups };
             // SAFETY: inputs and descriptors follow the shader's own lists, and a part is within the device's limits.

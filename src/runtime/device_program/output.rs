@@ -12,6 +12,7 @@ use crate::runtime::error::{Result, ensure};
 /// The count of bytes claimed, and the capacity.
 const PRINTF_HEADER_BYTES: u64 = 8;
 
+#[derive(Default)]
 pub struct Output {
     printf: Option<Staging>,
     status: Option<Staging>,

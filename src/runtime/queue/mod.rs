@@ -51,7 +51,7 @@ struct Order {
 impl Order {
     fn predecessors(&self, all: bool) -> Events {
         let mut events = Events::new();
-        if all {
+        if all && !self.loose.is_empty() {
             events.extend(self.loose.iter().filter_map(Weak::upgrade));
         }
         if let Some(barrier) = self.barrier.upgrade() {

@@ -28,12 +28,17 @@ pub struct Tickets(SmallVec<[Ticket; 2]>);
 impl Tickets {
     /// Adds a point. One that `leads` goes first.
     pub fn add(&mut self, ticket: Ticket, leads: bool) {
-        let index = self.0.iter().position(|known| known.queue == ticket.queue).unwrap_or_else(|| {
-            self.0.push(ticket);
-            self.0.len() - 1
-        });
-        self.0[index] = std::cmp::max_by_key(self.0[index], ticket, |ticket| (ticket.serial, ticket.commands));
-        if leads {
+        let index = match self.0.iter_mut().enumerate().find(|(_, known)| known.queue == ticket.queue) {
+            Some((index, known)) => {
+                *known = std::cmp::max_by_key(*known, ticket, |ticket| (ticket.serial, ticket.commands));
+                index
+            }
+            None => {
+                self.0.push(ticket);
+                self.0.len() - 1
+            }
+        };
+        if leads && index > 0 {
             self.0.swap(0, index);
         }
     }

@@ -38,7 +38,7 @@ impl Sequence {
         let queue = gpu.spare_queue();
         let reachable = self.reaches_anywhere.then(|| context.addresses.published_since(SLOT, &mut 0));
         let reachable = reachable.iter().flatten().map(|(_, storage)| (storage, true));
-        for (storage, writes) in self.uses().into_iter().chain(reachable) {
+        for (storage, writes) in self.uses.iter().map(|(storage, writes)| (storage, *writes)).chain(reachable) {
             storage.note_unseen_uses();
             storage.prepare(SLOT, queue, writes)?;
         }

@@ -105,9 +105,9 @@ impl Ready {
                 }
                 continue;
             }
-            state.command.cancel();
+            state.command.iter().for_each(|command| command.cancel());
             event.fail(&mut state, ABANDONED, fault.clone());
-            let command = std::mem::take(&mut state.command);
+            let command = state.command.take();
             doomed.extend(state.doomed_by(&event));
             self.offer(&event, &mut state);
             // Dropping memory objects takes other locks.
@@ -202,7 +202,9 @@ impl Event {
         } else {
             drop(state);
         }
-        ready.start_all();
+        if !ready.0.is_empty() {
+            ready.start_all();
+        }
     }
 
     /// Whether the caller is the one to start the command.

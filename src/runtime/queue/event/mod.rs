@@ -85,7 +85,7 @@ struct State {
     /// It is a placeholder that has no command yet.
     is_placeholder: bool,
     /// Kept until it is complete, since it holds memory objects.
-    command: Command,
+    command: Option<Box<Command>>,
     finish: Vec<Finish>,
     /// Some of `finish` may find that the command has failed.
     may_fail_late: bool,
@@ -125,8 +125,9 @@ impl Event {
         status: cl_int,
         state: State,
     ) -> Arc<Self> {
-        let site = state.command.site();
-        let access = if site == Site::Device { state.command.host_access(&context) } else { HostAccess::default() };
+        let site = state.command.as_ref().map_or(Site::Nowhere, |command| command.site());
+        let on_device = state.command.as_ref().filter(|_| site == Site::Device);
+        let access = on_device.map(|command| command.host_access(&context)).unwrap_or_default();
         Arc::new(Self {
             header: Header::default(),
             context,
@@ -147,7 +148,7 @@ impl Event {
             awaited_predecessors: UNLINKED,
             awaited_events: UNLINKED,
             kernel_name: is_traced.then(|| command.kernel_name().map(Box::from)).flatten(),
-            command,
+            command: Some(Box::new(command)),
             times: (is_profiled || is_traced).then(|| [host_time(); 4]),
             is_profiled,
             ..State::default()

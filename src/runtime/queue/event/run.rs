@@ -21,7 +21,7 @@ impl Event {
     ///
     /// Long work on the host is done here only in the call that enqueues it.
     pub(super) fn start<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, is_own_call: bool) -> Option<Guard<'a>> {
-        let (command, after) = (std::mem::take(&mut state.command), std::mem::take(&mut state.after));
+        let (command, after) = (state.command.take().unwrap_or_default(), std::mem::take(&mut state.after));
         let site = command.site();
         let is_recorded = site == Site::Device || !after.as_slice().is_empty();
         if let Some(times) = &mut state.times {
@@ -31,7 +31,7 @@ impl Event {
         self.advance(&mut state, if is_recorded { CL_SUBMITTED } else { CL_RUNNING });
         drop(state);
 
-        let is_native = matches!(command, Command::Native(_));
+        let is_native = matches!(*command, Command::Native(_));
         let job = |command| {
             let event = self.clone();
             Box::new(move || {
@@ -68,7 +68,7 @@ impl Event {
     }
 
     /// The command is dropped on return, and so before it counts as complete.
-    fn run_on_host(&self, command: Command) -> Result<()> {
+    fn run_on_host(&self, command: Box<Command>) -> Result<()> {
         contain(move || {
             let _migration = (command.site() != Site::Application).then(|| self.context.lock_migration(false));
             command.run(&self.execution(self.choose_queue(&command, &[])?), false, &mut Vec::new()).map(drop)
@@ -76,9 +76,9 @@ impl Event {
     }
 
     /// Puts the command into one of its device's queues. Fails only if that cannot even keep the command's place.
-    fn record(self: &Arc<Self>, command: Command, after: &Tickets, is_timed: bool) -> Result<Guard<'_>> {
+    fn record(self: &Arc<Self>, command: Box<Command>, after: &Tickets, is_timed: bool) -> Result<Guard<'_>> {
         // A marker behind one point ends with that point, and not with what was recorded since.
-        if let (Command::Marker, &[ticket], false) = (&command, after.as_slice(), is_timed) {
+        if let (Command::Marker, &[ticket], false) = (&*command, after.as_slice(), is_timed) {
             let state = self.state.lock();
             if self.command_queue().gpu().observe_at(ticket, self.clone()) {
                 return Ok(self.note_recorded(ticket, state));
@@ -91,11 +91,11 @@ impl Event {
             command.run(&self.execution(queue), is_timed, &mut finish)
         });
         // A program that has the event of a read will wait for it, and may enqueue more first to keep the device busy.
-        let is_urgent = matches!(command, Command::Read(_));
+        let is_urgent = matches!(*command, Command::Read(_));
         let recorded = recorded.map_err(|error| self.report(error));
         let mut state = self.state.lock();
         state.may_fail_late = finish.iter().any(|finish| matches!(finish, Finish::Deliver(..)));
-        (state.command, state.finish) = (command, finish);
+        (state.command, state.finish) = (Some(command), finish);
         match recorded {
             Ok(stopwatch) => state.stopwatch = stopwatch,
             Err(fault) => self.fail(&mut state, fault.error.code, Some(fault)),
@@ -168,19 +168,26 @@ impl Event {
 impl Observer for Event {
     fn reached(&self, result: clutch_vulkan::Result<()>) -> bool {
         let mut state = self.state.lock();
+        let command = state.command.take();
         state.phase = Phase::Finishing;
         self.advance(&mut state, CL_RUNNING);
-        let (command, finish) = (std::mem::take(&mut state.command), std::mem::take(&mut state.finish));
+        let finish = std::mem::take(&mut state.finish);
         let mut result = result.map_err(Error::from);
         if let (Ok(()), Some(stopwatch), Some(times)) = (&result, &state.stopwatch, state.times) {
             result = self.read_times(stopwatch, times).map(|times| state.times = Some(times));
         }
         drop(state);
-        let gpu = self.command_queue().gpu();
-        let result = result.and_then(|()| finish.into_iter().try_for_each(|finish| contain(|| finish.run(gpu))));
+        if !finish.is_empty() {
+            let gpu = self.command_queue().gpu();
+            result = result.and_then(|()| finish.into_iter().try_for_each(|finish| contain(|| finish.run(gpu))));
+        }
         self.count_host_writes(-1);
-        if result.is_err() {
-            command.uses().iter().filter(|(_, writes)| *writes).for_each(|(storage, _)| storage.note_failed_write());
+        if let (Err(_), Some(command)) = (&result, &command) {
+            command.for_each_use(|storage, writes| {
+                if writes {
+                    storage.note_failed_write();
+                }
+            });
         }
         drop(command);
         !self.settle_with(result).dependants.is_empty()
