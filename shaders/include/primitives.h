@@ -71,6 +71,19 @@ CLUTCH_EFFECT uint __clutch_atomic(volatile void *pointer, const int opcode, uin
 CLUTCH_EFFECT ulong __clutch_atomic(volatile void *pointer, const int opcode, ulong value, ulong comparator, int order,
                                     int scope);
 
+// OpAtomicFAddEXT, OpAtomicFMinEXT or OpAtomicFMaxEXT, where CLUTCH_FACT_FLOAT_ATOMICS says that the device has it.
+#define CLUTCH_FLOAT_ATOMIC(T, space) \
+    CLUTCH_EFFECT T __clutch_atomic(volatile space void *pointer, const int opcode, T value, T unused, int order, int scope);
+CLUTCH_FLOAT_ATOMIC(float, global)
+CLUTCH_FLOAT_ATOMIC(float, local)
+#ifdef cl_khr_fp64
+CLUTCH_FLOAT_ATOMIC(double, global)
+CLUTCH_FLOAT_ATOMIC(double, local)
+#endif
+
+// A counter that the work-items in that memory_scope share.
+CLUTCH_EFFECT ulong __clutch_clock(const int scope);
+
 // Where a generic pointer points, as one of CLUTCH_SPACE_*. A cast between address spaces keeps the pointer's bits.
 CLUTCH_PURE int __clutch_space(const void *pointer);
 

@@ -112,3 +112,65 @@ UPDATE(atomic_fetch_sub, ulong, long, OpAtomicISub)
 
 FORMS(bool, atomic_flag_test_and_set, (volatile atomic_flag * p), apply(p, OpAtomicExchange, 1, 1, order, scope))
 FORMS(void, atomic_flag_clear, (volatile atomic_flag * p), apply(p, OpAtomicStore, 0, 0, order, scope))
+
+// cl_ext_float_atomics. The compiler calls __clutch_update_T for SPIR-V's and LLVM's instructions too.
+
+#define UPDATED(opcode, old, value)                  \
+    (opcode == OpAtomicFAddEXT   ? old + value       \
+     : opcode == OpAtomicFMinEXT ? fmin(old, value)  \
+     : opcode == OpAtomicFMaxEXT ? fmax(old, value)  \
+                                 : value)
+
+HELPER bool has_instruction(bool is_double, int opcode, bool is_local) {
+    return __clutch_fact(CLUTCH_FACT_FLOAT_ATOMICS) >> (4 * is_double + 2 * (opcode != OpAtomicFAddEXT) + is_local) & 1;
+}
+
+// Without an instruction, it tries again until nothing has come between its read and its write.
+#define FLOAT_UPDATE(T, U)                                                                                   \
+    T __clutch_update_##T(volatile void *p, int opcode, T value, int order, int scope) {                     \
+        bool is_local = __clutch_space((const void *)p) == CLUTCH_SPACE_LOCAL;                               \
+        if (has_instruction(sizeof(T) == 8, opcode, true) && is_local)                                       \
+            return __clutch_atomic((volatile local void *)p, opcode, value, value, order, scope);            \
+        if (has_instruction(sizeof(T) == 8, opcode, false) && !is_local)                                     \
+            return __clutch_atomic((volatile global void *)p, opcode, value, value, order, scope);           \
+        U expected, found = apply(p, OpAtomicLoad, (U)0, (U)0, memory_order_relaxed, scope);                 \
+        do {                                                                                                 \
+            expected = found;                                                                                \
+            T changed = UPDATED(opcode, as_##T(expected), value);                                            \
+            found = apply(p, OpAtomicCompareExchange, as_##U(changed), expected, order, scope);              \
+        } while (found != expected);                                                                         \
+        return as_##T(found);                                                                                \
+    }
+FLOAT_UPDATE(float, uint)
+FLOAT_UPDATE(double, ulong)
+
+// Vulkan has no comparison of 16 bits, so this works on the word that the half lies in. It loads, stores and exchanges
+// too.
+half __clutch_update_half(volatile void *p, int opcode, half value, int order, int scope) {
+    uint offset = (uintptr_t)p & 2, shift = 8 * offset;
+    volatile char *word = (volatile char *)p - offset;
+    uint expected, found = apply(word, OpAtomicLoad, 0u, 0u, opcode == OpAtomicLoad ? order : memory_order_relaxed, scope);
+    if (opcode != OpAtomicLoad) {
+        do {
+            expected = found;
+            half changed = UPDATED(opcode, as_half((ushort)(expected >> shift)), value);
+            uint merged = (expected & ~(0xffffu << shift)) | (uint)as_ushort(changed) << shift;
+            found = apply(word, OpAtomicCompareExchange, merged, expected, order, scope);
+        } while (found != expected);
+    }
+    return as_half((ushort)(found >> shift));
+}
+
+#define FLOAT_FORMS(Result, name, T, opcode, operand) \
+    FORMS(Result, name, (volatile atomic_##T * p, T value), __clutch_update_##T(p, opcode, operand, order, scope))
+
+#define FLOAT_ARITHMETIC(T)                                      \
+    FLOAT_FORMS(T, atomic_fetch_add, T, OpAtomicFAddEXT, value)  \
+    FLOAT_FORMS(T, atomic_fetch_sub, T, OpAtomicFAddEXT, -value) \
+    FLOAT_FORMS(T, atomic_fetch_min, T, OpAtomicFMinEXT, value)  \
+    FLOAT_FORMS(T, atomic_fetch_max, T, OpAtomicFMaxEXT, value)
+EACH_REAL(FLOAT_ARITHMETIC)
+
+FORMS(half, atomic_load, (volatile atomic_half * p), __clutch_update_half(p, OpAtomicLoad, 0, order, scope))
+FLOAT_FORMS(void, atomic_store, half, OpAtomicStore, value)
+FLOAT_FORMS(half, atomic_exchange, half, OpAtomicExchange, value)

@@ -101,6 +101,9 @@ enum {
     OpGroupNonUniformBitwiseAnd = 359,
     OpGroupNonUniformBitwiseOr = 360,
     OpGroupNonUniformBitwiseXor = 361,
+    OpAtomicFMinEXT = 5614,
+    OpAtomicFMaxEXT = 5615,
+    OpAtomicFAddEXT = 6035,
 };
 
 // SPIR-V's group operations.

@@ -1,7 +1,9 @@
 //! Creating buffers and sub-buffers.
 
 use super::external_memory::{Request, read_properties};
-use super::memory_checks::{check_flags, check_host_ptr, check_is_buffer, check_size, inherit_flags};
+use super::memory_checks::{
+    check_flags, check_gets_contents, check_host_ptr, check_is_buffer, check_size, inherit_flags,
+};
 use super::prelude::*;
 use crate::runtime::memory::Kind;
 
@@ -45,7 +47,9 @@ fn create_buffer_with_properties(
     }
     let mut buffer = match external {
         Some(request) => request.buffer(&context, flags, size)?,
-        None => Mem::buffer(&context, flags, size, host_ptr.memory(size).ok())?,
+        None => {
+            check_gets_contents(flags).and_then(|()| Mem::buffer(&context, flags, size, host_ptr.memory(size).ok()))?
+        }
     };
     buffer.properties = properties.words;
     Ok(Handle::give(Arc::new(buffer)))

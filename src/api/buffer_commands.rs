@@ -3,7 +3,7 @@
 use clutch_vulkan::{Extent, Layout};
 
 use super::enqueue::mem_of;
-use super::memory_checks::{check_host_access, check_is_buffer, check_map_flags};
+use super::memory_checks::{check_host_access, check_is_buffer, check_map_flags, check_mutable};
 use super::prelude::*;
 use crate::runtime::storage::HostRegion;
 use crate::runtime::storage::Region;
@@ -183,6 +183,7 @@ pub fn copy(
     size: u64,
 ) -> Result<Command> {
     let (source, target) = (buffer_of(context, source)?, buffer_of(context, target)?);
+    check_mutable(&target)?;
     Ok(match span(&source, source_offset, size)?.zip(span(&target, target_offset, size)?) {
         Some((source, target)) => disjoint_copy(source, target, Extent::linear(size), 1)?,
         None => Command::Marker,
@@ -215,6 +216,7 @@ pub fn copy_rect(
     region: In<[u64; 3]>,
 ) -> Result<Command> {
     let (source, target, extent) = (buffer_of(context, source)?, buffer_of(context, target)?, rect_extent(region)?);
+    check_mutable(&target)?;
     let from = rect_layout(source_origin, source_row_pitch, source_slice_pitch, extent)?;
     let to = rect_layout(target_origin, target_row_pitch, target_slice_pitch, extent)?;
     let pitches_differ = from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch;
@@ -254,6 +256,7 @@ pub fn fill(
     size: u64,
 ) -> Result<Command> {
     let (buffer, pattern) = (buffer_of(context, buffer)?, fill_pattern(&pattern, pattern_size, offset, size)?);
+    check_mutable(&buffer)?;
     Ok(span(&buffer, offset, size)?
         .map_or(Command::Marker, |target| Command::fill(target, Extent::linear(size), pattern)))
 }

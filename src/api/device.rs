@@ -1,10 +1,10 @@
 //! Finding and querying devices.
 
 use clutch_compiler::abi::ImageShape;
-use clutch_vulkan::{Buffer, DeviceKind, host_time};
+use clutch_vulkan::{Buffer, DeviceKind, Maker, host_time};
 
 use super::prelude::*;
-use super::{command_buffer, external_memory, mutable_dispatch, platform, semaphore, usm};
+use super::{command_buffer, external_memory, language, makers, mutable_dispatch, platform, semaphore, usm};
 use crate::runtime::device::{IMAGE_ALIGNMENT_TEXELS, MAX_PARAMETER_BYTES, MAX_PIPE_PACKET_BYTES, PRINTF_BUFFER_BYTES};
 use crate::runtime::platform::Platform;
 
@@ -80,7 +80,17 @@ fn get_host_timer(device: Handle<Device>, host: Out<cl_ulong>) -> Result<()> {
 #[entry_point(clGetDeviceInfo)]
 fn get_device_info(device: Handle<Device>, name: cl_device_info, info: Info) -> Result<Answered> {
     let device = device.get()?;
-    let topics = [identity, execution, memory, images, arithmetic, language, extensions_of_the_api, usm::device_info];
+    let topics = [
+        identity,
+        execution,
+        memory,
+        images,
+        arithmetic,
+        extensions_of_the_api,
+        language::device_info,
+        makers::device_info,
+        usm::device_info,
+    ];
     topics.iter().find_map(|topic| topic(&device, name, info)).unwrap_or_else(|| info.unknown(name))
 }
 
@@ -94,11 +104,11 @@ fn identity(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_NAME => info.text(&vulkan.name),
         CL_DEVICE_VENDOR_ID => info.value::<cl_uint>(vulkan.vendor_id),
         // Programs take the name of a GPU's maker as leave to use that maker's own driver's assembly and options.
-        CL_DEVICE_VENDOR => info.text("Clutch"),
+        CL_DEVICE_VENDOR => info.text(vulkan.maker.map_or("Clutch", Maker::name)),
         CL_DEVICE_PLATFORM => info.value(Handle::of(Platform::get())),
         CL_DEVICE_PROFILE => info.text(platform::PROFILE),
-        CL_DEVICE_VERSION => info.text(platform::VERSION),
-        CL_DEVICE_NUMERIC_VERSION => info.value::<cl_version>(platform::NUMERIC_VERSION),
+        CL_DEVICE_VERSION => info.text(platform::version_text(device.version())),
+        CL_DEVICE_NUMERIC_VERSION => info.value::<cl_version>(platform::version_number(device.version())),
         CL_DRIVER_VERSION => info.text(concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"))),
         // The format is prescribed. This date says that no version was passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => info.text("v0000-01-01-00"),
@@ -282,37 +292,6 @@ fn extensions_of_the_api(device: &Device, name: cl_device_info, info: Info) -> T
         CL_DEVICE_SEMAPHORE_TYPES_KHR => info.list(&semaphore::TYPES),
         CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
             info.list(&semaphore::handle_types([device].into_iter()))
-        }
-        _ => return None,
-    })
-}
-
-fn language(device: &Device, name: cl_device_info, info: Info) -> Topical {
-    let il_versions = clutch_compiler::il_versions().iter();
-    Some(match name {
-        CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => info.flag(true),
-        // OpenCL C 3.0 is not a superset of 2.0, so this older query names 1.2.
-        CL_DEVICE_OPENCL_C_VERSION => info.text("OpenCL C 1.2 Clutch"),
-        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info.value::<cl_version>(make_version(1, 2, 0)),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => info.versioned(
-            [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0))),
-        ),
-        CL_DEVICE_OPENCL_C_FEATURES => {
-            info.versioned(device.features.iter().map(|&name| (name, platform::NUMERIC_VERSION)))
-        }
-        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info.flag(device.has_feature("generic_address_space")),
-        CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
-            info.flag(device.has_feature("work_group_collective_functions"))
-        }
-        CL_DEVICE_IL_VERSION => {
-            info.text(il_versions.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).collect::<Vec<_>>().join(" "))
-        }
-        CL_DEVICE_ILS_WITH_VERSION => {
-            info.versioned(il_versions.map(|&(major, minor)| ("SPIR-V", make_version(major, minor, 0))))
-        }
-        // The version that `-cl-std=CLC++` selects.
-        CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT if device.has_extension("cl_ext_cxx_for_opencl") => {
-            info.value::<cl_version>(make_version(1, 0, 0))
         }
         _ => return None,
     })

@@ -28,7 +28,11 @@ fn create_from_egl_image(
 ) -> Result<Handle<Mem>> {
     let context = context.get()?;
     check_flags(flags)?;
-    ensure!(flags & !(KERNEL_ACCESS | HOST_ACCESS) == 0, CL_INVALID_VALUE, "{flags:#x} has more than access flags");
+    ensure!(
+        flags & !(KERNEL_ACCESS | HOST_ACCESS | CL_MEM_IMMUTABLE_EXT) == 0,
+        CL_INVALID_VALUE,
+        "{flags:#x} has more than access flags"
+    );
     ensure!(properties.to_vec().len() <= 1, CL_INVALID_VALUE, "there are no properties for EGL images");
     let shared = context
         .gl

@@ -7,7 +7,7 @@ use clutch_vulkan::{Format, Layout};
 use super::buffer_commands::on_host;
 use super::external_memory::{Request, read_properties};
 use super::image_pitches::{has_slices, pitches};
-use super::memory_checks::{check_flags, check_host_ptr, fits, inherit_flags, kernel_access};
+use super::memory_checks::{check_flags, check_gets_contents, check_host_ptr, fits, inherit_flags, kernel_access};
 use super::prelude::*;
 use crate::runtime::error::Error;
 use crate::runtime::memory::Kind;
@@ -153,6 +153,8 @@ fn create(
             CL_INVALID_IMAGE_DESCRIPTOR,
             "the parent is of another context"
         );
+        let keeps_immutable = parent.flags & !flags & CL_MEM_IMMUTABLE_EXT == 0;
+        ensure!(keeps_immutable, CL_INVALID_VALUE, "an image of an immutable object must be immutable too");
         let inherited = inherit_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE, &parent)?;
         check_host_ptr(flags, host_ptr)?;
         let (mut image, slot) = describe(&context, inherited, format, &desc)?;
@@ -168,6 +170,7 @@ fn create(
     if let Some(request) = external {
         return request.image(&context, flags, image, Some(layout?).filter(|_| pitched));
     }
+    check_gets_contents(flags)?;
     if host_ptr.is_null() {
         ensure!(!pitched, CL_INVALID_IMAGE_DESCRIPTOR, "there is a pitch but no host_ptr");
         return image.create(&context, slot, flags, None);

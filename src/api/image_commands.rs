@@ -8,7 +8,7 @@ use super::buffer_commands::{buffer_of, disjoint_copy, on_host, within};
 use super::enqueue::mem_of;
 use super::image::as_image;
 use super::image_pitches::has_slices;
-use super::memory_checks::{check_host_access, check_map_flags};
+use super::memory_checks::{check_host_access, check_map_flags, check_mutable};
 use super::prelude::*;
 use crate::runtime::memory::pixel;
 use crate::runtime::storage::HostRegion;
@@ -118,6 +118,7 @@ pub fn copy(
     );
     let (source, target) =
         (Texels::new(context, source, source_origin, region)?, Texels::new(context, target, target_origin, region)?);
+    check_mutable(&target.mem)?;
     Ok(if source.extent == target.extent {
         disjoint_copy(source.region, target.region, source.extent, format.texel_bytes.into())?
     } else {
@@ -149,6 +150,7 @@ pub fn copy_to_buffer(
     region: In<[u64; 3]>,
 ) -> Result<Command> {
     let (buffer, source) = (buffer_of(context, buffer)?, Texels::new(context, image, origin, region)?);
+    check_mutable(&buffer)?;
     let target = source.in_buffer(&buffer, offset)?;
     Ok(Command::copy(source.region, target, source.extent))
 }
@@ -176,6 +178,7 @@ pub fn copy_from_buffer(
     region: In<[u64; 3]>,
 ) -> Result<Command> {
     let (buffer, target) = (buffer_of(context, buffer)?, Texels::new(context, image, origin, region)?);
+    check_mutable(&target.mem)?;
     let source = target.in_buffer(&buffer, offset)?;
     Ok(Command::copy(source, target.region, target.extent))
 }
@@ -203,6 +206,7 @@ pub fn fill(
     region: In<[u64; 3]>,
 ) -> Result<Command> {
     let target = Texels::new(context, image, origin, region)?;
+    check_mutable(&target.mem)?;
     let format = as_image(&target.mem)?.format;
     let color = match format.order {
         order::DEPTH => [color.cast::<u32>().require("fill_color")?; 4],

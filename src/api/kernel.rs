@@ -68,8 +68,8 @@ fn check_mem_arg(kind: ArgKind, mem: &Mem) -> Result<()> {
             ensure!(same_type, CL_INVALID_MEM_OBJECT, "the image is not of the argument's type");
             let forbidden = match access {
                 Access::Read => CL_MEM_WRITE_ONLY,
-                Access::Write => CL_MEM_READ_ONLY,
-                Access::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY,
+                Access::Write => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT,
+                Access::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT | CL_MEM_WRITE_ONLY,
             };
             ensure!(
                 mem.flags & forbidden == 0,
@@ -92,7 +92,7 @@ pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> R
     let name = &kernel.info().name;
     let expected = match kind {
         ArgKind::Value { bytes } => bytes as usize,
-        ArgKind::Local => size.max(1),
+        ArgKind::Local => size,
         _ => size_of::<cl_mem>(),
     };
     ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} of {name} takes {expected} bytes, not {size}");

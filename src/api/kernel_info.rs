@@ -1,6 +1,6 @@
 //! Querying kernels, their arguments, their work-groups and their sub-groups.
 
-use clutch_compiler::abi::{Access, ArgKind};
+use clutch_compiler::abi::{self, Access, ArgKind};
 
 use super::handle::reference_count;
 use super::kernel::declared_arg;
@@ -8,6 +8,7 @@ use super::prelude::*;
 use super::program::slot_of;
 use crate::runtime::device_program::Entry;
 use crate::runtime::kernel::Kernel;
+use crate::runtime::program::Origin;
 
 /// The kernel on the device that a query names. Null means the only one.
 fn on_device(kernel: &Kernel, device: Handle<Device>) -> Result<(&Device, &Entry)> {
@@ -37,6 +38,7 @@ fn get_kernel_info(kernel: Handle<Kernel>, name: cl_kernel_info, info: Info) -> 
         CL_KERNEL_REFERENCE_COUNT => info.value(reference_count(&kernel)),
         CL_KERNEL_CONTEXT => info.value(Handle::of(&kernel.program.context)),
         CL_KERNEL_PROGRAM => info.value(Handle::of(&kernel.program)),
+        CL_KERNEL_ATTRIBUTES if matches!(kernel.program.origin, Origin::Il { .. }) => info.text(""),
         CL_KERNEL_ATTRIBUTES => info.text(&kernel.info().attributes),
         _ => info.unknown(name),
     }
@@ -106,6 +108,8 @@ fn get_kernel_work_group_info(
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info.value(device.capabilities().sub_group_size as usize),
         CL_KERNEL_LOCAL_MEM_SIZE => info.value::<cl_ulong>(entry.local_bytes(kernel.settings.lock().local_sizes())),
         CL_KERNEL_PRIVATE_MEM_SIZE => info.value::<cl_ulong>(entry.info().private_bytes),
+        // Vulkan does not tell what its compiler spills, and Clutch sets nothing aside for that.
+        CL_KERNEL_SPILL_MEM_SIZE_INTEL => info.value::<cl_ulong>(0),
         _ => info.unknown(name),
     }
 }
@@ -129,12 +133,14 @@ fn get_kernel_sub_group_info(
             count.filter(|_| input_size.is_multiple_of(size_of::<usize>())).and_then(|count| input.slice(count));
         values.ok_or_else(|| error!(CL_INVALID_VALUE, "the input is not 1 to {most} sizes"))
     };
+    let stated = |attribute| info.value(entry.info().attribute(attribute).unwrap_or(0) as usize);
     let items = |local: &[usize]| local.iter().fold(1, |items: usize, &side| items.saturating_mul(side));
     match name {
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => input(3).and_then(|_| info.value(size)),
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => info.value(items(input(3)?).div_ceil(size)),
         CL_KERNEL_MAX_NUM_SUB_GROUPS => info.value(max_items(device, entry).div_ceil(size)),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info.value::<usize>(0),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => stated(abi::Kernel::SUB_GROUP_COUNT),
+        CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => stated(abi::Kernel::SUB_GROUP_SIZE),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             let (count, dimensions) = (input(1)?[0], info.room_for::<usize>().unwrap_or(3).clamp(1, 3));
             let required = entry.info().required_work_group_size.map(|local| local.map(|side| side as usize));

@@ -1,5 +1,7 @@
 //! Enqueueing kernels.
 
+use clutch_compiler::abi;
+
 use super::buffer_commands::buffer_of;
 use super::prelude::*;
 use crate::runtime::command::Launch;
@@ -20,6 +22,11 @@ pub fn kernel_for(queue: &Queue, kernel: Handle<Kernel>) -> Result<Arc<Kernel>> 
 
 fn group_limits(device: &Device) -> GroupLimits {
     GroupLimits { items: device.max_work_group_items(), size: device.max_work_group_size() }
+}
+
+fn required_sub_groups(kernel: &abi::Kernel) -> Option<u32> {
+    // This is on the path of every launch, and few kernels have any attribute.
+    (!kernel.attributes.is_empty()).then(|| kernel.attribute(abi::Kernel::SUB_GROUP_COUNT))?
 }
 
 /// An array with an entry for each of the range's dimensions, filled up to three with `rest`.
@@ -48,7 +55,9 @@ pub fn range(queue: &Queue, kernel: &Kernel, mut range: Range, local: Option<[u6
     }
     let (info, limits) = (kernel.on(queue.slot)?.info(), group_limits(queue.device()));
     let required = info.required_work_group_size.map(|size| size.map(u64::from));
-    range.local = match local.or(required) {
+    let sub_groups = queue.device().sub_group_size().zip(required_sub_groups(info));
+    let whole_sub_groups = sub_groups.map(|(size, count)| [u64::from(size) * u64::from(count), 1, 1]);
+    range.local = match local.or(required).or(whole_sub_groups) {
         None => range::choose_local_size(info, range.global, limits),
         Some(local) => {
             let items = local.iter().fold(1, |items: u64, &side| items.saturating_mul(side));
@@ -63,6 +72,10 @@ pub fn range(queue: &Queue, kernel: &Kernel, mut range: Range, local: Option<[u6
             ensure!(within, CL_INVALID_WORK_ITEM_SIZE, "{local:?} is over the device's {:?}", limits.size);
             let within = (1..=limits.items.into()).contains(&items);
             ensure!(within, CL_INVALID_WORK_GROUP_SIZE, "{local:?} is not 1 to {} work-items", limits.items);
+            if let Some((size, count)) = sub_groups {
+                let matches = items.div_ceil(size.into()) == u64::from(count);
+                ensure!(matches, CL_INVALID_WORK_GROUP_SIZE, "{} requires {count} sub-groups of {size}", info.name);
+            }
             let divides = (0..3).all(|axis| range.global[axis].is_multiple_of(local[axis]));
             ensure!(
                 divides || !info.uniform_work_groups,

@@ -11,7 +11,7 @@ pub const HOST_MEMORY: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PT
 
 pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
     ensure!(
-        flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY) == 0,
+        flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_MEMORY | CL_MEM_IMMUTABLE_EXT) == 0,
         CL_INVALID_VALUE,
         "{flags:#x} has unknown memory flags"
     );
@@ -20,6 +20,8 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
         HOST_ACCESS,
         CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
         CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+        CL_MEM_IMMUTABLE_EXT | CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY,
+        CL_MEM_IMMUTABLE_EXT | CL_MEM_HOST_WRITE_ONLY,
     ];
     let consistent = exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
     ensure!(consistent, CL_INVALID_VALUE, "{flags:#x} has memory flags that exclude each other");
@@ -37,9 +39,23 @@ pub fn check_host_ptr(flags: cl_mem_flags, host_ptr: HostPtr) -> Result<()> {
     Ok(())
 }
 
+/// Checks that an object with memory of its own gets contents, if nothing can give it any later.
+pub fn check_gets_contents(flags: cl_mem_flags) -> Result<()> {
+    let valid = flags & CL_MEM_IMMUTABLE_EXT == 0 || flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    ensure!(valid, CL_INVALID_VALUE, "an immutable object must use or copy host_ptr");
+    Ok(())
+}
+
+/// Checks that a command may write to `mem`.
+pub fn check_mutable(mem: &Mem) -> Result<()> {
+    ensure!(mem.flags & CL_MEM_IMMUTABLE_EXT == 0, CL_INVALID_OPERATION, "the memory object is immutable");
+    Ok(())
+}
+
 /// The flags of an object that is made from `parent`. It may narrow the parent's access, and inherits the rest.
 pub fn inherit_flags(flags: cl_mem_flags, parent: &Mem) -> Result<cl_mem_flags> {
-    check_flags(flags)?;
+    let immutable = (flags | parent.flags) & CL_MEM_IMMUTABLE_EXT;
+    check_flags(flags | immutable)?;
     ensure!(flags & HOST_MEMORY == 0, CL_INVALID_VALUE, "the host memory flags come from the parent");
     let (kernel, parent_kernel) = (flags & KERNEL_ACCESS, parent.flags & KERNEL_ACCESS);
     let (host, parent_host) = (flags & HOST_ACCESS, parent.flags & HOST_ACCESS);
@@ -47,14 +63,15 @@ pub fn inherit_flags(flags: cl_mem_flags, parent: &Mem) -> Result<cl_mem_flags> 
         && (host == 0 || host == parent_host || parent_host == 0 || host == CL_MEM_HOST_NO_ACCESS);
     ensure!(narrows, CL_INVALID_VALUE, "the flags {flags:#x} allow more than the parent's {:#x}", parent.flags);
     let or_inherited = |own: cl_mem_flags, inherited: cl_mem_flags| if own == 0 { inherited } else { own };
-    Ok(or_inherited(kernel, parent_kernel) | or_inherited(host, parent_host) | parent.flags & HOST_MEMORY)
+    let access = or_inherited(kernel | immutable, parent_kernel) | parent_kernel & CL_MEM_READ_ONLY;
+    Ok(access | or_inherited(host, parent_host) | parent.flags & HOST_MEMORY)
 }
 
 /// What an image's format must allow, for these flags. Read-write access in one kernel is asked for separately.
 pub fn kernel_access(flags: cl_mem_flags) -> Access {
     match flags {
         _ if flags & CL_MEM_KERNEL_READ_AND_WRITE != 0 => Access::ReadWrite,
-        _ if flags & CL_MEM_READ_ONLY != 0 => Access::Read,
+        _ if flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) != 0 => Access::Read,
         _ => Access::Write,
     }
 }
@@ -69,7 +86,7 @@ pub fn check_host_access(mem: &Mem, access: cl_map_flags) -> Result<()> {
         CL_INVALID_OPERATION,
         "the object's flags forbid the host to write"
     );
-    Ok(())
+    if access & !CL_MAP_READ == 0 { Ok(()) } else { check_mutable(mem) }
 }
 
 pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {

@@ -6,8 +6,16 @@ use crate::runtime::device::Extension;
 use crate::runtime::platform::Platform;
 
 pub const PROFILE: &str = "FULL_PROFILE";
-pub const VERSION: &str = concat!("OpenCL 3.0 Clutch ", env!("CARGO_PKG_VERSION"));
-pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+/// A device may meet only an older one.
+const VERSION: (u32, u32) = (3, 1);
+
+pub fn version_text((major, minor): (u32, u32)) -> String {
+    format!("OpenCL {major}.{minor} Clutch {}", env!("CARGO_PKG_VERSION"))
+}
+
+pub fn version_number((major, minor): (u32, u32)) -> cl_version {
+    make_version(major, minor, 0)
+}
 
 /// The platform that a call means. Null is allowed, and means this one.
 pub fn resolve(platform: Handle<Platform>) -> Result<&'static Arc<Platform>> {
@@ -35,8 +43,8 @@ fn get_platform_info(platform: Handle<Platform>, name: cl_platform_info, info: I
     let devices = || platform.devices().iter().map(Arc::as_ref);
     match name {
         CL_PLATFORM_PROFILE => info.text(PROFILE),
-        CL_PLATFORM_VERSION => info.text(VERSION),
-        CL_PLATFORM_NUMERIC_VERSION => info.value::<cl_version>(NUMERIC_VERSION),
+        CL_PLATFORM_VERSION => info.text(version_text(VERSION)),
+        CL_PLATFORM_NUMERIC_VERSION => info.value::<cl_version>(version_number(VERSION)),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => info.text("Clutch"),
         CL_PLATFORM_EXTENSIONS => info.text(extension_names(&platform.extensions())),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extension_versions(&platform.extensions(), info),

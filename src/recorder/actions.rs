@@ -197,7 +197,8 @@ fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, on: &Execution<'_>) -> i
         }
         // A kernel cannot follow a pointer into no allocation.
         (Arg::Address(_), None) => file::Arg::Null,
-        (&Arg::Local { bytes }, _) => file::Arg::Local { bytes },
+        // Drivers before OpenCL 3.1 refuse a size of 0.
+        (&Arg::Local { bytes }, _) => file::Arg::Local { bytes: bytes.max(1) },
         (&Arg::Sampler(state), _) => describe::sampler(state),
     })
 }

@@ -53,7 +53,9 @@ pub fn image(mem: &Mem, image: &Image) -> file::Image {
         order::DEPTH_STENCIL => (order::DEPTH, channel::FLOAT),
         order => (order, image.format.channel_type),
     };
-    let flags = mem.flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    // A replay has to write the contents of an immutable image.
+    let flags = if mem.flags & CL_MEM_IMMUTABLE_EXT != 0 { CL_MEM_READ_ONLY } else { mem.flags };
+    let flags = flags & (CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
     file::Image {
         flags,
         image_type: object_type(image.shape),

@@ -6,7 +6,9 @@ use clutch_compiler::Target;
 use clutch_compiler::abi::{Access, ImageShape};
 use clutch_settings::UNPROVEN;
 use clutch_vulkan::format::order;
-use clutch_vulkan::{Adapter, Buffer, Capabilities, DeviceKind, Format, Gpu, HandleType, ImageKind, SemaphoreHandle};
+use clutch_vulkan::{
+    Adapter, Buffer, Capabilities, DeviceKind, Format, Gpu, HandleType, ImageKind, Maker, SemaphoreHandle,
+};
 use opencl_sys::*;
 
 use super::error::{Result, ensure};
@@ -46,7 +48,9 @@ const API_EXTENSIONS: &[Extension] = &[
     Extension::new("cl_khr_extended_versioning"),
     Extension::new("cl_khr_image2d_from_buffer"),
     Extension::new("cl_khr_il_program"),
+    Extension::new("cl_khr_spirv_queries"),
     Extension::new("cl_ext_cxx_for_opencl"),
+    Extension::new("cl_ext_immutable_memory_objects"),
     Extension::new("cl_khr_suggested_local_work_size"),
     Extension::new("cl_khr_gl_sharing"),
     Extension::new("cl_khr_gl_depth_images"),
@@ -85,6 +89,11 @@ impl Device {
         let mut extensions = API_EXTENSIONS.to_vec();
         extensions.extend(capabilities.pci_address.map(|_| Extension::new("cl_khr_pci_bus_info")));
         extensions.extend(external_extensions(capabilities));
+        extensions.extend(match capabilities.maker {
+            Some(Maker::Nvidia(Some(_))) => Some(Extension::new("cl_nv_device_attribute_query")),
+            Some(Maker::Amd(Some(_))) => Some(Extension::new("cl_amd_device_attribute_query")),
+            _ => None,
+        });
         extensions.extend(clutch_compiler::extensions(&target).into_iter().map(|name| match name {
             "cl_khr_integer_dot_product" => Extension { name, version: make_version(2, 0, 0) },
             _ => Extension::new(name),
@@ -103,6 +112,11 @@ impl Device {
     pub fn device_type(&self) -> cl_device_type {
         let software = self.capabilities().kind == DeviceKind::Software;
         if software && !clutch_settings::SOFTWARE_AS_GPU.is_on() { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_GPU }
+    }
+
+    /// The major and minor version of OpenCL that the device meets.
+    pub fn version(&self) -> (u32, u32) {
+        clutch_compiler::opencl_version(&self.target)
     }
 
     pub fn has_extension(&self, name: &str) -> bool {

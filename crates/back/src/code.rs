@@ -39,6 +39,7 @@ pub enum Primitive {
     Barrier,
     Fence,
     Atomic,
+    Clock,
     Space,
     Scratch,
     PrintfBuffer,
@@ -131,7 +132,7 @@ pub fn effect(op: Op) -> Effect {
         Op::Call(SubGroupReduce | SubGroupShuffle | SubGroupBallot | ImageRead) => Effect::Reads,
         Op::Call(LoadElement { volatile: false, .. }) => Effect::Reads,
         Op::Load(_) | Op::Store(_) | Op::Copy { .. } | Op::Fill(_) => Effect::Writes,
-        Op::Call(Barrier | Fence | Atomic | ImageWrite | Function(_)) => Effect::Writes,
+        Op::Call(Barrier | Fence | Atomic | Clock | ImageWrite | Function(_)) => Effect::Writes,
         Op::Call(LoadElement { .. } | StoreElement { .. } | AtomicElement { .. }) => Effect::Writes,
         _ => Effect::None,
     }
@@ -180,6 +181,7 @@ impl Primitive {
             "barrier" => Self::Barrier,
             "fence" => Self::Fence,
             "atomic" => Self::Atomic,
+            "clock" => Self::Clock,
             "space" => Self::Space,
             "scratch" => Self::Scratch,
             "printf_buffer" => Self::PrintfBuffer,
@@ -207,7 +209,7 @@ impl Primitive {
         let texel = |ty: Type| ty == INT4 || ty == FLOAT4;
         match (self, params) {
             (Self::Fact, [I32]) => result == I32,
-            (Self::WorkItem, [I32, I32]) | (Self::Handle, [I64]) => result == I64,
+            (Self::WorkItem, [I32, I32]) | (Self::Handle, [I64]) | (Self::Clock, [I32]) => result == I64,
             (Self::Glsl | Self::Spirv, [I32, first, rest @ ..]) => {
                 number(result) && number(*first) && rest.iter().all(|&ty| number(ty))
             }
@@ -216,7 +218,7 @@ impl Primitive {
             }
             (Self::SubGroupBallot, [Type::BOOL]) | (Self::ImageSize, [I64]) => result == INT4,
             (Self::Barrier | Self::Fence, [I32, I32, I32]) => result == Type::VOID,
-            (Self::Atomic, &[to, I32, value @ (I32 | I64), comparator, I32, I32]) => {
+            (Self::Atomic, &[to, I32, value @ (I32 | I64 | Type::F32 | Type::F64), comparator, I32, I32]) => {
                 pointer(to) && comparator == value && result == value
             }
             (Self::Space, &[address]) => pointer(address) && result == I32,

@@ -1,7 +1,7 @@
 //! Works out what the API reports of each kernel, without compiling any.
 
 use clutch_ir::abi::{ArgKind, Kernel};
-use clutch_ir::{Body, Cast, Cfg, FuncId, Op, Space, Value};
+use clutch_ir::{Body, Cast, Cfg, FuncId, Op, Space, Target, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Error;
@@ -68,6 +68,16 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
         local_bytes,
         private_bytes: usage.private_bytes,
     })
+}
+
+/// A device has one size of sub-groups, and a kernel that was written for another would compute nonsense.
+pub fn check_sub_group_size(kernel: &Kernel, target: &Target) -> Result<(), Error> {
+    let offered = target.sub_groups.map(|sub_groups| sub_groups.size);
+    let Some(required) = kernel.attribute(Kernel::SUB_GROUP_SIZE).filter(|&size| Some(size) != offered) else {
+        return Ok(());
+    };
+    let (name, offered) = (&kernel.name, offered.map_or("none".to_owned(), |size| format!("only those of {size}")));
+    Err(Error(format!("the kernel '{name}' requires sub-groups of {required}, and this device has {offered}")))
 }
 
 /// A pointer counts as written as soon as it goes anywhere that this cannot follow.

@@ -52,6 +52,7 @@ impl Program {
     pub fn new(module: Arc<Module>, library: &'static Library, target: &Target) -> Result<Program, Error> {
         let (linked, variables) = Linked::new(module, library, target)?;
         let kernels = describe::describe_kernels(&linked, &variables)?;
+        kernels.iter().try_for_each(|kernel| describe::check_sub_group_size(kernel, target))?;
         Ok(Program { linked, target: target.clone(), variables, kernels, templates: Templates::default() })
     }
 
@@ -97,7 +98,8 @@ impl Program {
     fn lower_observed(&self, kernel: usize, variant: &Variant, observe: Observer<'_>) -> Result<Shader, Error> {
         let symbol = self.linked.kernels().nth(kernel).ok_or_else(|| Error(format!("there is no kernel {kernel}")))?;
         let function = self.linked.function(symbol);
-        let is_one_row = self.target.sub_groups.is_some() && self.linked.grouping(symbol)? == Grouping::SubGroups;
+        let least = if self.target.implicit_sub_groups { Grouping::WorkGroups } else { Grouping::SubGroups };
+        let is_one_row = self.target.sub_groups.is_some() && self.linked.grouping(symbol)? >= least;
         let launch =
             Launch { kernel: function.kernel.as_ref().expect("the symbol is a kernel's"), variant, is_one_row };
         let shader = self.compile(launch, &function.params, &[symbol], observe);

@@ -124,8 +124,11 @@ fn of_primitive(primitive: Primitive, ty: Type, target: &Target, plain: &Estimat
     Estimate {
         is_copied: takes_handle || primitive.is_convergent(),
         handles: takes_handle.then_some(0).into_iter().collect(),
-        is_suspect: (primitive, ty) == (Primitive::Atomic, Type::I64)
-            && !(target.int64_atomics && target.explicit_local_layout),
+        is_suspect: match (primitive, ty) {
+            (Primitive::Atomic, Type::I64) => !(target.int64_atomics && target.explicit_local_layout),
+            (Primitive::Clock, _) => !target.device_clock,
+            _ => false,
+        },
         ..plain.clone()
     }
 }

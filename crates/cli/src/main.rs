@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-/// An OpenCL 3.0 driver on Vulkan that shares memory with OpenGL
+/// An OpenCL 3.1 driver on Vulkan that shares memory with OpenGL
 #[derive(Parser)]
 #[command(name = "clutch", version)]
 enum Command {

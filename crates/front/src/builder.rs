@@ -218,6 +218,13 @@ impl<'u> Builder<'u> {
         self.emit(Op::Call(callee), result, args)
     }
 
+    /// Does the atomic instruction `op` on a float, by way of the library, and returns the old value.
+    pub fn update_float(&mut self, pointer: Value, op: spirv::Op, value: Value, [order, scope]: [Value; 2]) -> Value {
+        let (ty, opcode) = (self.ty(value), self.constant(Type::I32, op as u64));
+        let name = format!("__clutch_update_{}", mangle::type_name(ty, Sign::Signed));
+        self.call(&name, ty, &[pointer, opcode, value, order, scope])
+    }
+
     /// Calls the overload of a built-in function that takes these scalars and vectors.
     pub fn call_overload(&mut self, name: &str, sign: Sign, result: Type, args: &[Value]) -> Value {
         self.call_with_signs(name, &vec![sign; args.len()], result, args)

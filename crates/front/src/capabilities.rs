@@ -1,6 +1,6 @@
 //! What the compiler offers on a device. The runtime advertises these lists, and clang is told the same.
 
-use clutch_ir::{SubGroups, Target};
+use clutch_ir::{FloatAtomics, SubGroups, Target};
 
 /// What a device needs for an extension or a feature.
 #[derive(Clone, Copy)]
@@ -9,7 +9,10 @@ enum Needs {
     Half,
     Double,
     LongAtomics,
+    DoubleAtomics,
     SubGroups,
+    Clock,
+    DeviceClock,
 }
 
 const EXTENSIONS: &[(&str, Needs)] = &[
@@ -32,6 +35,9 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_expect_assume", Needs::Nothing),
     ("cl_khr_spirv_linkonce_odr", Needs::Nothing),
     ("cl_khr_spirv_no_integer_wrap_decoration", Needs::Nothing),
+    ("cl_ext_float_atomics", Needs::Nothing),
+    ("cl_khr_kernel_clock", Needs::Clock),
+    ("cl_intel_required_subgroup_size", Needs::SubGroups),
     // `cl_khr_subgroups` itself demands independent forward progress, which Vulkan does not promise.
     ("cl_khr_subgroup_extended_types", Needs::SubGroups),
     ("cl_khr_subgroup_non_uniform_vote", Needs::SubGroups),
@@ -59,6 +65,23 @@ const FEATURES: &[(&str, Needs)] = &[
     ("__opencl_c_integer_dot_product_input_4x8bit", Needs::Nothing),
     ("__opencl_c_integer_dot_product_input_4x8bit_packed", Needs::Nothing),
     ("__opencl_c_subgroups", Needs::SubGroups),
+    ("__opencl_c_kernel_clock_scope_device", Needs::DeviceClock),
+    ("__opencl_c_kernel_clock_scope_work_group", Needs::DeviceClock),
+    ("__opencl_c_kernel_clock_scope_sub_group", Needs::Clock),
+    ("__opencl_c_ext_fp16_global_atomic_load_store", Needs::Half),
+    ("__opencl_c_ext_fp16_local_atomic_load_store", Needs::Half),
+    ("__opencl_c_ext_fp16_global_atomic_add", Needs::Half),
+    ("__opencl_c_ext_fp16_local_atomic_add", Needs::Half),
+    ("__opencl_c_ext_fp16_global_atomic_min_max", Needs::Half),
+    ("__opencl_c_ext_fp16_local_atomic_min_max", Needs::Half),
+    ("__opencl_c_ext_fp32_global_atomic_add", Needs::Nothing),
+    ("__opencl_c_ext_fp32_local_atomic_add", Needs::Nothing),
+    ("__opencl_c_ext_fp32_global_atomic_min_max", Needs::Nothing),
+    ("__opencl_c_ext_fp32_local_atomic_min_max", Needs::Nothing),
+    ("__opencl_c_ext_fp64_global_atomic_add", Needs::DoubleAtomics),
+    ("__opencl_c_ext_fp64_local_atomic_add", Needs::DoubleAtomics),
+    ("__opencl_c_ext_fp64_global_atomic_min_max", Needs::DoubleAtomics),
+    ("__opencl_c_ext_fp64_local_atomic_min_max", Needs::DoubleAtomics),
 ];
 
 /// The extensions of the language that work on `target`.
@@ -69,6 +92,11 @@ pub fn extensions(target: &Target) -> Vec<&'static str> {
 /// The optional features of OpenCL C 3.0 that work on `target`.
 pub fn features(target: &Target) -> Vec<&'static str> {
     offered(FEATURES, target)
+}
+
+/// The newest version of OpenCL, and of OpenCL C, that `target` meets. Of what 3.1 adds, only sub-groups need anything.
+pub fn opencl_version(target: &Target) -> (u32, u32) {
+    (3, target.sub_groups.is_some().into())
 }
 
 /// The versions of SPIR-V that programs may come in.
@@ -82,7 +110,11 @@ pub fn full_target() -> Target {
         fp16: true,
         fp64: true,
         int64_atomics: true,
+        float_atomics: [FloatAtomics { add: [true; 2], min_max: [false; 2] }; 2],
         sub_groups: Some(SubGroups { size: 32 }),
+        implicit_sub_groups: false,
+        sub_group_clock: true,
+        device_clock: true,
         explicit_local_layout: true,
         memory_model: true,
         read_without_format: true,
@@ -114,7 +146,10 @@ fn offered(list: &[(&'static str, Needs)], target: &Target) -> Vec<&'static str>
         Needs::Half => target.fp16,
         Needs::Double => target.fp64,
         Needs::LongAtomics => target.int64_atomics,
+        Needs::DoubleAtomics => target.fp64 && target.int64_atomics,
         Needs::SubGroups => target.sub_groups.is_some(),
+        Needs::Clock => target.sub_group_clock || target.device_clock,
+        Needs::DeviceClock => target.device_clock,
     };
     list.iter().filter(|(_, needs)| is_met(*needs)).map(|(name, _)| *name).collect()
 }
@@ -125,11 +160,15 @@ pub(crate) struct Dialect {
     pub extensions: Vec<&'static str>,
     pub features: Vec<&'static str>,
     pub fast_fma: bool,
+    /// The value of `__OPENCL_VERSION__`, such as 310.
+    pub version: u32,
 }
 
 impl Dialect {
     pub fn of(target: &Target) -> Dialect {
-        Dialect { extensions: extensions(target), features: features(target), fast_fma: target.fused_fma }
+        let (major, minor) = opencl_version(target);
+        let version = major * 100 + minor * 10;
+        Dialect { extensions: extensions(target), features: features(target), fast_fma: target.fused_fma, version }
     }
 
     /// Everything, and the widest memory scope, which the library treats as the device's.

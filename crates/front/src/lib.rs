@@ -25,9 +25,9 @@ mod stack;
 
 use std::fmt::{self, Display};
 
-pub use self::spirv::Il;
+pub use self::spirv::{Il, IlOffer};
 pub use binary::{Binary, BinaryKind, MAX_VARIABLE_BYTES};
-pub use capabilities::{extensions, features, full_target, il_versions};
+pub use capabilities::{extensions, features, full_target, il_versions, opencl_version};
 pub use clang::{Clang, Header};
 pub use compile::{Step, compile, compile_library, show};
 pub use link::link;

@@ -31,6 +31,19 @@ pub struct Kernel {
     pub private_bytes: u64,
 }
 
+impl Kernel {
+    /// The attribute that fixes the size of sub-groups.
+    pub const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
+    /// Stands for SPIR-V's `SubgroupsPerWorkgroup`, which OpenCL C has no attribute for.
+    pub const SUB_GROUP_COUNT: &str = "reqd_num_sub_groups";
+
+    /// The value of an attribute that is one number.
+    pub fn attribute(&self, name: &str) -> Option<u32> {
+        let value = |word: &str| word.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')?.parse().ok();
+        self.attributes.split(' ').find_map(value)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Arg {
     pub kind: ArgKind,

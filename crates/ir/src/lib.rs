@@ -27,7 +27,7 @@ mod verify;
 pub use archive::Archive;
 pub use body::{BlockData, Body, Edge, Inst, SlotData, Terminator, Unroll, Values};
 pub use cfg::{Cfg, DominatorTree};
-pub use clutch_target::{SubGroups, Target};
+pub use clutch_target::{FloatAtomics, SubGroups, Target};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use ids::{Block, FuncId, GlobalId, Slot, Value};
 pub use module::{Function, Global, Initializer, KernelInfo, Linkage, Math, Module, Relocation};

@@ -38,6 +38,9 @@ constants! {
         KeepsSubnormalFloats: CLUTCH_FACT_KEEPS_SUBNORMAL_FLOATS,
         /// The device has `half`, rounds it to even, and keeps its subnormals, infinities and NaNs.
         IeeeHalves: CLUTCH_FACT_IEEE_HALVES,
+        /// A bit for each float atomic that has an instruction. Its number is the sum of 4 for a double, 2 for a
+        /// minimum or maximum, and 1 for local memory.
+        FloatAtomics: CLUTCH_FACT_FLOAT_ATOMICS,
     }
 
     /// What `__clutch_work_item` is asked. The queries from `WorkDim` on ignore the dimension.

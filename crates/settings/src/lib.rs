@@ -72,6 +72,9 @@ settings! {
     /// `1` presents software devices as GPUs, for programs that ask for `CL_DEVICE_TYPE_GPU`.
     SOFTWARE_AS_GPU;
 
+    /// `native` presents each GPU under its maker's name, for programs that refuse or mistune other vendors.
+    VENDOR;
+
     /// The clang to run, as a path or a name in `PATH`. The default is the newest one found.
     CLANG;
 

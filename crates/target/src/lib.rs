@@ -10,7 +10,15 @@ pub struct Target {
     pub fp64: bool,
     /// 64-bit atomics work in both buffers and work-group memory.
     pub int64_atomics: bool,
+    /// For floats, and for doubles.
+    pub float_atomics: [FloatAtomics; 2],
     pub sub_groups: Option<SubGroups>,
+    /// Kernels count on consecutive work-items forming sub-groups even if they call no sub-group function.
+    pub implicit_sub_groups: bool,
+    /// `shaderSubgroupClock`.
+    pub sub_group_clock: bool,
+    /// `shaderDeviceClock`.
+    pub device_clock: bool,
     /// `VK_KHR_workgroup_memory_explicit_layout`, with scalar layout and 8- and 16-bit access.
     pub explicit_local_layout: bool,
     /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`.
@@ -67,4 +75,11 @@ impl Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SubGroups {
     pub size: u32,
+}
+
+/// The atomic updates of one float type that have an instruction: in global memory, and in local memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FloatAtomics {
+    pub add: [bool; 2],
+    pub min_max: [bool; 2],
 }

@@ -9,6 +9,7 @@ use clutch_target::Target;
 pub use self::chip::Chip;
 use self::driver::{Driver, Radeon};
 pub(crate) use self::features::{Feature, Features};
+pub use self::maker::Maker;
 use crate::families::Families;
 use crate::sub_group::SizeControl;
 use crate::{Error, Result, SemaphoreHandle, format, minimal};
@@ -16,6 +17,7 @@ use crate::{Error, Result, SemaphoreHandle, format, minimal};
 mod chip;
 mod driver;
 mod features;
+mod maker;
 mod render_node;
 mod sizes;
 mod target;
@@ -36,6 +38,9 @@ pub struct Capabilities {
     pub driver: String,
     pub kind: DeviceKind,
     pub vendor_id: u32,
+    pub device_id: u32,
+    /// Set if the device is presented under its maker's name.
+    pub maker: Option<Maker>,
     /// The Vulkan version, as major, minor and patch.
     pub api_version: [u32; 3],
     pub device_uuid: [u8; 16],
@@ -183,8 +188,17 @@ impl Capabilities {
             && has_memory(host_cached)
             && allowed("mapped-memory")
             && !minimal::is_on();
-        let sub_group_control =
-            SizeControl::new(v11.subgroup_size, &sizes, features.size_control.subgroup_size_control == vk::TRUE);
+        let can_set_size = features.size_control.subgroup_size_control == vk::TRUE;
+        let maker = Maker::to_present(instance, physical, &core, has);
+        // AMD's own driver runs kernels on RDNA in waves of 32, where RADV reports 64.
+        if can_set_size && matches!(maker, Some(Maker::Amd(_))) {
+            v11.subgroup_size = sizes.min_subgroup_size;
+        }
+        let mut sub_group_control = SizeControl::new(v11.subgroup_size, &sizes, can_set_size);
+        let maker = maker.filter(|_| sub_group_control.is_reliable(core.limits.max_compute_work_group_invocations));
+        if maker.is_some() {
+            sub_group_control.pin_all(features.size_control.compute_full_subgroups == vk::TRUE);
+        }
         let filters_floats = format::FLOATS.into_iter().all(|format| {
             let features = format_properties(instance, physical, format).optimal_tiling_features;
             features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR)
@@ -195,6 +209,8 @@ impl Capabilities {
             driver: format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str())),
             kind,
             vendor_id: core.vendor_id,
+            device_id: core.device_id,
+            maker,
             api_version: [vk::api_version_major, vk::api_version_minor, vk::api_version_patch]
                 .map(|part| part(core.api_version)),
             device_uuid: v11.device_uuid,

@@ -52,6 +52,16 @@ impl Device {
         if size_control.subgroup_size_control == vk::TRUE {
             info = info.push_next(&mut size_control);
         }
+        let Features { mut float_add, mut float_min_max, mut clock, .. } = *features;
+        if features.extensions.contains(&ash::ext::shader_atomic_float::NAME) {
+            info = info.push_next(&mut float_add);
+        }
+        if features.extensions.contains(&ash::ext::shader_atomic_float2::NAME) {
+            info = info.push_next(&mut float_min_max);
+        }
+        if features.extensions.contains(&ash::khr::shader_clock::NAME) {
+            info = info.push_next(&mut clock);
+        }
         // lavapipe starts its queue's thread here, which may run kernels too.
         let _modes = DefaultModes::enter();
         // SAFETY: everything that is enabled was reported by this physical device.

@@ -47,7 +47,7 @@ mod sub_group;
 pub use adapter::Adapter;
 pub use ash::vk;
 pub use buffer::{Buffer, TexelView};
-pub use capabilities::{Capabilities, Chip, DeviceKind};
+pub use capabilities::{Capabilities, Chip, DeviceKind, Maker};
 pub use clock::host_time;
 pub use device::Device;
 pub use dma_buf::DmaBuf;

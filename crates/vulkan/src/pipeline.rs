@@ -146,6 +146,9 @@ impl Pipeline {
             vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(sub_group_size);
         if sub_group_control.pins(spirv, constants[..3].iter().product()) {
             shader = shader.push_next(&mut pinned);
+            if sub_group_control.demands_full() && constants[0].is_multiple_of(sub_group_size) {
+                shader = shader.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+            }
         }
         // A long launch is cut into dispatches that start at other work-groups than the first.
         let flags = vk::PipelineCreateFlags::DISPATCH_BASE;

@@ -11,6 +11,8 @@ pub(crate) struct SizeControl {
     has_one_size: bool,
     /// The largest work-group for which a pipeline can demand the reported size.
     pinned_items: u32,
+    pins_all: bool,
+    demands_full: bool,
 }
 
 impl SizeControl {
@@ -21,7 +23,23 @@ impl SizeControl {
         Self {
             has_one_size: properties.min_subgroup_size == properties.max_subgroup_size,
             pinned_items: if can_pin { properties.max_compute_workgroup_subgroups.saturating_mul(size) } else { 0 },
+            pins_all: false,
+            demands_full: false,
         }
+    }
+
+    /// Holds every shader to the reported size, for programs that count on it without saying so.
+    pub fn pin_all(&mut self, can_demand_full: bool) {
+        (self.pins_all, self.demands_full) = (true, can_demand_full);
+    }
+
+    pub fn pins_all(self) -> bool {
+        self.pins_all
+    }
+
+    /// Whether a pinned pipeline also demands full sub-groups, if its rows are whole ones.
+    pub fn demands_full(self) -> bool {
+        self.demands_full
     }
 
     /// Whether work-groups of up to this many items get sub-groups of the reported size.
@@ -36,7 +54,8 @@ impl SizeControl {
         const GROUP_NON_UNIFORM: u32 = 61;
         let mut capabilities =
             spirv[HEADER_WORDS..].chunks(2).take_while(|instruction| instruction[0] == OP_CAPABILITY);
-        items <= self.pinned_items && capabilities.any(|instruction| instruction[1] == GROUP_NON_UNIFORM)
+        items <= self.pinned_items
+            && (self.pins_all || capabilities.any(|instruction| instruction[1] == GROUP_NON_UNIFORM))
     }
 }
 

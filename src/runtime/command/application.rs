@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clutch_vulkan::Extent;
-use opencl_sys::{CL_MEM_READ_ONLY, CL_OUT_OF_HOST_MEMORY};
+use opencl_sys::{CL_MEM_IMMUTABLE_EXT, CL_MEM_READ_ONLY, CL_OUT_OF_HOST_MEMORY};
 use parking_lot::Mutex;
 
 use super::{Command, Execution};
@@ -64,7 +64,10 @@ impl Native {
         transfer(|_| true, Command::read)?;
         let mut addresses: Vec<_> = views.iter().map(HostRegion::as_ptr).collect();
         clutch_process::while_blocked(|| self.function.0.lock()(&mut addresses));
-        transfer(|mem| mem.flags & CL_MEM_READ_ONLY == 0, |region, view, extent| Command::write(view, region, extent))
+        transfer(
+            |mem| mem.flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) == 0,
+            |region, view, extent| Command::write(view, region, extent),
+        )
     }
 }
 

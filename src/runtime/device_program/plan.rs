@@ -52,7 +52,8 @@ impl Plan {
         let mut local_sizes = Constants::new();
         for (fact, declared) in facts.iter().zip(&entry.info().args) {
             match (*fact, declared.kind) {
-                (Fact::Local { bytes }, _) => local_sizes.push(bytes as u32),
+                // OpenCL allows a size of 0, but SPIR-V has no empty arrays.
+                (Fact::Local { bytes }, _) => local_sizes.push(bytes.max(1) as u32),
                 (Fact::Sampler(state), _) => variant.samplers.push(state),
                 (Fact::Image { format, samples }, ArgKind::Image { shape, access, .. }) => {
                     ensure!(

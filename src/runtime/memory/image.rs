@@ -76,7 +76,7 @@ impl Image {
 
     /// Storage for this image, with no gaps.
     fn allocate(&self, context: &Context, slot: Slot, flags: cl_mem_flags) -> Result<Arc<Storage>> {
-        let (gpus, read_only) = (&context.gpus, flags & CL_MEM_READ_ONLY != 0);
+        let (gpus, read_only) = (&context.gpus, flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) != 0);
         gpus.with_room(self.bytes(), || match self.desc() {
             Some(desc) => Storage::image(gpus, slot, ImageDesc { read_only, ..desc }),
             None => Storage::buffer(gpus, self.bytes(), false),

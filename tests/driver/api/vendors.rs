@@ -135,3 +135,21 @@ fn every_chip_has_device_allocations() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs scripts/test-vendors"]
+fn a_native_chip_has_its_makers_name_and_width() {
+    use super::makers::{native, number, sum_in_lockstep};
+    const AMD: &str = "Advanced Micro Devices, Inc.";
+    for (chip, vendor, width) in [(POLARIS, AMD, 64), (NAVI_31, AMD, 32), (TIGER_LAKE, "Intel(R) Corporation", 32)] {
+        native(chip.process("")).with_cl(|cl| {
+            let multiple = cl.device.preferred_work_group_size_multiple().unwrap();
+            assert_eq!((cl.device.vendor().unwrap().as_str(), multiple), (vendor, width as usize));
+            assert!(vendor != AMD || number(cl, CL_DEVICE_WAVEFRONT_WIDTH_AMD) == width);
+            // Nothing executes, but the pipelines must be valid.
+            for size in [[128, 1], [8, 16]] {
+                sum_in_lockstep(cl, width, size);
+            }
+        });
+    }
+}

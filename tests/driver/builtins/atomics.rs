@@ -58,3 +58,44 @@ fn c11_atomics_work_through_generic_pointers() {
         assert_eq!(cl.read(&winners), [1]);
     });
 }
+
+#[test]
+fn float_atomics_lose_no_update() {
+    // All the sums are exact in a half. Neighbours are updated at once, which matters for halves.
+    let source = "#ifdef cl_khr_fp16
+    #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    #endif
+    T update(volatile A *cells, int id) {
+        atomic_fetch_sub_explicit(&cells[1], (T)0.5f, memory_order_relaxed);
+        atomic_fetch_min(&cells[2], id == 7 ? (T)NAN : (T)(20 - id));
+        atomic_fetch_max_explicit(&cells[3], (T)(id - 100), memory_order_acq_rel, memory_scope_device);
+        return atomic_fetch_add(&cells[0], (T)1);
+    }
+    kernel void k(global A *cells, global float *out, global int *tickets) {
+        local A shared[4];
+        int id = get_global_id(0);
+        if (id < 4)
+            atomic_store(&shared[id], (T)0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        tickets[(int)update(cells, id)] = 1;
+        tickets[128 + (int)update(shared, id)] = 1;
+        // Only the device knows where this pointer leads.
+        atomic_fetch_add(id % 4 ? (volatile A *)&cells[1] : (volatile A *)&shared[1], (T)2);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (id < 4) {
+            out[id] = atomic_load(&cells[id]);
+            out[4 + id] = atomic_exchange(&shared[id], (T)9);
+        }
+    }";
+    with_cl(|cl| {
+        let has_doubles = cl.has_extension("cl_khr_fp64") && cl.has_extension("cl_khr_int64_base_atomics");
+        let types = [("half", cl.has_extension("cl_khr_fp16")), ("float", true), ("double", has_doubles)];
+        for (ty, _) in types.into_iter().filter(|&(_, is_offered)| is_offered) {
+            let kernel = cl.kernel(source, &format!("-cl-std=CL3.0 -DT={ty} -DA=atomic_{ty}"));
+            let (out, tickets) = (cl.zeros::<f32>(8), cl.zeros::<i32>(256));
+            cl.run_in_groups(&kernel, &[128], &[128], &[&cl.zeros::<f64>(4), &out, &tickets]);
+            assert_eq!(cl.read(&out), [128.0, 128.0, -107.0, 27.0, 128.0, 0.0, -107.0, 27.0], "{ty}");
+            assert_eq!(cl.read(&tickets), [1; 256], "{ty}");
+        }
+    });
+}

@@ -7,6 +7,7 @@ mod il;
 mod linking;
 mod printf;
 mod source;
+mod versions;
 
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;

@@ -97,6 +97,10 @@ impl Builder<'_> {
             Fact::TightFloatFunctions => target.tight_float_functions,
             Fact::Software => target.exact_arithmetic,
             Fact::SubGroupSize => return target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into()),
+            Fact::FloatAtomics => {
+                let bits = target.float_atomics.iter().flat_map(|atomics| [atomics.add, atomics.min_max]).flatten();
+                return bits.rev().fold(0, |mask, bit| mask << 1 | u64::from(bit));
+            }
             Fact::FiltersFloats => target.filters_floats,
             Fact::MisroundsDoubles => target.misrounds_doubles,
             Fact::KeepsSubnormalFloats => target.preserves_denormals[1],

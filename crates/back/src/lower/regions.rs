@@ -87,7 +87,7 @@ impl Regions {
         let accesses: Vec<Access> = insts.filter_map(|&value| Access::of(code, value)).collect();
         let mut regions = Regions::gather(Origins::new(code, &cfg), &accesses);
         let escapes = regions.of_class.contains_key(&ESCAPED_LOCAL);
-        let is_mixed = |region: &Region| region.space == Space::Local && region.common_type().is_none();
+        let is_mixed = |region: &Region| region.space == Space::Local && region.needs_views();
         let aliases = context.target.explicit_local_layout && regions.regions.iter().any(is_mixed);
         if aliases {
             // With an explicit layout, all local variables start at the same address.
@@ -210,6 +210,11 @@ impl Region {
             [only] => Some(only),
             [first, ..] => self.chunks.iter().all(|&ty| shape(ty) == shape(first)).then(|| shape(first)),
         }
+    }
+
+    /// Whether no one array serves well. An atomic on a float cannot work on an array of integers at all.
+    fn needs_views(&self) -> bool {
+        self.common_type().is_none_or(|common| self.atomics.iter().any(|&ty| ty != common))
     }
 
     /// The element of an array that serves every access.

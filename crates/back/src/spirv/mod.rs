@@ -21,6 +21,14 @@ use crate::structure::structure;
 use inputs::Inputs;
 use writer::{Id, Writer, push, string};
 
+/// The extensions that shaders use, each with its capabilities.
+const EXTENSIONS: &[(&str, &[Capability])] = &[
+    ("SPV_KHR_workgroup_memory_explicit_layout", &[Capability::WorkgroupMemoryExplicitLayoutKHR]),
+    ("SPV_KHR_shader_clock", &[Capability::ShaderClockKHR]),
+    ("SPV_EXT_shader_atomic_float_add", &[Capability::AtomicFloat32AddEXT, Capability::AtomicFloat64AddEXT]),
+    ("SPV_EXT_shader_atomic_float_min_max", &[Capability::AtomicFloat32MinMaxEXT, Capability::AtomicFloat64MinMaxEXT]),
+];
+
 struct Emitter<'a> {
     target: &'a Target,
     launch: Launch<'a>,
@@ -113,6 +121,7 @@ impl Emitter<'_> {
             LoadElement { .. } | StoreElement { .. } => Ok(self.access(Op::Call(primitive), ty, args)),
             Glsl | Spirv => self.by_number(primitive, ty, args),
             Atomic | AtomicElement { .. } => self.atomic(primitive, ty, args),
+            Clock => self.clock(args[0]),
             Barrier | Fence => Ok(self.barrier(primitive, args)),
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => self.sub_group(primitive, ty, args),
             ImageOrder | ImageChannelType | ImageSamples | ImageSize => Err(images::not_an_argument()),
@@ -148,8 +157,10 @@ impl Emitter<'_> {
         out.require(Capability::Shader);
         out.require(Capability::PhysicalStorageBufferAddresses);
         let mut words = Vec::new();
-        if out.requires(Capability::WorkgroupMemoryExplicitLayoutKHR) {
-            push(&mut words, spirv::Op::Extension, &[&string("SPV_KHR_workgroup_memory_explicit_layout")]);
+        for (name, capabilities) in EXTENSIONS {
+            if capabilities.iter().any(|&capability| out.requires(capability)) {
+                push(&mut words, spirv::Op::Extension, &[&string(name)]);
+            }
         }
         push(&mut words, spirv::Op::ExtInstImport, &[&[self.glsl], &string("GLSL.std.450")]);
         let model = if self.orders_memory {

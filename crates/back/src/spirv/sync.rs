@@ -1,12 +1,12 @@
-//! Writes barriers, atomics and sub-group operations.
+//! Writes barriers, atomics, clocks and sub-group operations.
 
 use clutch_ir::{Type, Value};
 use rspirv::spirv::{Capability, GroupOperation, MemorySemantics, Op as Spv, Scope};
 
-use super::Emitter;
 use super::flow::insts;
 use super::memory::global_pointer;
 use super::writer::Id;
+use super::{Emitter, lacking};
 use crate::Error;
 use crate::code::{Code, Op, Primitive, memory_order, memory_scope};
 use crate::structure::Step;
@@ -109,7 +109,10 @@ impl Emitter<'_> {
 
     pub(super) fn atomic(&mut self, primitive: Primitive, ty: Type, args: &[Value]) -> Result<Id, Error> {
         const FLAGS: u64 = CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE;
-        let opcode = self.opcode(args[1], Spv::AtomicLoad..=Spv::AtomicXor)?;
+        let opcode = match ty.is_float() {
+            true => self.float_update(primitive, ty, args[1])?,
+            false => self.opcode(args[1], Spv::AtomicLoad..=Spv::AtomicXor)?,
+        };
         if ty == Type::I64 {
             self.out.require(Capability::Int64Atomics);
         }
@@ -140,6 +143,36 @@ impl Emitter<'_> {
             Spv::AtomicIIncrement | Spv::AtomicIDecrement => self.out.value(opcode, ty, &[pointer, scope, both]),
             _ => self.out.value(opcode, ty, &[pointer, scope, both, value]),
         })
+    }
+
+    /// The instruction of an atomic on a float, whose capability the shader now needs.
+    fn float_update(&mut self, primitive: Primitive, ty: Type, opcode: Value) -> Result<Spv, Error> {
+        let (width, place) = (usize::from(ty == Type::F64), usize::from(primitive != Primitive::Atomic));
+        let offered = self.target.float_atomics[width];
+        let (opcode, is_offered, capabilities) = match self.opcode(opcode, Spv::AtomicFMinEXT..=Spv::AtomicFMaxEXT) {
+            Ok(opcode) => {
+                (opcode, offered.min_max, [Capability::AtomicFloat32MinMaxEXT, Capability::AtomicFloat64MinMaxEXT])
+            }
+            Err(_) => (
+                self.opcode(opcode, Spv::AtomicFAddEXT..=Spv::AtomicFAddEXT)?,
+                offered.add,
+                [Capability::AtomicFloat32AddEXT, Capability::AtomicFloat64AddEXT],
+            ),
+        };
+        self.out.require(capabilities[width]);
+        is_offered[place].then_some(opcode).ok_or_else(|| lacking("an atomic instruction for floats"))
+    }
+
+    /// Vulkan has no clock for a work-group, and the device's serves.
+    pub(super) fn clock(&mut self, scope: Value) -> Result<Id, Error> {
+        let scope = match self.code.bits(scope) {
+            Some(memory_scope::SUB_GROUP) if self.target.sub_group_clock => Scope::Subgroup,
+            _ if self.target.device_clock => Scope::Device,
+            _ => return Err(lacking("a clock of that scope")),
+        };
+        self.out.require(Capability::ShaderClockKHR);
+        let scope = self.out.word(scope as u32);
+        Ok(self.out.value(Spv::ReadClockKHR, Type::I64, &[scope]))
     }
 
     pub(super) fn sub_group(&mut self, primitive: Primitive, ty: Type, args: &[Value]) -> Result<Id, Error> {

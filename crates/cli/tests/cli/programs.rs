@@ -14,7 +14,7 @@ fn clinfo_reports_no_error() {
     let value_of = |label| output.stdout.lines().find_map(|line| line.trim().strip_prefix(label)).map(str::trim);
     assert_eq!(value_of("Number of platforms"), Some("1"), "{output}");
     assert_eq!(value_of("Platform Name"), Some("Clutch"));
-    assert!(value_of("Device Version").unwrap().starts_with("OpenCL 3.0"));
+    assert!(value_of("Device Version").unwrap().starts_with("OpenCL 3."));
     // A query that fails is shown as <function:line: what : error N>.
     let errors: Vec<_> =
         output.stdout.lines().filter(|line| line.contains(" : error ") || line.contains("size mismatch")).collect();

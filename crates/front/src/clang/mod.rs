@@ -39,7 +39,7 @@ const ALWAYS: &[&str] = &[
     "-fdeclare-opencl-builtins",
     // With this macro the default header defines extensions whether the device has them or not.
     "-U__SPIR__",
-    "-D__OPENCL_VERSION__=300",
+    "-DCL_VERSION_3_1=310",
     // C99 only warns of these, and programs written for other drivers have them.
     "-Wno-error=int-conversion",
     "-Wno-error=implicit-int",
@@ -62,10 +62,15 @@ const API_EXTENSIONS: &[&str] = &[
 ];
 
 /// Precedes each source. Clang's own `CLK_NULL_RESERVE_ID` is a cast of a constant, and LLVM 22 crashes as it folds
-/// that; it leaves volatile memory alone.
+/// that; it leaves volatile memory alone. Clang declares the clocks only from version 19.
 const PRELUDE: &[u8] = b"#ifdef CLK_NULL_RESERVE_ID
 #undef CLK_NULL_RESERVE_ID
 #define CLK_NULL_RESERVE_ID (__extension__({ volatile ulong __id = ~0UL; *(volatile reserve_id_t *)&__id; }))
+#endif
+#if defined(cl_khr_kernel_clock) && __clang_major__ < 19
+__attribute__((overloadable)) ulong clock_read_device(void), clock_read_work_group(void), clock_read_sub_group(void);
+__attribute__((overloadable)) uint2 clock_read_hilo_device(void), clock_read_hilo_work_group(void),
+    clock_read_hilo_sub_group(void);
 #endif
 #line 1
 ";
@@ -115,6 +120,10 @@ impl<'a> Job<'a> {
         options: &Options,
         dialect: &Dialect,
     ) -> Result<Job<'a>, Failure> {
+        if options.language.version > dialect.version {
+            let name = options.language.name;
+            return Err(Failure::error(format_args!("-cl-std={name} needs sub-groups, which this device lacks")));
+        }
         let mut arguments: Vec<OsString> = ALWAYS.iter().map(OsString::from).collect();
         arguments.extend(language_arguments(options, dialect).map(OsString::from));
         let overlay = (!headers.is_empty()).then(|| Overlay::new(source, headers)).transpose();
@@ -186,9 +195,15 @@ fn language_arguments(options: &Options, dialect: &Dialect) -> impl Iterator<Ite
     let names = || dialect.extensions.iter().chain(features);
     let enabled: String = names().map(|name| format!(",+{name}")).collect();
     let kind = if language.name.contains("++") { "-xclcpp" } else { "-xcl" };
+    // OpenCL C 3.1 is 3.0 with some extensions always on, so a clang that has never heard of it serves.
+    let is_3_1 = language.version == 310;
+    let standard = if is_3_1 { "CL3.0" } else { language.name };
+    let renumbered = ["-U__OPENCL_C_VERSION__", "-D__OPENCL_C_VERSION__=310"].into_iter().filter(move |_| is_3_1);
     // Clang defines only the names that it knows, and which those are depends on its version.
-    [kind.to_owned(), format!("-cl-std={}", language.name), format!("-cl-ext=-all,{CLANG_EXTENSIONS}{enabled}")]
+    [kind.to_owned(), format!("-cl-std={standard}"), format!("-cl-ext=-all,{CLANG_EXTENSIONS}{enabled}")]
         .into_iter()
+        .chain([format!("-D__OPENCL_VERSION__={}", dialect.version)])
+        .chain(renumbered.map(str::to_owned))
         .chain(names().map(|name| format!("-D{name}=1")).collect::<Vec<_>>())
         .chain((language.version >= 200).then(|| format!("-DCL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE={MAX_VARIABLE_BYTES}")))
         .chain(dialect.fast_fma.then(|| "-DFP_FAST_FMAF=1".to_owned()))

@@ -10,7 +10,6 @@ use super::function::Reader;
 use super::handles::Value;
 use super::{Result, unsupported};
 use crate::builder::{Builder, Parts};
-use crate::mangle::Sign;
 
 const MEMORY_SCOPE_DEVICE: u64 = 2;
 /// `CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE`
@@ -44,6 +43,12 @@ impl Place {
         let [op, order, scope] =
             [op as u64, memory_order(self.ordering), MEMORY_SCOPE_DEVICE].map(|bits| out.constant(Type::I32, bits));
         out.call("__clutch_atomic.llvm", self.int, &[self.pointer, op, value, comparator, order, scope])
+    }
+
+    fn update_float(self, out: &mut Builder<'_>, op: Spv, value: ir::Value) -> ir::Value {
+        let [order, scope] =
+            [memory_order(self.ordering), MEMORY_SCOPE_DEVICE].map(|bits| out.constant(Type::I32, bits));
+        out.update_float(self.pointer, op, value, [order, scope])
     }
 
     /// An update that Vulkan has no instruction for. It retries until nothing has come between its read and its write.
@@ -84,12 +89,13 @@ impl<'m> Reader<'_, 'm> {
                 let both = out.int(IntOp::And, old, value);
                 out.int_with(IntOp::Xor, both, u64::MAX)
             }),
-            Update::FAdd => place.retry(out, |out, old| out.float(FloatOp::Add, &[old, value])),
-            Update::FSub => place.retry(out, |out, old| out.float(FloatOp::Sub, &[old, value])),
-            update @ (Update::FMax | Update::FMin) => {
-                let name = if update == Update::FMax { "fmax" } else { "fmin" };
-                place.retry(out, |out, old| out.call_overload(name, Sign::Signed, place.ty, &[old, value]))
+            Update::FAdd => place.update_float(out, Spv::AtomicFAddEXT, value),
+            Update::FSub => {
+                let negated = out.float(FloatOp::Neg, &[value]);
+                place.update_float(out, Spv::AtomicFAddEXT, negated)
             }
+            Update::FMin => place.update_float(out, Spv::AtomicFMinEXT, value),
+            Update::FMax => place.update_float(out, Spv::AtomicFMaxEXT, value),
             Update::Other => return unsupported(format_args!("the instruction '{inst}'")),
         };
         Ok(smallvec![self.out.cast(Cast::Bits, old, place.ty)])

@@ -1,6 +1,7 @@
 //! Reads calls: of functions and of `printf`.
 
 use clutch_ir::{Op, Type};
+use clutch_settings::VENDOR;
 use smallvec::smallvec;
 
 use super::codes::ValueKind;
@@ -17,6 +18,12 @@ impl<'m> Reader<'_, 'm> {
         let callee = inst.operand(count);
         match callee.kind() {
             ValueKind::Function => {}
+            ValueKind::Assembly if VENDOR.has("native") => {
+                return unsupported(format_args!(
+                    "inline assembly (the program may have chosen it because {}=native names the GPU's maker)",
+                    VENDOR.name
+                ));
+            }
             ValueKind::Assembly => return unsupported("inline assembly"),
             _ => return unsupported("a call through a pointer or an alias"),
         }

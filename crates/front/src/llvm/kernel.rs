@@ -1,6 +1,6 @@
 //! Describes a kernel's arguments and attributes, from its signature and the metadata that clang gives it.
 
-use clutch_ir::abi::{Arg, ArgInfo, ArgKind};
+use clutch_ir::abi::{Arg, ArgInfo, ArgKind, Kernel};
 use clutch_ir::{KernelInfo, Space};
 
 use super::handles::{Module, Shape, Type, Value};
@@ -39,6 +39,9 @@ pub fn describe(module: &Module, kernel: Value<'_>, options: &Options) -> Result
     if let Some(&[example, is_signed]) = module.metadata(kernel, "vec_type_hint").as_deref() {
         let sign = if is_signed.integer() == 0 { Sign::Unsigned } else { Sign::Signed };
         attributes.push(format!("vec_type_hint({})", mangle::type_name(types::single(example.ty())?, sign)));
+    }
+    if let Some(&[size]) = module.metadata(kernel, Kernel::SUB_GROUP_SIZE).as_deref() {
+        attributes.push(format!("{}({})", Kernel::SUB_GROUP_SIZE, size.integer()));
     }
     Ok(KernelInfo {
         args,

@@ -25,7 +25,6 @@ pub enum Stage {
 /// A value of `-cl-std`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Language {
-    /// The name that clang knows it by.
     pub name: &'static str,
     /// The version of OpenCL C that it is or builds on, such as 120.
     pub version: u32,
@@ -36,12 +35,13 @@ const fn language(name: &'static str, version: u32) -> Language {
 }
 
 const DEFAULT_LANGUAGE: Language = language("CL1.2", 120);
-const LANGUAGES: [Language; 8] = [
+const LANGUAGES: [Language; 9] = [
     language("CL1.0", 100),
     language("CL1.1", 110),
     DEFAULT_LANGUAGE,
     language("CL2.0", 200),
     language("CL3.0", 300),
+    language("CL3.1", 310),
     language("CLC++", 200),
     language("CLC++1.0", 200),
     language("CLC++2021", 300),

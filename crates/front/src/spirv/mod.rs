@@ -15,6 +15,7 @@ mod image;
 mod integer;
 mod memory;
 mod module;
+mod offer;
 mod synchronization;
 mod types;
 mod words;
@@ -25,6 +26,7 @@ use clutch_ir::Target;
 use spirv::{AddressingModel, Decoration, MemoryModel, Op};
 
 use self::annotations::Annotations;
+pub use self::offer::IlOffer;
 use self::words::{Id, Inst, take};
 use crate::{Binary, BinaryKind, Built, Failure, Options, il_versions, stack};
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use clutch_ir::abi::{Arg, ArgKind};
+use clutch_ir::abi::{Arg, ArgKind, Kernel};
 use clutch_ir::{self as ir, Global, KernelInfo, Linkage, Space, Target, Terminator, Type};
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, LinkageType, Op};
 
@@ -246,10 +246,17 @@ impl EntryPoint {
         if required_work_group_size.is_some_and(|size| size.contains(&0)) {
             return Err("its work-group size is zero".into());
         }
+        let count = match mode(ExecutionMode::SubgroupsPerWorkgroupId) {
+            Some(ids) => Some(evaluate::number(declared, unit, take::<1>(ids)?[0])? as u32),
+            None => mode(ExecutionMode::SubgroupsPerWorkgroup).and_then(<[_]>::first).copied(),
+        };
+        let size = mode(ExecutionMode::SubgroupSize).and_then(<[_]>::first).copied();
+        let attributes = [(Kernel::SUB_GROUP_SIZE, size), (Kernel::SUB_GROUP_COUNT, count)];
+        let attributes: Vec<_> = attributes.iter().filter_map(|&(name, n)| Some(format!("{name}({})", n?))).collect();
         let args = callee.params.iter().map(|ty| Ok(Arg { kind: argument_kind(&declared.types, ty)?, info: None }));
         let kernel = KernelInfo {
             args: args.collect::<Result<_>>()?,
-            attributes: String::new(),
+            attributes: attributes.join(" "),
             required_work_group_size,
             uniform_work_groups: options.uniform_work_groups,
         };

@@ -1,4 +1,4 @@
-//! Atomics, barriers and fences. The back end's primitives for these take OpenCL C's scopes, orders and flags.
+//! Atomics, barriers, fences and clocks. The back end's primitives for these take OpenCL C's scopes, orders and flags.
 
 use clutch_ir::{Cast, IntTest, Type, Value};
 use spirv::{MemorySemantics, Op, Scope};
@@ -37,6 +37,14 @@ impl Reader<'_> {
             }
             op if op == Op::AtomicExchange || (Op::AtomicIAdd as u32..=Op::AtomicXor as u32).contains(&(op as u32)) => {
                 (op, [self.first::<1>(after_place)?[0]; 2])
+            }
+            Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT if ty.is_float() => {
+                (expr.op, [self.first::<1>(after_place)?[0]; 2])
+            }
+            Op::ReadClockKHR => {
+                let scope = self.scope(take::<1>(expr.args)?[0])?;
+                let ticks = self.out.call("__clutch_clock.spirv", Type::I64, &[scope]);
+                return Ok(Some(self.out.cast(Cast::Bits, ticks, ty)));
             }
             _ => return Ok(None),
         };
@@ -77,6 +85,12 @@ impl Reader<'_> {
         value: Value,
         comparator: Value,
     ) -> Result<Value> {
+        let is_arithmetic = matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT);
+        let is_move = matches!(op, Op::AtomicLoad | Op::AtomicStore | Op::AtomicExchange);
+        if is_arithmetic || (is_move && self.out.ty(value) == Type::F16) {
+            let (pointer, ordering) = (self.single(pointer)?, [self.semantics(semantics)?[0], self.scope(scope)?]);
+            return Ok(self.out.update_float(pointer, op, value, ordering));
+        }
         let ty =
             Type::int(self.out.ty(value).bits()).filter(|ty| ty.bits() >= 32).ok_or("atomics have 32 or 64 bits")?;
         let [value, comparator] = [value, comparator].map(|operand| self.out.cast(Cast::Bits, operand, ty));

@@ -14,6 +14,9 @@ pub(crate) struct Features {
     pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
     pub local_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
     pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
+    pub float_add: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    pub float_min_max: vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>,
+    pub clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
     pub extensions: Vec<&'static CStr>,
     /// The features again, one by one. Those of one structure lie together.
     pub listed: Vec<Feature>,
@@ -35,7 +38,10 @@ impl Feature {
 }
 
 /// Extensions that are enabled where the device has them.
-const OPTIONAL_EXTENSIONS: [&CStr; 6] = [
+const OPTIONAL_EXTENSIONS: [&CStr; 9] = [
+    ext::shader_atomic_float::NAME,
+    ext::shader_atomic_float2::NAME,
+    khr::shader_clock::NAME,
     ext::external_memory_host::NAME,
     khr::external_memory_fd::NAME,
     khr::external_semaphore_fd::NAME,
@@ -85,7 +91,19 @@ impl Features {
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
         let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
         let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
+        let mut float_add = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        let mut float_min_max = vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT::default();
+        let mut clock = vk::PhysicalDeviceShaderClockFeaturesKHR::default();
         let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
+        if has(ext::shader_atomic_float::NAME) {
+            all = all.push_next(&mut float_add);
+        }
+        if has(ext::shader_atomic_float2::NAME) {
+            all = all.push_next(&mut float_min_max);
+        }
+        if has(khr::shader_clock::NAME) {
+            all = all.push_next(&mut clock);
+        }
         if has(khr::workgroup_memory_explicit_layout::NAME) {
             all = all.push_next(&mut layout);
         }
@@ -117,7 +135,17 @@ impl Features {
                 optional: workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
                     workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access),
             size_control: pick!(listed, PhysicalDeviceSubgroupSizeControlFeatures from size_control;
-                required: ; optional: subgroup_size_control),
+                required: ; optional: subgroup_size_control, compute_full_subgroups),
+            float_add: pick!(listed, PhysicalDeviceShaderAtomicFloatFeaturesEXT from float_add;
+                required: ;
+                optional: shader_buffer_float32_atomic_add, shader_shared_float32_atomic_add,
+                    shader_buffer_float64_atomic_add, shader_shared_float64_atomic_add),
+            float_min_max: pick!(listed, PhysicalDeviceShaderAtomicFloat2FeaturesEXT from float_min_max;
+                required: ;
+                optional: shader_buffer_float32_atomic_min_max, shader_shared_float32_atomic_min_max,
+                    shader_buffer_float64_atomic_min_max, shader_shared_float64_atomic_min_max),
+            clock: pick!(listed, PhysicalDeviceShaderClockFeaturesKHR from clock;
+                required: ; optional: shader_subgroup_clock, shader_device_clock),
             extensions: OPTIONAL_EXTENSIONS
                 .into_iter()
                 .filter(|name| has(name))

@@ -1,7 +1,7 @@
 //! What a device's shaders can do, and the faults of its driver's compiler.
 
 use ash::vk;
-use clutch_target::{SubGroups, Target};
+use clutch_target::{FloatAtomics, SubGroups, Target};
 
 use super::driver::{Driver, Radeon};
 use super::{Features, allowed};
@@ -30,18 +30,24 @@ pub(super) fn describe(
         Driver::Lavapipe(_) | Driver::Other => [is_lavapipe_from([26, 2]) && cpu_has_fma(); 2],
     };
     let layout = &features.local_layout;
+    let explicit_local_layout = allowed("local-layout")
+        && on(layout.workgroup_memory_explicit_layout)
+        && on(layout.workgroup_memory_explicit_layout_scalar_block_layout)
+        && on(layout.workgroup_memory_explicit_layout8_bit_access)
+        && on(layout.workgroup_memory_explicit_layout16_bit_access);
     Target {
         fp16: on(features.v12.shader_float16) && allowed("fp16"),
         fp64: on(features.core.shader_float64) && allowed("fp64"),
         int64_atomics: on(features.v12.shader_buffer_int64_atomics) && on(features.v12.shader_shared_int64_atomics),
         sub_groups: has_sub_groups(features, &core.limits, v11, size_control)
             .then_some(SubGroups { size: v11.subgroup_size }),
+        implicit_sub_groups: size_control.pins_all(),
+        float_atomics: float_atomics(features, explicit_local_layout),
+        // In 22.3, a clock that is read after a loop gives 0.
+        sub_group_clock: on(features.clock.shader_subgroup_clock) && !is_lavapipe_before([25, 0]),
+        device_clock: on(features.clock.shader_device_clock) && !is_lavapipe_before([25, 0]),
         memory_model: on(features.v12.vulkan_memory_model_device_scope),
-        explicit_local_layout: allowed("local-layout")
-            && on(layout.workgroup_memory_explicit_layout)
-            && on(layout.workgroup_memory_explicit_layout_scalar_block_layout)
-            && on(layout.workgroup_memory_explicit_layout8_bit_access)
-            && on(layout.workgroup_memory_explicit_layout16_bit_access),
+        explicit_local_layout,
         read_without_format: on(features.core.shader_storage_image_read_without_format),
         filters_floats,
         preserves_special_floats: [
@@ -96,6 +102,27 @@ pub(super) fn describe(
 
 fn on(flag: vk::Bool32) -> bool {
     flag == vk::TRUE
+}
+
+/// Local memory can be seen as floats, whatever else it holds, only with an explicit layout.
+fn float_atomics(Features { float_add, float_min_max, .. }: &Features, explicit_layout: bool) -> [FloatAtomics; 2] {
+    let places = |global, local| [on(global), on(local) && explicit_layout];
+    [
+        FloatAtomics {
+            add: places(float_add.shader_buffer_float32_atomic_add, float_add.shader_shared_float32_atomic_add),
+            min_max: places(
+                float_min_max.shader_buffer_float32_atomic_min_max,
+                float_min_max.shader_shared_float32_atomic_min_max,
+            ),
+        },
+        FloatAtomics {
+            add: places(float_add.shader_buffer_float64_atomic_add, float_add.shader_shared_float64_atomic_add),
+            min_max: places(
+                float_min_max.shader_buffer_float64_atomic_min_max,
+                float_min_max.shader_shared_float64_atomic_min_max,
+            ),
+        },
+    ]
 }
 
 fn cpu_has_fma() -> bool {

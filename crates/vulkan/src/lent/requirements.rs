@@ -158,6 +158,7 @@ unsafe fn find(info: &vk::DeviceCreateInfo<'_>, feature: &Feature) -> Option<*mu
 fn offset_in_vulkan_1_3(feature: &Feature) -> Option<usize> {
     type Vulkan13<'a> = vk::PhysicalDeviceVulkan13Features<'a>;
     match feature.member {
+        "compute_full_subgroups" => Some(offset_of!(Vulkan13<'_>, compute_full_subgroups)),
         "subgroup_size_control" => Some(offset_of!(Vulkan13<'_>, subgroup_size_control)),
         _ => None,
     }
