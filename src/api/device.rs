@@ -249,9 +249,11 @@ fn arithmetic(device: &Device, name: cl_device_info, info: Info) -> Topical {
         CL_DEVICE_DOUBLE_FP_CONFIG => {
             info.value(when(fp64, floats | CL_FP_FMA | CL_FP_DENORM | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF))
         }
-        CL_DEVICE_HALF_FP_CONFIG if fp16 => {
-            info.value(floats | when(device.target.preserves_denormals[0], CL_FP_DENORM))
-        }
+        CL_DEVICE_HALF_FP_CONFIG if fp16 => info.value(
+            floats
+                | when(device.target.preserves_denormals[0], CL_FP_DENORM)
+                | when(device.target.fused_fma, CL_FP_FMA),
+        ),
         // Work-items are the lanes, on software devices too.
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => info.value::<cl_uint>(1),

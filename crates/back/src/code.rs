@@ -62,6 +62,8 @@ pub enum Primitive {
     Specialized(u32),
     /// The address of the kernel's n-th local argument.
     LocalArg(u32),
+    /// The address of the work-group's lock for 64-bit atomics.
+    Lock,
     /// `(index)`, in one of the shader's private or local arrays.
     LoadElement {
         array: u32,
@@ -78,12 +80,15 @@ pub enum Primitive {
     },
 }
 
+pub const CLK_LOCAL_MEM_FENCE: u64 = 1;
+
 /// Clang's values of `memory_order`.
 pub mod memory_order {
     pub const RELAXED: u64 = 0;
     pub const ACQUIRE: u64 = 2;
     pub const RELEASE: u64 = 3;
     pub const ACQ_REL: u64 = 4;
+    pub const SEQ_CST: u64 = 5;
 }
 
 /// Clang's values of `memory_scope`.

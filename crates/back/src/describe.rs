@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Error;
 use crate::code::{Grouping, Primitive, Symbol, Unit};
 use crate::link::{Builtin, Linked};
-use crate::lower::SCRATCH_BYTES_PER_ITEM;
+use crate::lower::{LOCK_BYTES, SCRATCH_BYTES_PER_ITEM};
 use crate::passes::Sources;
 use crate::variables::Variables;
 
@@ -21,7 +21,7 @@ struct Usage {
     private_bytes: u64,
 }
 
-pub fn describe_kernels(linked: &Linked, variables: &Variables) -> Result<Vec<Kernel>, Error> {
+pub fn describe_kernels(linked: &Linked, variables: &Variables, target: &Target) -> Result<Vec<Kernel>, Error> {
     let mut usages = FxHashMap::<Symbol, Usage>::default();
     for symbol in linked.callees_first(&linked.kernels().collect::<Vec<_>>())? {
         let (node, body) = (linked.node(symbol), linked.body(symbol));
@@ -36,10 +36,16 @@ pub fn describe_kernels(linked: &Linked, variables: &Variables) -> Result<Vec<Ke
         let private_bytes = body.slots.values().fold(deepest, |sum, slot| sum.saturating_add(slot.bytes));
         usages.insert(symbol, Usage { writes, private_bytes });
     }
-    linked.kernels().map(|symbol| describe(linked, variables, symbol, &usages[&symbol])).collect()
+    linked.kernels().map(|symbol| describe(linked, variables, target, symbol, &usages[&symbol])).collect()
 }
 
-fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usage) -> Result<Kernel, Error> {
+fn describe(
+    linked: &Linked,
+    variables: &Variables,
+    target: &Target,
+    symbol: Symbol,
+    usage: &Usage,
+) -> Result<Kernel, Error> {
     let function = linked.function(symbol);
     let info = function.kernel.clone().expect("the symbol is a kernel's");
     let mut args = info.args;
@@ -58,6 +64,7 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
     let local = used.filter(|variable| variable.space == Space::Local).map(|variable| variable.bytes).chain(scratch);
     let local_bytes = local.fold(0, u64::saturating_add);
     let has_local_memory = local_bytes > 0 || args.iter().any(|arg| arg.kind == ArgKind::Local);
+    let has_lock = has_local_memory && !target.local_int64_atomics && nodes.iter().any(|node| node.has_int64_atomics);
     Ok(Kernel {
         name: function.name.clone(),
         args,
@@ -65,7 +72,7 @@ fn describe(linked: &Linked, variables: &Variables, symbol: Symbol, usage: &Usag
         required_work_group_size: info.required_work_group_size,
         uniform_work_groups: info.uniform_work_groups,
         observes_work_groups: has_local_memory || nodes.iter().any(|node| node.grouping > Grouping::Unseen),
-        local_bytes,
+        local_bytes: local_bytes.saturating_add(if has_lock { LOCK_BYTES } else { 0 }),
         private_bytes: usage.private_bytes,
     })
 }

@@ -51,7 +51,7 @@ impl Program {
     /// The module must be one that [`Module::verify`] accepts. No kernel is compiled yet.
     pub fn new(module: Arc<Module>, library: &'static Library, target: &Target) -> Result<Program, Error> {
         let (linked, variables) = Linked::new(module, library, target)?;
-        let kernels = describe::describe_kernels(&linked, &variables)?;
+        let kernels = describe::describe_kernels(&linked, &variables, target)?;
         kernels.iter().try_for_each(|kernel| describe::check_sub_group_size(kernel, target))?;
         Ok(Program { linked, target: target.clone(), variables, kernels, templates: Templates::default() })
     }

@@ -33,7 +33,7 @@ fn build(source: &str, is_gpu: bool) -> (Executable, Variant) {
 
 fn is_valid(shader: &Shader) -> bool {
     let mut validator = Command::new("spirv-val")
-        .args(["--target-env", "vulkan1.2", "--scalar-block-layout", "-"])
+        .args(["--target-env", "vulkan1.2", "-"])
         .stdin(Stdio::piped())
         .spawn()
         .expect("spirv-tools should be installed");

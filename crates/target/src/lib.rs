@@ -2,14 +2,16 @@
 
 /// The capabilities and quirks of the Vulkan device that code is generated for.
 ///
-/// Every target has Vulkan 1.2 (SPIR-V 1.5), buffer device addresses, scalar block layout, 8-, 16- and 64-bit
-/// integers, and 8- and 16-bit access to storage buffers.
+/// Every target has Vulkan 1.2 (SPIR-V 1.5), buffer device addresses, 8-, 16- and 64-bit integers, and 8- and 16-bit
+/// access to storage buffers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub fp16: bool,
     pub fp64: bool,
-    /// 64-bit atomics work in both buffers and work-group memory.
+    /// Kernels have 64-bit atomics.
     pub int64_atomics: bool,
+    /// The device has them in work-group memory too. Otherwise they take a lock there, which needs sub-groups.
+    pub local_int64_atomics: bool,
     /// For floats, and for doubles.
     pub float_atomics: [FloatAtomics; 2],
     pub sub_groups: Option<SubGroups>,
@@ -19,6 +21,8 @@ pub struct Target {
     pub sub_group_clock: bool,
     /// `shaderDeviceClock`.
     pub device_clock: bool,
+    /// `scalarBlockLayout`: a vector in a buffer needs only the alignment of its lanes.
+    pub scalar_layout: bool,
     /// `VK_KHR_workgroup_memory_explicit_layout`, with scalar layout and 8- and 16-bit access.
     pub explicit_local_layout: bool,
     /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`.
@@ -33,10 +37,12 @@ pub struct Target {
     pub preserves_denormals: [bool; 3],
     /// `shaderRoundingModeRTE`, for 16-, 32- and 64-bit floats.
     pub rounds_to_even: [bool; 3],
-    /// The `Fma` instruction rounds once, for 16- and 32-bit floats.
+    /// An instruction does an `fma` with one rounding, for 16- and 32-bit floats.
     pub fused_fma: bool,
-    /// It does so for doubles.
+    /// One does for doubles.
     pub fused_double_fma: bool,
+    /// For each of those two, the instruction is `OpFmaKHR`, since GLSL's `Fma` may round twice.
+    pub fma_khr: [bool; 2],
     /// `Exp2` and `Sqrt` of a 32-bit float are within 2 ULP, which is more than Vulkan promises.
     pub tight_float_functions: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.

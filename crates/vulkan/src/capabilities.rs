@@ -19,6 +19,7 @@ mod driver;
 mod features;
 mod maker;
 mod render_node;
+mod shader_fma;
 mod sizes;
 mod target;
 
@@ -68,12 +69,12 @@ pub struct Capabilities {
     shares_semaphores: [bool; 2],
     /// Host memory can be imported, in whole units of this size.
     pub host_import_unit: Option<u64>,
-    /// Memory can be imported from dma-bufs, and the user has asked for that.
+    /// Memory can be imported from dma-bufs.
     pub imports_dma_bufs: bool,
-    /// lavapipe makes a pipeline's machine code during its first dispatch.
-    pub compiles_at_dispatch: bool,
     /// So can images, whose layouts are then given by DRM modifiers. RADV has none before Vega.
     pub(crate) imports_dma_buf_images: bool,
+    /// lavapipe makes a pipeline's machine code during its first dispatch.
+    pub compiles_at_dispatch: bool,
     /// Before Vega, RADV and radeonsi lay out about half of all 3D images differently. radeonsi takes some of those and
     /// scrambles them, and corrupts its heap when it refuses the others (Mesa 25.0).
     pub gl_mistiles_volumes: bool,
@@ -276,4 +277,5 @@ fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kin
     unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
     let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
     properties.external_semaphore_features.contains(both_ways)
+        && (kind != SemaphoreHandle::SyncFd || allowed("sync-files"))
 }

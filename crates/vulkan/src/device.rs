@@ -32,7 +32,7 @@ pub struct Device {
 impl Device {
     pub(crate) fn new(adapter: &'static Adapter) -> Result<Arc<Self>> {
         let features = &adapter.features;
-        let Features { mut v11, mut v12, mut local_layout, mut size_control, .. } = *features;
+        let Features { mut v11, mut v12, mut local_layout, mut size_control, mut fma, .. } = *features;
         let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
         let priorities = adapter.capabilities().families.priorities();
         let queues: Vec<_> = (priorities.iter())
@@ -61,6 +61,9 @@ impl Device {
         }
         if features.extensions.contains(&ash::khr::shader_clock::NAME) {
             info = info.push_next(&mut clock);
+        }
+        if fma.widths().contains(&true) {
+            info = info.push_next(&mut fma);
         }
         // lavapipe starts its queue's thread here, which may run kernels too.
         let _modes = DefaultModes::enter();

@@ -25,6 +25,9 @@ fn each_chip_reports_its_own_figures() {
             let (units, cache) = (device.max_compute_units().unwrap(), device.global_mem_cache_size().unwrap() >> 10);
             let is_fused = device.single_fp_config().unwrap() & CL_FP_FMA != 0;
             assert_eq!((units, cache, device.host_unified_memory().unwrap(), is_fused), figures, "{chip:?}");
+            let exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+            assert_eq!(device.single_fp_config().unwrap() & exact, exact, "{chip:?}");
+            assert!(device.extensions().unwrap().contains("cl_khr_int64_extended_atomics"), "{chip:?}");
             assert!(matches!(chip, Chip::Intel(_)) || (1100..3000).contains(&device.max_clock_frequency().unwrap()));
         });
     }
@@ -34,14 +37,31 @@ fn each_chip_reports_its_own_figures() {
 #[ignore = "needs scripts/test-vendors"]
 fn fma_is_one_instruction_even_with_constant_factors() {
     // The drivers print their assembly.
-    let cases = [(NAVI_21, "float", "v_fma"), (POLARIS, "double", "v_fma_f64"), (TIGER_LAKE, "float", "mad(")];
+    let cases = [(NAVI_21, "float", "v_fma"), (POLARIS, "double", "v_fma_f64"), (TIGER_LAKE, "float", "mad")];
     for (chip, ty, instruction) in cases {
         let process = chip.process("").env("RADV_DEBUG", "shaders").env("INTEL_DEBUG", "cs");
         let output = process.with_cl(|cl| {
             let source = format!("kernel void k(global {ty} *a) {{ *a = fma(({ty})1.1f, ({ty})1.3f, *a); }}");
             cl.run(&cl.kernel(&source, ""), &[1], &[&cl.zeros::<f64>(1)]).wait().unwrap();
         });
-        assert!(output.stderr.lines().any(|line| line.trim_start().starts_with(instruction)), "{chip:?}: {output}");
+        // Intel's may start with a mark for instructions that ignore the mask.
+        let mut lines = output.stderr.lines().map(|line| line.trim_start_matches("(W)").trim_start());
+        assert!(lines.any(|line| line.starts_with(instruction)), "{chip:?}: {output}");
+    }
+}
+
+/// Debian 12's validation layer is older than `VK_KHR_shader_fma`, and Clutch would go without that.
+#[test]
+#[ignore = "needs scripts/test-vendors"]
+fn an_old_radeon_fuses_floats_if_its_driver_has_the_extension() {
+    for chip in [POLARIS, RENOIR] {
+        let output = chip.process("").env("RADV_DEBUG", "shaders").env("CLUTCH_VALIDATE", "0").with_cl(|cl| {
+            let kernel = cl.kernel("kernel void k(global float *a) { *a = fma(a[1], a[2], a[3]); }", "");
+            cl.run(&kernel, &[1], &[&cl.zeros::<f32>(4)]).wait().unwrap();
+            println!("CL_FP_FMA: {}", cl.device.single_fp_config().unwrap() & CL_FP_FMA != 0);
+        });
+        let is_fused = output.stderr.lines().any(|line| line.trim_start().starts_with("v_fma_f32"));
+        assert!(output.stdout.contains(&format!("CL_FP_FMA: {is_fused}")), "{chip:?}: {output}");
     }
 }
 
@@ -50,6 +70,9 @@ const KERNEL: &str =
     const sampler_t linear = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_LINEAR;
     int i = get_global_id(0);
     atomic_add(shared, i);
+    local long sum;
+    atom_add(&sum, i);
+    a[i] += dot(vload4(i, a + 1), vload4(i, a + 2));
     barrier(CLK_LOCAL_MEM_FENCE);
     float x = fma(sin(a[i]), pow(a[i], 3.0f), (float)work_group_reduce_add(*shared)) / sqrt(a[i]);
 #ifdef cl_khr_fp64
@@ -108,13 +131,6 @@ fn large_buffers_are_bound_sparsely_and_copied_to_pinned_and_ordinary_memory() {
             unsafe { cl.queue.enqueue_unmap_mem_object(pinned.get(), mapped, &[]) }.unwrap().wait().unwrap();
         });
     }
-}
-
-#[test]
-#[ignore = "needs scripts/test-vendors"]
-fn a_chip_with_no_modifiers_offers_to_import_dma_bufs() {
-    let process = POLARIS.process("").env("CLUTCH_UNPROVEN", "dma-buf");
-    process.with_cl(|cl| assert!(cl.has_extension("cl_khr_external_memory_dma_buf")));
 }
 
 #[test]

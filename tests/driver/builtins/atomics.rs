@@ -1,6 +1,6 @@
 //! Atomic functions under contention.
 
-use crate::harness::with_cl;
+use crate::harness::{Local, Process, with_cl};
 
 #[test]
 fn legacy_atomics_count_every_work_item() {
@@ -98,4 +98,38 @@ fn float_atomics_lose_no_update() {
             assert_eq!(cl.read(&tickets), [1; 256], "{ty}");
         }
     });
+}
+
+/// Intel's devices have 64-bit atomics only in buffers.
+#[test]
+fn long_atomics_count_every_item_in_local_memory_with_or_without_the_devices_own() {
+    for disabled in ["", "local-int64-atomics", "local-int64-atomics,local-layout"] {
+        Process::new().env("CLUTCH_DISABLE", disabled).with_cl(|cl| {
+            let source =
+                "kernel void k(global long *out, global long *tickets, local long *given, global atomic_long *far) {
+                local long cells[8];
+                long id = get_local_id(0);
+                if (id < 8)
+                    cells[id] = given[id] = id == 5 ? -1 : 0;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                atom_inc(&tickets[atom_add(&cells[0], 3L << 31) / (3L << 31)]);
+                atom_min(&cells[1], (5 - id) << 32);
+                atom_max((local ulong *)&cells[2], (ulong)(5 - id) << 32);
+                atom_or(&cells[3], 1L << id % 60);
+                if (atom_cmpxchg(&cells[4], 0, 7L << 40) == 0)
+                    atom_sub(&cells[6], 3);
+                atom_and(&cells[5], ~(1L << id % 40));
+                atom_xor(&cells[7], (id + 1) << 30);
+                atomic_fetch_add(id % 4 ? (atomic_long *)given : (atomic_long *)far, 1L << 32);
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (id < 9)
+                    out[get_group_id(0) * 9 + id] = id < 8 ? cells[id] : *given;
+            }";
+            let (out, tickets, far) = (cl.zeros::<i64>(18), cl.zeros::<i64>(100), cl.zeros::<i64>(1));
+            cl.run_in_groups(&cl.kernel(source, "-cl-std=CL3.0"), &[200], &[100], &[&out, &tickets, &Local(64), &far]);
+            let group = [300 << 31, -94 << 32, -1 << 32, (1 << 60) - 1, 7 << 40, -1 << 40, -3, 100 << 30, 75 << 32];
+            assert_eq!(cl.read(&out), group.repeat(2));
+            assert_eq!((cl.read(&tickets), cl.read(&far)), (vec![2; 100], vec![50 << 32]));
+        });
+    }
 }

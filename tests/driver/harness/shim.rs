@@ -14,6 +14,8 @@ pub enum Chip {
     Intel(u16),
 }
 
+/// The first generation of GCN, which has no scalar layout.
+pub const PITCAIRN: Chip = Chip::Amd("pitcairn");
 pub const POLARIS: Chip = Chip::Amd("polaris10");
 pub const RENOIR: Chip = Chip::Amd("renoir");
 pub const NAVI_21: Chip = Chip::Amd("navi21");
@@ -21,7 +23,7 @@ pub const NAVI_31: Chip = Chip::Amd("navi31");
 pub const KABY_LAKE: Chip = Chip::Intel(0x5916);
 pub const TIGER_LAKE: Chip = Chip::Intel(0x9A49);
 pub const METEOR_LAKE: Chip = Chip::Intel(0x7D55);
-pub const CHIPS: [Chip; 7] = [POLARIS, RENOIR, NAVI_21, NAVI_31, KABY_LAKE, TIGER_LAKE, METEOR_LAKE];
+pub const CHIPS: [Chip; 8] = [PITCAIRN, POLARIS, RENOIR, NAVI_21, NAVI_31, KABY_LAKE, TIGER_LAKE, METEOR_LAKE];
 
 impl Chip {
     /// A process whose only GPU is this one. `disabled` is for `CLUTCH_DISABLE`.

@@ -28,6 +28,7 @@ pub struct Node {
     pub callees: BTreeSet<Symbol>,
     pub variables: BTreeSet<(Unit, GlobalId)>,
     pub uses_scratch: bool,
+    pub has_int64_atomics: bool,
     pub grouping: Grouping,
 }
 
@@ -163,7 +164,10 @@ impl Linked {
         }
         let Some(builtin) = self.library.resolve(self.function(callee), caller.math) else { return false };
         match builtin {
-            Builtin::Primitive(primitive) => node.uses_scratch |= primitive == Primitive::Scratch,
+            Builtin::Primitive(primitive) => {
+                node.uses_scratch |= primitive == Primitive::Scratch;
+                node.has_int64_atomics |= primitive == Primitive::Atomic && self.function(callee).result.bits() == 64;
+            }
             Builtin::Whole(function) | Builtin::Lanes { function, .. } => {
                 node.callees.insert((Unit::Library, function));
             }

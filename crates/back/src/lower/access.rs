@@ -49,10 +49,10 @@ impl Access {
         }
     }
 
-    /// The chunks, in order. A vector in global memory needs only its lanes' alignment; one in an array, its own.
-    pub fn chunks(&self, is_global: bool) -> SmallVec<[Type; 4]> {
+    /// The chunks, in order. With a scalar layout a vector needs only its lanes' alignment, and otherwise its own.
+    pub fn chunks(&self, has_scalar_layout: bool) -> SmallVec<[Type; 4]> {
         let unit = self.unit();
-        let widest = if is_global { WIDEST_ACCESS } else { WIDEST_ACCESS.min(self.memory.align) };
+        let widest = if has_scalar_layout { WIDEST_ACCESS } else { WIDEST_ACCESS.min(self.memory.align) };
         let mut left = self.ty.bytes() / unit.bytes();
         let mut chunks = SmallVec::new();
         while left > 0 {

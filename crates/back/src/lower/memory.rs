@@ -137,7 +137,7 @@ impl Lowering<'_> {
         });
         let mut loaded = Values::new();
         let mut done = 0;
-        for chunk in self.access.chunks(destination == Destination::Global) {
+        for chunk in self.access.chunks(destination == Destination::Global && builder.context.target.scalar_layout) {
             let offset = (done as u64) * u64::from(chunk.lane().bytes());
             let address = builder.int_by(IntOp::Add, self.args[0], offset);
             let stored = stored.as_ref().map(|lanes| &lanes[done..][..chunk.lanes.into()]);

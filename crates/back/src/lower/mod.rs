@@ -6,6 +6,7 @@ mod bulk;
 mod division;
 mod fences;
 mod float_zeros;
+mod local_lock;
 mod loop_cap;
 mod memory;
 mod origins;
@@ -13,6 +14,7 @@ mod regions;
 mod wide_loads;
 
 pub use arguments::{MAX_VALUE_BYTES, arguments, sampler_state};
+pub use local_lock::LOCK_BYTES;
 pub use regions::{Array, Dynamic, MAX_PRIVATE_BYTES, SCRATCH_BYTES_PER_ITEM, Size, Storage};
 
 use crate::build::{Context, rebuild};
@@ -32,6 +34,8 @@ pub struct Lowered {
 pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     let looped = bulk::make_loops(context, code);
     let code = looped.as_ref().unwrap_or(code);
+    let locked = (!context.target.local_int64_atomics).then(|| local_lock::replace_atomics(context, code)).flatten();
+    let code = locked.as_ref().unwrap_or(code);
     let ordered = context.target.waits_at_fences.then(|| fences::replace(context, code)).flatten();
     let code = ordered.as_ref().unwrap_or(code);
     let divided = division::add_short_cuts(context, code);

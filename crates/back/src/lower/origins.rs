@@ -15,6 +15,7 @@ pub enum Object {
     Variable(GlobalId),
     LocalArg(u32),
     Scratch,
+    Lock,
 }
 
 impl Object {
@@ -25,6 +26,7 @@ impl Object {
             Op::Global(id) if inst.ty.space() == Some(Space::Local) => Some(Object::Variable(id)),
             Op::Call(Primitive::LocalArg(index)) => Some(Object::LocalArg(index)),
             Op::Call(Primitive::Scratch) => Some(Object::Scratch),
+            Op::Call(Primitive::Lock) => Some(Object::Lock),
             _ => None,
         }
     }

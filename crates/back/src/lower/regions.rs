@@ -167,6 +167,7 @@ impl Regions {
                 }
                 Object::LocalArg(arg) => add_dynamic(Dynamic::Arg(arg)),
                 Object::Scratch => add_dynamic(Dynamic::Scratch),
+                Object::Lock => fixed.push((object, 4, 4)),
             }
         }
         fixed.sort_by_key(|&(.., align)| std::cmp::Reverse(align));

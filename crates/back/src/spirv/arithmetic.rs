@@ -1,7 +1,7 @@
 //! Writes the instructions that only compute.
 
 use clutch_ir::{Cast, FloatOp, FloatTest, IntOp, IntTest, Type, Value};
-use rspirv::spirv::{Decoration, GlslStd450Op, Op as Spv};
+use rspirv::spirv::{Capability, Decoration, GlslStd450Op, Op as Spv};
 
 use super::Emitter;
 use super::writer::Id;
@@ -89,7 +89,10 @@ impl Emitter<'_> {
         if primitive == Primitive::Glsl {
             let instruction = self.literal(args[0])?;
             let is_fma = instruction == GlslStd450Op::Fma as u32;
-            return Ok(if is_fma {
+            return Ok(if is_fma && self.target.fma_khr[usize::from(ty.lane() == Type::F64)] {
+                self.out.require(Capability::FMAKHR);
+                self.exact(Spv::FmaKHR, ty, &ids)
+            } else if is_fma {
                 self.float(FloatOp::MulAdd, false, ty, &ids)
             } else {
                 self.extended(instruction, ty, &ids)

@@ -42,7 +42,9 @@ impl Emitter<'_> {
         };
         let is_store = result == Type::VOID;
         let sharers = sharers.filter(|_| self.orders_memory);
-        let coherence = sharers.filter(|_| volatile).map(|scope| self.out.word(scope as u32));
+        // Making an access available or visible takes a fence. A driver that avoids those has one coherent memory.
+        let coherence =
+            sharers.filter(|_| volatile && !self.target.waits_at_fences).map(|scope| self.out.word(scope as u32));
         let mut mask = MemoryAccess::NONE;
         mask.set(MemoryAccess::VOLATILE, volatile);
         mask.set(MemoryAccess::ALIGNED, align.is_some());

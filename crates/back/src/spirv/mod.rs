@@ -126,9 +126,8 @@ impl Emitter<'_> {
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => self.sub_group(primitive, ty, args),
             ImageOrder | ImageChannelType | ImageSamples | ImageSize => Err(images::not_an_argument()),
             ImageRead | ImageSample | ImageWrite => self.image(primitive, ty, args),
-            Fact | WorkItem | Space | Scratch | PrintfBuffer | ProgramData | Handle | LocalArg(_) | Function(_) => {
-                Err(Error(format!("the primitive {primitive:?} is given a bad argument")))
-            }
+            Fact | WorkItem | Space | Scratch | Lock | PrintfBuffer | ProgramData | Handle | LocalArg(_)
+            | Function(_) => Err(Error(format!("the primitive {primitive:?} is given a bad argument"))),
         }
     }
 
@@ -161,6 +160,9 @@ impl Emitter<'_> {
             if capabilities.iter().any(|&capability| out.requires(capability)) {
                 push(&mut words, spirv::Op::Extension, &[&string(name)]);
             }
+        }
+        if out.requires(Capability::FMAKHR) {
+            push(&mut words, spirv::Op::Extension, &[&string("SPV_KHR_fma")]);
         }
         push(&mut words, spirv::Op::ExtInstImport, &[&[self.glsl], &string("GLSL.std.450")]);
         let model = if self.orders_memory {

@@ -8,10 +8,9 @@ use super::memory::global_pointer;
 use super::writer::Id;
 use super::{Emitter, lacking};
 use crate::Error;
-use crate::code::{Code, Op, Primitive, memory_order, memory_scope};
+use crate::code::{CLK_LOCAL_MEM_FENCE, Code, Op, Primitive, memory_order, memory_scope};
 use crate::structure::Step;
 
-const CLK_LOCAL_MEM_FENCE: u64 = 1;
 const CLK_GLOBAL_MEM_FENCE: u64 = 2;
 const CLK_IMAGE_MEM_FENCE: u64 = 4;
 

@@ -3,9 +3,10 @@
 use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
-use clutch_settings as settings;
 
-use crate::{Error, Result, minimal};
+use super::allowed;
+use super::shader_fma::{self, ShaderFmaFeatures};
+use crate::{Error, Result, instance, minimal};
 
 /// The features and extensions with which the device is opened.
 pub(crate) struct Features {
@@ -17,6 +18,7 @@ pub(crate) struct Features {
     pub float_add: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub float_min_max: vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>,
     pub clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    pub fma: ShaderFmaFeatures,
     pub extensions: Vec<&'static CStr>,
     /// The features again, one by one. Those of one structure lie together.
     pub listed: Vec<Feature>,
@@ -50,6 +52,13 @@ const OPTIONAL_EXTENSIONS: [&CStr; 9] = [
     ext::subgroup_size_control::NAME,
 ];
 
+/// The structures of features: `ash`'s, and those that are newer.
+mod structures {
+    pub use ash::vk::*;
+
+    pub use super::shader_fma::ShaderFmaFeatures;
+}
+
 /// The [`Feature`] that is `$member` of a structure. Vulkan 1.0's can join a chain only within another.
 macro_rules! feature {
     (PhysicalDeviceFeatures, $member:ident) => {
@@ -61,8 +70,8 @@ macro_rules! feature {
     ($type:ident, $member:ident, $($path:tt)+) => {
         Feature {
             member: stringify!($member),
-            structure: (<vk::$type as vk::TaggedStructure>::STRUCTURE_TYPE, size_of::<vk::$type>()),
-            offset: std::mem::offset_of!(vk::$type, $($path)+),
+            structure: (<structures::$type as vk::TaggedStructure>::STRUCTURE_TYPE, size_of::<structures::$type>()),
+            offset: std::mem::offset_of!(structures::$type, $($path)+),
         }
     };
 }
@@ -77,7 +86,7 @@ macro_rules! pick {
         let kept = vk::Bool32::from(!minimal::is_on());
         $($listed.push(feature!($type, $required));)*
         $($listed.extend(($from.$optional & kept == vk::TRUE).then_some(feature!($type, $optional)));)*
-        vk::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
+        structures::$type { $($required: vk::TRUE,)* $($optional: $from.$optional & kept,)* ..Default::default() }
     }};
 }
 
@@ -87,6 +96,9 @@ impl Features {
         physical: vk::PhysicalDevice,
         has: impl Fn(&CStr) -> bool,
     ) -> Result<Self> {
+        let mut fma = ShaderFmaFeatures::default();
+        let has_fma =
+            has(shader_fma::NAME) && !minimal::is_on() && instance::validation_knows(shader_fma::FIRST_KNOWN_IN);
         let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
         let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
@@ -110,10 +122,14 @@ impl Features {
         if has(ext::subgroup_size_control::NAME) {
             all = all.push_next(&mut size_control);
         }
+        if has_fma {
+            all = all.push_next(&mut fma);
+        }
         // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
         unsafe { instance.get_physical_device_features2(physical, &mut all) };
         let mut core = all.features;
-        core.shader_int64 &= vk::Bool32::from(super::allowed("int64"));
+        core.shader_int64 &= vk::Bool32::from(allowed("int64"));
+        v12.shader_shared_int64_atomics &= vk::Bool32::from(allowed("local-int64-atomics"));
 
         let mut listed = Vec::new();
         Ok(Self {
@@ -125,9 +141,9 @@ impl Features {
                 required: storage_buffer16_bit_access;
                 optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
             v12: pick!(listed, PhysicalDeviceVulkan12Features from v12;
-                required: buffer_device_address, host_query_reset, scalar_block_layout, shader_int8,
-                    storage_buffer8_bit_access, timeline_semaphore;
-                optional: shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
+                required: buffer_device_address, host_query_reset, shader_int8, storage_buffer8_bit_access,
+                    timeline_semaphore;
+                optional: scalar_block_layout, shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
                     shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
                     vulkan_memory_model, vulkan_memory_model_device_scope),
             local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR from layout;
@@ -146,21 +162,23 @@ impl Features {
                     shader_buffer_float64_atomic_min_max, shader_shared_float64_atomic_min_max),
             clock: pick!(listed, PhysicalDeviceShaderClockFeaturesKHR from clock;
                 required: ; optional: shader_subgroup_clock, shader_device_clock),
+            fma: pick!(listed, ShaderFmaFeatures from fma;
+                required: ; optional: shader_fma_float16, shader_fma_float32, shader_fma_float64),
             extensions: OPTIONAL_EXTENSIONS
                 .into_iter()
                 .filter(|name| has(name))
                 .chain(dma_buf_extensions(&has))
+                .chain(fma.widths().contains(&true).then_some(shader_fma::NAME))
                 .collect(),
             listed,
         })
     }
 }
 
-/// The extensions for importing dma-bufs. No machine that Clutch is tested on has them, so they need a request.
+/// The extensions for importing dma-bufs.
 fn dma_buf_extensions(has: impl Fn(&CStr) -> bool) -> impl Iterator<Item = &'static CStr> {
     const NEEDED: [&CStr; 2] = [ext::external_memory_dma_buf::NAME, ext::queue_family_foreign::NAME];
-    let is_wanted = settings::GL_ROUTE.text() == Some("dma-buf") || settings::UNPROVEN.has("dma-buf");
-    let is_on = is_wanted && has(khr::external_memory_fd::NAME) && NEEDED.into_iter().all(&has);
+    let is_on = has(khr::external_memory_fd::NAME) && NEEDED.into_iter().all(&has);
     // Only images need modifiers.
     NEEDED.into_iter().chain([ext::image_drm_format_modifier::NAME]).filter(move |name| is_on && has(name))
 }

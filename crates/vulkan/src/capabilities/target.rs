@@ -23,12 +23,17 @@ pub(super) fn describe(
     let is_lavapipe_before = |version: [u32; 2]| matches!(*driver, Driver::Lavapipe(mesa) if mesa < version);
     let is_lavapipe_from = |version: [u32; 2]| is_lavapipe && !is_lavapipe_before(version);
     // Vulkan lets `Fma` round twice. lavapipe's does up to 26.1, and RADV's does for floats before RDNA 2.
-    let [fused_fma, fused_double_fma] = match driver {
+    let [fuses_floats, fuses_doubles] = match driver {
         _ if minimal::is_on() => [false; 2],
         Driver::Nvidia | Driver::Anv => [true; 2],
         Driver::Radv { generation, .. } => [*generation >= Radeon::Gfx10_3, true],
         Driver::Lavapipe(_) | Driver::Other => [is_lavapipe_from([26, 2]) && cpu_has_fma(); 2],
     };
+    let fp16 = on(features.v12.shader_float16) && allowed("fp16");
+    let [khr_halves, khr_floats, khr_doubles] = features.fma.widths();
+    let fma_khr = [!fuses_floats && khr_floats && (khr_halves || !fp16), !fuses_doubles && khr_doubles];
+    let sub_groups = has_sub_groups(features, &core.limits, v11, size_control);
+    let local_int64_atomics = on(features.v12.shader_shared_int64_atomics);
     let layout = &features.local_layout;
     let explicit_local_layout = allowed("local-layout")
         && on(layout.workgroup_memory_explicit_layout)
@@ -36,11 +41,12 @@ pub(super) fn describe(
         && on(layout.workgroup_memory_explicit_layout8_bit_access)
         && on(layout.workgroup_memory_explicit_layout16_bit_access);
     Target {
-        fp16: on(features.v12.shader_float16) && allowed("fp16"),
+        fp16,
         fp64: on(features.core.shader_float64) && allowed("fp64"),
-        int64_atomics: on(features.v12.shader_buffer_int64_atomics) && on(features.v12.shader_shared_int64_atomics),
-        sub_groups: has_sub_groups(features, &core.limits, v11, size_control)
-            .then_some(SubGroups { size: v11.subgroup_size }),
+        int64_atomics: on(features.v12.shader_buffer_int64_atomics) && (local_int64_atomics || sub_groups),
+        local_int64_atomics,
+        sub_groups: sub_groups.then_some(SubGroups { size: v11.subgroup_size }),
+        scalar_layout: on(features.v12.scalar_block_layout),
         implicit_sub_groups: size_control.pins_all(),
         float_atomics: float_atomics(features, explicit_local_layout),
         // In 22.3, a clock that is read after a loop gives 0.
@@ -72,8 +78,9 @@ pub(super) fn describe(
                 v12.shader_rounding_mode_rte_float64,
             ],
         ),
-        fused_fma,
-        fused_double_fma,
+        fused_fma: fuses_floats || fma_khr[0],
+        fused_double_fma: fuses_doubles || fma_khr[1],
+        fma_khr,
         // The conformance suite has shown it on NVIDIA.
         tight_float_functions: is_nvidia,
         exact_arithmetic: is_software && allowed("cpu-arithmetic"),
