@@ -1,6 +1,6 @@
 //! The dma-buf route: EGL exports the application's texture, and Vulkan imports it.
 //!
-//! It has run to its end on no machine, so it is tried only on request.
+//! It has run on no GPU, so it is tried only on request.
 
 use clutch_settings as settings;
 use clutch_vulkan::{Gpu, Image};

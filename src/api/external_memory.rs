@@ -285,7 +285,16 @@ fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_t
     let objects = objects.optional("mem_objects")?.iter().map(with_home).collect::<Result<_>>()?;
     enqueue.check_wait_list_has_not_failed()?;
     let handover = ExternalHandover::new(enqueue.queue.slot, turn, objects);
-    enqueue.submit(command, Command::External(handover))
+    if !handover.leaves_fences() {
+        return enqueue.submit(command, Command::External(handover));
+    }
+    // The other side may submit its work as soon as the call returns. Blocking is safe unless the application has yet
+    // to act.
+    let event = enqueue.queue.enqueue(command, Command::External(handover), &enqueue.wait_list);
+    if !event.awaits_user_event() {
+        event.wait_until_recorded();
+    }
+    enqueue.conclude_sharing(event)
 }
 
 #[entry_point(clEnqueueAcquireExternalMemObjectsKHR)]

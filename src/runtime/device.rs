@@ -4,7 +4,6 @@ use std::sync::{Arc, OnceLock};
 
 use clutch_compiler::Target;
 use clutch_compiler::abi::{Access, ImageShape};
-use clutch_settings::UNPROVEN;
 use clutch_vulkan::format::order;
 use clutch_vulkan::{
     Adapter, Buffer, Capabilities, DeviceKind, Format, Gpu, HandleType, ImageKind, Maker, SemaphoreHandle,
@@ -135,12 +134,7 @@ impl Device {
 
     fn check_offers(&self, extension: &str) -> Result<()> {
         let name = &self.capabilities().name;
-        ensure!(
-            self.has_extension(extension),
-            CL_INVALID_DEVICE,
-            "{name} lacks {extension}, or {} leaves it off",
-            UNPROVEN.name
-        );
+        ensure!(self.has_extension(extension), CL_INVALID_DEVICE, "{name} lacks {extension}");
         Ok(())
     }
 
@@ -278,13 +272,12 @@ fn semaphore_extension(kind: SemaphoreHandle) -> &'static str {
     }
 }
 
-/// The extensions for the handle types that Vulkan has. Those that no test has run on such a device must be asked for.
+/// The extensions for the handle types that Vulkan has.
 fn external_extensions(capabilities: &Capabilities) -> impl Iterator<Item = Extension> {
     let (opaque, host) = (capabilities.exports_memory, capabilities.host_import_unit.is_some());
-    let dma_buf = capabilities.imports_dma_bufs && UNPROVEN.has("dma-buf");
+    let dma_buf = capabilities.imports_dma_bufs;
     let opaque_semaphores = capabilities.shares_semaphores(SemaphoreHandle::OpaqueFd);
-    let sync_files = capabilities.shares_semaphores(SemaphoreHandle::SyncFd)
-        && (capabilities.kind == DeviceKind::Software || UNPROVEN.has("sync-files"));
+    let sync_files = capabilities.shares_semaphores(SemaphoreHandle::SyncFd);
     let all = [
         (opaque, Extension::of_version("cl_khr_external_memory", [1, 0, 1])),
         (opaque, Extension::new(memory_extension(HandleType::OpaqueFd))),

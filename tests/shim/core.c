@@ -3,9 +3,12 @@
 #include "shim.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/dma-buf.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { MOST_SYNCOBJS = 1 << 18 };
@@ -35,14 +38,15 @@ void advance_to(Moment *moment, const Moment *other) {
 
 int descriptor_for(uint32_t handle, uint64_t bytes) {
     int descriptor = memfd_create("exported", MFD_CLOEXEC);
-    if (write(descriptor, &handle, sizeof handle) < 0 || ftruncate(descriptor, bytes) < 0)
+    // A sync file has no size, so the handle is the file's time.
+    if (ftruncate(descriptor, bytes) < 0 || futimens(descriptor, (struct timespec[]){{handle}, {handle}}) < 0)
         abort();
     return descriptor;
 }
 
 uint32_t handle_behind(int descriptor) {
-    uint32_t handle;
-    return pread(descriptor, &handle, sizeof handle, 0) == sizeof handle ? handle : 0;
+    struct statx status;
+    return statx(descriptor, "", AT_EMPTY_PATH, STATX_MTIME, &status) ? 0 : status.stx_mtime.tv_sec;
 }
 
 int real_ioctl(int fd, unsigned long request, void *argument) {
@@ -93,7 +97,7 @@ static int answer(int fd, unsigned long request, void *argument) {
         // A sync file holds the present signal, and an opaque descriptor the syncobj itself.
         uint32_t exported = exchange->flags ? ++last_syncobj : exchange->handle;
         *syncobj(exported) = *syncobj(exchange->handle);
-        exchange->fd = descriptor_for(exported, sizeof exported);
+        exchange->fd = descriptor_for(exported, 0);
         return 0;
     }
     case _IOC_NR(DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE):
@@ -145,6 +149,12 @@ int ioctl(int fd, unsigned long request, ...) {
     va_start(rest, request);
     void *argument = va_arg(rest, void *);
     va_end(rest);
+    if (request == DMA_BUF_IOCTL_IMPORT_SYNC_FILE) {
+        const struct dma_buf_import_sync_file *fence = argument;
+        bool is_submitted = syncobj(handle_behind(fence->fd))->is_signalled;
+        fprintf(stderr, "shim: a dma-buf gets %s\n", is_submitted ? "the fence of a job" : "an empty fence");
+        return 0;
+    }
     if (_IOC_TYPE(request) != DRM_IOCTL_BASE)
         return real_ioctl(fd, request, argument);
     pthread_mutex_lock(&lock);

@@ -96,9 +96,6 @@ settings! {
     /// `own` makes every copy in Clutch's GL context, and none in the application's.
     GL_CONTEXT;
 
-    /// Kinds of external handle to offer although they are untested: `dma-buf` and `sync-files`.
-    UNPROVEN;
-
     /// The file to which every call, command and result is captured.
     CAPTURE;
 
@@ -115,7 +112,8 @@ settings! {
     TRACE;
 
     /// For tests: capabilities to go without, of `mapped-memory`, `cached-device-memory`, `local-layout`,
-    /// `sub-groups`, `fp16`, `fp64`, `int64`, `timestamps`, `cpu-arithmetic`, `large-allocations` and `import-checks`.
+    /// `sub-groups`, `fp16`, `fp64`, `int64`, `timestamps`, `cpu-arithmetic`, `large-allocations`, `import-checks`,
+    /// `sync-files` and `local-int64-atomics`.
     DISABLE;
 
     /// For tests: how many compute queues and transfer queues to run, such as `5,2`, whatever the device has.
@@ -127,6 +125,9 @@ settings! {
     /// For tests: how many instructions a kernel may grow to by inlining. With `0`, calls share every body that they
     /// can.
     INLINE_BUDGET;
+
+    /// For tests: a folder that gets the binary of each program that is built.
+    KEEP_PROGRAMS;
 
     /// For tests: `out-of-memory:N` fails the Nth device allocation, and `device-lost:N` the Nth submission.
     /// `ignored-imports` has GL use memory of its own in place of what it imports, and `busy-queues` has import

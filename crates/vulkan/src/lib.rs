@@ -27,6 +27,7 @@ mod gpu;
 mod host;
 mod image;
 mod image_desc;
+mod implicit_fences;
 mod import;
 mod instance;
 mod lent;

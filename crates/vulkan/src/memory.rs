@@ -1,7 +1,7 @@
 //! The memory behind buffers and images: sub-allocated, a whole allocation that can be exported, imported, or the
 //! application's.
 
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use clutch_process::Visit;
 use crate::device::Owned;
 use crate::lent::Terms;
 use crate::pool::{Allocation, Request};
-use crate::{Device, Error, HandleType, HostMemory, Result, conv, fault, sparse};
+use crate::{Device, Error, HostMemory, Result, conv, fault, sparse};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
@@ -39,7 +39,7 @@ pub(crate) enum Memory {
     Pooled { allocation: Allocation, request: Request, device: Arc<Device> },
     Sparse { _parts: Vec<Owned<vk::DeviceMemory>> },
     Exportable { memory: Owned<vk::DeviceMemory>, bytes: u64, memory_type: u32 },
-    Imported { memory: Owned<vk::DeviceMemory>, offset: u64, handle_type: HandleType },
+    Imported { memory: Owned<vk::DeviceMemory>, offset: u64, dma_buf: Option<OwnedFd> },
     Host { memory: Owned<vk::DeviceMemory>, pages: HostMemory },
     Lent(Terms),
 }
@@ -116,12 +116,17 @@ impl Memory {
         }
     }
 
+    /// The dma-buf that it was imported from, for that one's fences.
+    pub fn dma_buf(&self) -> Option<BorrowedFd<'_>> {
+        if let Self::Imported { dma_buf, .. } = self { dma_buf.as_ref().map(AsFd::as_fd) } else { None }
+    }
+
     /// The queue family that stands for whoever shares the memory, unless that needs no transfer, and its layout there.
     pub fn partner(&self) -> (Option<u32>, vk::ImageLayout) {
         let general = vk::ImageLayout::GENERAL;
         match self {
             Self::Lent(terms) => (terms.family, terms.layout),
-            Self::Imported { handle_type: HandleType::DmaBuf, .. } => (Some(vk::QUEUE_FAMILY_FOREIGN_EXT), general),
+            Self::Imported { dma_buf: Some(_), .. } => (Some(vk::QUEUE_FAMILY_FOREIGN_EXT), general),
             _ => (Some(vk::QUEUE_FAMILY_EXTERNAL), general),
         }
     }

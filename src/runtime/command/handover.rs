@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::sync::Arc;
 
-use clutch_vulkan::{DeviceQueue, Encoder, Resource};
+use clutch_vulkan::{DeviceQueue, Resource};
 
 use super::Execution;
 use crate::runtime::error::Result;
@@ -16,7 +16,7 @@ pub enum Turn {
     Release,
 }
 
-/// One acquire or release of external memory. On its home device that is one barrier.
+/// One acquire or release of external memory. On its home device that is one barrier, and a dma-buf's fences.
 pub struct ExternalHandover {
     pub turn: Turn,
     /// Each with the slot of its home, and sorted by that.
@@ -31,6 +31,11 @@ impl ExternalHandover {
         objects.sort_by_key(|(home, mem)| (*home, Arc::as_ptr(&mem.storage)));
         objects.dedup_by(|(_, a), (_, b)| Arc::ptr_eq(&a.storage, &b.storage));
         Self { turn, is_local: objects.iter().all(|(home, _)| *home == slot), objects }
+    }
+
+    /// Whether it gives a dma-buf a fence, which other drivers wait for with no further word from the application.
+    pub fn leaves_fences(&self) -> bool {
+        self.turn == Turn::Release && self.objects.iter().any(|(_, mem)| mem.storage.model().is_dma_buf())
     }
 
     /// All of the memory changes hands, even if only a part of it is named.
@@ -50,8 +55,13 @@ impl ExternalHandover {
                     mem.storage.on(home).cloned()
                 });
                 let resources = current.collect::<Result<Vec<Resource>>>()?;
-                let transfer = if is_acquire { Encoder::acquire_external } else { Encoder::release_external };
-                queue.record_plain(|encoder| transfer(encoder, &resources))?;
+                if is_acquire {
+                    queue.follow_implicit_fences(&resources)?;
+                    queue.record_plain(|encoder| encoder.acquire_external(&resources))?;
+                } else {
+                    queue.record_plain(|encoder| encoder.release_external(&resources))?;
+                    queue.add_implicit_fences(&resources)?;
+                }
                 Ok(())
             })?;
         }

@@ -116,17 +116,17 @@ fn only_external_objects_are_acquired_or_exported() {
 }
 
 #[test]
-fn the_handle_types_agree_with_the_extensions_and_unproven_ones_are_off() {
+fn the_handle_types_agree_with_the_extensions() {
     with_cl(|cl| {
         let words = |bytes: Vec<u8>| bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word).into()).collect();
         let of_device = |name| -> Vec<u64> { words(cl.device.get_data(name).unwrap()) };
         let of_platform = |name| -> Vec<u64> { words(platform().get_data(name).unwrap()) };
-        assert_eq!(of_device(CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR), [MEMORY_OPAQUE_FD]);
-        assert_eq!(
-            of_device(CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR),
-            [MEMORY_OPAQUE_FD]
-        );
-        assert_eq!(of_platform(CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR), [MEMORY_OPAQUE_FD]);
+        let dma_buf = cl.has_extension("cl_khr_external_memory_dma_buf").then_some(MEMORY_DMA_BUF);
+        let listed = [&[MEMORY_OPAQUE_FD], dma_buf.as_slice()].concat();
+        assert_eq!(of_device(CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR), listed);
+        assert_eq!(of_device(CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR), listed);
+        let common = of_platform(CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR);
+        assert!(common == listed || devices().len() > 1 && common == [MEMORY_OPAQUE_FD]);
         assert_eq!(of_platform(CL_PLATFORM_SEMAPHORE_TYPES_KHR), [1, SEMAPHORE_TYPE_TIMELINE]);
 
         let has = |kind: &str| cl.has_extension(&format!("cl_khr_external_semaphore{kind}"));

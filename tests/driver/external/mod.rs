@@ -14,6 +14,7 @@ mod planes;
 mod semaphores;
 mod sync_files;
 mod timelines;
+mod vendors;
 
 use std::rc::Rc;
 
@@ -26,6 +27,8 @@ use vk_sharing::{Extensions, Gpu, Lending, Ordering, Recipe, Shape, Shared, Turn
 use crate::api::{code, fill, queue_with, set, status, user_event};
 use crate::capture::{assert_repeats, capturing};
 use crate::harness::{Cl, Process, api, devices, eventually, open_descriptors};
+
+const DMA_BUF: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT;
 
 /// Adds to each byte something that depends on its place.
 const STIR: &str = "kernel void k(global uchar *a) { size_t i = get_global_id(0); a[i] += 1 + i % 7; }";

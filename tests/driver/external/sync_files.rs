@@ -1,14 +1,11 @@
-//! Semaphores that are shared as sync files. `.ci/run` runs these on Mesa 26.
+//! Semaphores that are shared as sync files. `.ci/run` runs these on Mesa 26, and in the guest.
 
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
 
 use super::*;
-
-fn process() -> Process {
-    Process::new().env("CLUTCH_UNPROVEN", "sync-files")
-}
+use crate::harness::with_cl;
 
 fn signalled(cl: &Cl) -> Semaphore {
     extensions(cl).semaphore(&cl.context, &[SEMAPHORE_SYNC_FD, -1i64 as u64]).unwrap()
@@ -17,7 +14,7 @@ fn signalled(cl: &Cl) -> Semaphore {
 #[test]
 #[ignore = "needs Vulkan semaphores with sync files"]
 fn importing_minus_one_again_and_again_always_completes() {
-    process().with_cl(|cl| {
+    with_cl(|cl| {
         let (semaphore, count) = (signalled(cl), cl.buffer(&[0]));
         let kernel = cl.kernel("kernel void k(global int *a) { *a += 1; }", "");
         for round in 0..2000 {
@@ -37,7 +34,7 @@ fn importing_minus_one_again_and_again_always_completes() {
 #[test]
 #[ignore = "needs Vulkan semaphores with sync files"]
 fn vulkan_and_kernels_take_turns() {
-    with_vulkan(process(), |cl, gpu| {
+    with_vulkan(Process::new(), |cl, gpu| {
         take_turns(cl, gpu, Ordering::SyncFiles);
         let before = open_descriptors();
         take_turns(cl, gpu, Ordering::SyncFiles);
@@ -48,7 +45,7 @@ fn vulkan_and_kernels_take_turns() {
 #[test]
 #[ignore = "needs Vulkan semaphores with sync files"]
 fn an_export_takes_a_signal_that_can_come() {
-    process().with_cl(|cl| {
+    with_cl(|cl| {
         let semaphore = extensions(cl).semaphore(&cl.context, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_SYNC_FD, 0]).unwrap();
         let (export, gate) = (|| semaphore.export(&cl.device, SEMAPHORE_SYNC_FD), user_event(cl));
         assert_eq!(code(export()), CL_INVALID_OPERATION);
@@ -71,7 +68,7 @@ fn an_export_takes_a_signal_that_can_come() {
 #[test]
 #[ignore = "needs Vulkan semaphores with sync files"]
 fn what_is_no_sync_file_is_refused_and_left_open() {
-    process().with_cl(|cl| {
+    with_cl(|cl| {
         let (semaphore, (pipe, _writer)) = (signalled(cl), std::io::pipe().unwrap());
         let file = File::open(std::env::current_exe().unwrap()).unwrap();
         for fd in [-2, 999, pipe.as_raw_fd(), file.as_raw_fd()] {
@@ -87,7 +84,7 @@ fn what_is_no_sync_file_is_refused_and_left_open() {
 #[test]
 #[ignore = "needs lavapipe with sync files"]
 fn commands_wait_for_a_file_that_is_not_yet_signalled() {
-    process().env("CLUTCH_DEVICES", "llvmpipe").with_cl(|cl| {
+    Process::new().env("CLUTCH_DEVICES", "llvmpipe").with_cl(|cl| {
         let (semaphore, mut file) = (signalled(cl), unsafe { File::from_raw_fd(libc::eventfd(0, 0)) });
         let (values, kernel) = (cl.buffer(&[1]), cl.kernel("kernel void k(global int *a) { *a += 1; }", ""));
         let given = unsafe { libc::dup(file.as_raw_fd()) };

@@ -107,7 +107,14 @@ fn through_the_host() {
     assert!(log.contains("route host, copy") && !log.contains("route bridge"), "{log}");
 }
 
-/// No machine that runs the tests can export a dma-buf, so this shows only that asking for one does no harm.
+#[test]
+#[ignore = "needs scripts/test-dma-bufs"]
+fn by_real_dma_bufs() {
+    let log = sharing(System::Egl, Profile::Core, &[("CLUTCH_GL_ROUTE", "dma-buf")], |gl, cl| every_object(gl, cl, 13));
+    // R, RG and RGBA in 8 and 16 bits, unsized RGBA, and RGBA16F have DRM formats.
+    assert_eq!(log.matches("route dma-buf").count(), 8, "{log}");
+}
+
 #[test]
 fn asking_for_dma_bufs_falls_back_with_a_reason() {
     for system in [System::Glx, System::Egl] {

@@ -20,6 +20,8 @@ use super::Cl;
 const TURN: &str = "TEST_TURN";
 /// Tells a child where its test's folder is.
 const SCRATCH: &str = "TEST_SCRATCH";
+/// Multiplies the time limits, on an emulated machine.
+const SLOWNESS: &str = "TEST_SLOWNESS";
 /// Printed by a child just before the body, to part its output from the test runner's.
 const BODY_STARTS: &str = "--- body\n";
 
@@ -105,7 +107,9 @@ impl Process {
         let xvfb = (self.display && users_display.is_none()).then(Xvfb::start);
         child.envs(users_display.as_deref().or(xvfb.as_ref().map(Xvfb::display)).map(|display| ("DISPLAY", display)));
 
-        let mut output = Running::start(child.envs(self.variables)).wait(self.limit.unwrap_or(TIME_LIMIT)).success();
+        let slowness = env::var(SLOWNESS).map_or(1, |factor| factor.parse().unwrap());
+        let limit = self.limit.unwrap_or(TIME_LIMIT) * slowness;
+        let mut output = Running::start(child.envs(self.variables)).wait(limit).success();
         let Some((_, stdout)) = output.stdout.split_once(BODY_STARTS) else { panic!("the body never ran\n{output}") };
         output.stdout = stdout.to_owned();
         // For `--nocapture`, and for a check of this output that fails.

@@ -13,6 +13,7 @@
 //! ```
 
 mod cl;
+pub mod dma_buf;
 pub mod gl;
 mod isolation;
 pub mod shim;

@@ -78,6 +78,7 @@ impl Import<'_> {
             refuse!("{} bytes are needed, and the memory has at most {room}", end.max(bytes));
         }
 
+        let dma_buf = known_bytes.map(|_| duplicate(self.fd)).transpose()?.map(|(file, _)| file.into());
         let mut refusal = vk::Result::ERROR_INVALID_EXTERNAL_HANDLE;
         let memory_types = self.memory_types(device, requirements.memory_type_bits)?;
         for &dedicated in self.dedications(needs)? {
@@ -88,7 +89,7 @@ impl Import<'_> {
                 match self.allocate(device, info, needs.owner, dedicated)? {
                     Ok(memory) => {
                         self.log_guesses(bytes, memory_type, dedicated);
-                        return Ok(Memory::Imported { memory, offset, handle_type: self.handle_type });
+                        return Ok(Memory::Imported { memory, offset, dma_buf });
                     }
                     Err(result) => refusal = result,
                 }
