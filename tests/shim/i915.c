@@ -3,6 +3,8 @@
 //
 // After one driver has written to a buffer that it imported, this prints whether the other's next job follows that
 // write. Only syncobjs and the host's waits count, since nothing else orders the two on the newer kernel driver, xe.
+//
+// With TEST_INTEL_LAYOUTS, it also prints the layout that each job's surface states give the last shared buffer.
 #include "shim.h"
 
 #include <fcntl.h>
@@ -33,6 +35,7 @@ static int engine_count;
 // The last jobs that wrote to an imported buffer, and the file through which they came.
 static Moment imports_written;
 static int importer = -1;
+static uint32_t last_exported, last_imported;
 
 __attribute__((constructor)) static void start(void) {
     device_number = strtol(getenv("TEST_INTEL_DEVICE"), NULL, 16);
@@ -162,6 +165,44 @@ static int engine_of(const struct drm_i915_gem_execbuffer2 *job) {
     return engine_count++;
 }
 
+// Looks for each RENDER_SURFACE_STATE in `holder` whose surface lies in `shared`, and makes it one that is not found
+// again. The fields lie alike from Skylake to Meteor Lake. A driver may copy an array as a tall image for each layer.
+static void print_layouts(const struct Buffer *holder, const struct drm_i915_gem_exec_object2 *shared) {
+    enum { STATE_WORDS = 16, PAGE_STATES = 64, TYPE_3D = 2 };
+    const char *whose = shared->handle == last_exported ? "exporter" : "importer";
+    uint32_t page[PAGE_STATES][STATE_WORDS];
+    for (off_t at = holder->offset; (at = lseek(memory, at, SEEK_DATA)) >= 0; at += sizeof page) {
+        if (at >= holder->offset + holder->bytes || pread(memory, page, sizeof page, at) < 0)
+            return;
+        for (int i = 0; i < PAGE_STATES; i++) {
+            uint32_t *state = page[i];
+            // Addresses have 48 bits.
+            uint64_t offset = (((uint64_t)state[9] << 32 | state[8]) - shared->offset) << 16 >> 16;
+            if (state[0] >> 29 > TYPE_3D || offset >= buffers[shared->handle].bytes || offset % 4096)
+                continue;
+            uint32_t pitch = (state[3] & 0x3FFFF) + 1, rows = (state[2] >> 16 & 0x3FFF) + 1;
+            fprintf(stderr, "shim: the %s's layout: tiling %u.%u, pitch %u\n", whose, state[0] >> 12 & 3,
+                    state[5] >> 18 & 3, pitch);
+            bool has_layers = state[3] >> 21;
+            if (has_layers)
+                fprintf(stderr, "shim: the %s's layout: %u rows to a layer\n", whose, (state[1] & 0x7FFF) * 4);
+            else
+                fprintf(stderr, "shim: the %s's layer ends at row %u\n", whose, (uint32_t)(offset / pitch) + rows);
+            state[8] = state[9] = 0;
+            if (pwrite(memory, state, sizeof page[i], at + i * sizeof page[i]) < 0)
+                abort();
+        }
+    }
+}
+
+static void print_shared_layouts(const struct drm_i915_gem_exec_object2 *objects, uint32_t count) {
+    for (uint32_t shared = 0; shared < count; shared++) {
+        uint32_t handle = objects[shared].handle;
+        for (uint32_t i = 0; i < count && (handle == last_exported || handle == last_imported); i++)
+            print_layouts(&buffers[objects[i].handle], &objects[shared]);
+    }
+}
+
 static void submit(int fd, const struct drm_i915_gem_execbuffer2 *job) {
     const struct drm_i915_gem_exec_fence *fences = POINTER(void, job->cliprects_ptr);
     const uint64_t *points = NULL;
@@ -187,6 +228,8 @@ static void submit(int fd, const struct drm_i915_gem_execbuffer2 *job) {
 
     now->jobs[engine]++;
     const struct drm_i915_gem_exec_object2 *objects = POINTER(void, job->buffers_ptr);
+    if (getenv("TEST_INTEL_LAYOUTS"))
+        print_shared_layouts(objects, job->buffer_count);
     for (uint32_t i = 0; i < job->buffer_count; i++)
         if (buffers[objects[i].handle].is_imported && objects[i].flags & EXEC_OBJECT_WRITE)
             imports_written.jobs[engine] = now->jobs[engine], importer = fd;
@@ -207,10 +250,11 @@ int vendor_ioctl(int fd, unsigned long request, void *argument) {
     }
     case _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD):
         prime->fd = descriptor_for(prime->handle, buffers[prime->handle].bytes);
+        last_exported = prime->handle;
         break;
     case _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE): {
         struct Buffer original = buffers[handle_behind(prime->fd)];
-        prime->handle = new_buffer(original.bytes);
+        last_imported = prime->handle = new_buffer(original.bytes);
         buffers[prime->handle].is_imported = true;
         break;
     }

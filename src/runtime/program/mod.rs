@@ -3,6 +3,9 @@
 mod provenance;
 pub mod recipe;
 
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -218,9 +221,23 @@ impl Program {
         let Context { devices, gpus, recent_shaders, .. } = &*self.context;
         match DeviceProgram::new(&built.binary, &devices[slot].target, gpus[slot].clone(), recent_shaders[slot].clone())
         {
-            Ok(on_device) => Ok((built, Some(Arc::new(on_device)))),
+            Ok(on_device) => {
+                keep_on_request(&built.binary);
+                Ok((built, Some(Arc::new(on_device))))
+            }
             Err(error) => Err(Failure { log: built.log + &error.message }),
         }
+    }
+}
+
+/// `CLUTCH_KEEP_PROGRAMS`. A file is named after its contents, so the same program is kept once.
+fn keep_on_request(binary: &Binary) {
+    let Some(folder) = clutch_settings::KEEP_PROGRAMS.raw() else { return };
+    let bytes = binary.to_bytes();
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&bytes);
+    let path = Path::new(folder).join(format!("{hash:016x}.bin"));
+    if let Err(cause) = fs::write(&path, bytes) {
+        tracing::warn!("cannot write {}: {cause}", path.display());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sharing between Mesa's GL and Vulkan drivers for AMD and Intel, on a stand-in for the kernel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use opencl3::memory::*;
 
@@ -42,7 +42,7 @@ fn frames_go_by_the_bridge_unless_the_drivers_lay_them_out_differently() {
         });
         let routes: Vec<_> = log.split(": route ").skip(1).map(|rest| rest.split(',').next().unwrap()).collect();
         let volumes = match chip {
-            POLARIS => ["host", "host"],
+            PITCAIRN | POLARIS => ["host", "host"],
             Chip::Amd(_) => ["bridge", "bridge"],
             Chip::Intel(_) => ["bridge", "host"],
         };
@@ -66,6 +66,30 @@ fn intels_kernels_follow_the_copy_of_an_acquire() {
     }
 }
 
+const TARGETS: [u32; 3] = [glow::TEXTURE_2D, glow::TEXTURE_2D_ARRAY, glow::TEXTURE_3D];
+const SIZES: [[i32; 3]; 5] = [[5, 3, 2], [100, 60, 7], [256, 256, 2], [1280, 720, 3], [1920, 1080, 2]];
+
+/// Shares each format as each target in each size, and has `visit` use it. The log has a line before each.
+fn share_every_kind(gl: &Gl, cl: &Cl, visit: impl Fn(&Image)) {
+    for format in sized_formats().into_iter().chain([SRGB]) {
+        for (target, [x, y, z]) in TARGETS.into_iter().flat_map(|target| SIZES.map(|size| (target, size))) {
+            eprintln!("{NEXT_KIND} {target:#x} {:#x} {x}x{y}", format.internal);
+            let texture = new_texture(gl, target, format, [x, y, if target == TARGETS[0] { 1 } else { z }]);
+            visit(&texture.share(cl, CL_MEM_READ_WRITE));
+            texture.delete(gl);
+        }
+    }
+}
+
+const NEXT_KIND: &str = "next kind:";
+
+/// The parts of a log of [`share_every_kind`] whose textures went by the bridge. So many for each size did not.
+fn bridged(log: &str, others: usize) -> Vec<&str> {
+    let parts: Vec<_> = log.split(NEXT_KIND).filter(|part| part.contains(": route bridge")).collect();
+    assert_eq!(parts.len(), log.matches(NEXT_KIND).count() - others * SIZES.len());
+    parts
+}
+
 /// The numbers that place the texels, in the first description of an image that RADV or radeonsi has printed.
 fn layout(description: &str) -> BTreeMap<&str, &str> {
     let lines = description.lines().filter(|line| line.contains("Surf:") || line.contains("Layout:")).take(2);
@@ -80,26 +104,47 @@ fn amds_drivers_agree_on_the_layout_of_all_that_goes_by_the_bridge() {
         let log = sharing_in(chip.process("").env("RADV_DEBUG", "img").env("AMD_DEBUG", "tex"), |gl, cl| {
             // radeonsi prints to the standard output, and its lines must stay in order with the others.
             unsafe { libc::dup2(2, 1) };
-            let sizes = [[5, 3, 2], [100, 60, 7], [256, 256, 2], [1280, 720, 3]];
-            let targets = [glow::TEXTURE_2D, glow::TEXTURE_2D_ARRAY, glow::TEXTURE_3D];
-            let floats = sized_formats().into_iter().filter(|format| matches!(format.scalar, glow::HALF_FLOAT));
-            let wide = sized_formats().into_iter().filter(|format| matches!(format.internal, glow::R8 | glow::RGBA32F));
-            for format in floats.chain(wide).chain([RGBA8, SRGB]) {
-                for (target, [x, y, z]) in targets.into_iter().flat_map(|target| sizes.map(|size| (target, size))) {
-                    let texture = new_texture(gl, target, format, [x, y, if target == targets[0] { 1 } else { z }]);
-                    drop(texture.share(cl, CL_MEM_READ_WRITE));
-                    texture.delete(gl);
-                }
-            }
+            share_every_kind(gl, cl, |_| {});
         });
-        let bridged: Vec<_> = log.split_inclusive(": route bridge").filter(|part| part.ends_with("bridge")).collect();
-        for part in &bridged {
-            let (vulkan, gl) = part.rsplit_once("Image:").unwrap().1.split_once("Texture:").unwrap();
+        for part in bridged(&log, if chip == POLARIS { sized_formats().len() + 1 } else { 0 }) {
+            let made = part.split(": route bridge").next().unwrap();
+            let (vulkan, gl) = made.rsplit_once("Image:").unwrap().1.split_once("Texture:").unwrap();
             // RADV gives 0 for the numbers that its tiling has no use for.
             let [vulkan, gl] = [vulkan, gl].map(layout);
             let agrees = |(name, value): (&&str, &&str)| *value == "0" && *name != "swmode" || gl[name] == *value;
             assert!(vulkan.len() >= 3 && vulkan.iter().all(agrees), "{chip:?}: {part}");
         }
-        assert_eq!(bridged.len(), 7 * 4 * if chip == POLARIS { 2 } else { 3 }, "{chip:?}");
+    }
+}
+
+/// What the stand-in has found in one driver's surface states: the tiling, the pitch and the distance between layers.
+fn intel_layout(log: &str, whose: &str) -> BTreeSet<String> {
+    let after = |start: String| log.lines().filter_map(move |line| line.strip_prefix(&start));
+    let ends = after(format!("shim: the {whose}'s layer ends at row ")).map(|row| row.parse().unwrap());
+    let ends = Vec::from_iter(BTreeSet::<u32>::from_iter(ends));
+    let distances = ends.windows(2).map(|pair| format!("{} rows to a layer", pair[1] - pair[0]));
+    after(format!("shim: the {whose}'s layout: ")).map(str::to_owned).chain(distances).collect()
+}
+
+#[test]
+#[ignore = "needs scripts/test-vendors"]
+fn intels_drivers_agree_on_the_layout_of_all_that_goes_by_the_bridge() {
+    for chip in [KABY_LAKE, TIGER_LAKE, METEOR_LAKE] {
+        let log = sharing_in(chip.process("").env("TEST_INTEL_LAYOUTS", "1"), |gl, cl| {
+            share_every_kind(gl, cl, |image| {
+                let mut texel = cl.zeros::<u8>(16);
+                let (origin, one) = ([0; 3].as_ptr(), [1; 3].as_ptr());
+                acquired(cl, &[image.get()], || unsafe {
+                    cl.queue.enqueue_copy_image_to_buffer(image, &mut texel, origin, one, 0, &[]).unwrap()
+                });
+                cl.queue.finish().unwrap();
+            });
+        });
+        let differs = |part: &&str| {
+            let [vulkan, gl] = ["exporter", "importer"].map(|whose| intel_layout(part, whose));
+            vulkan.is_empty() || vulkan != gl
+        };
+        let different: Vec<_> = bridged(&log, 1).into_iter().filter(differs).collect();
+        assert!(different.is_empty(), "{chip:?}, {} kinds:\n{}", different.len(), different.concat());
     }
 }

@@ -7,6 +7,7 @@ mod il;
 mod linking;
 mod printf;
 mod source;
+mod vendors;
 mod versions;
 
 use opencl3::kernel::Kernel;
