@@ -83,8 +83,9 @@ static int answer(int fd, unsigned long request, void *argument) {
     switch (_IOC_NR(request)) {
     case _IOC_NR(DRM_IOCTL_GET_CAP): {
         struct drm_get_cap *cap = argument;
-        bool is_sync = cap->capability == DRM_CAP_SYNCOBJ || cap->capability == DRM_CAP_SYNCOBJ_TIMELINE;
-        cap->value = cap->capability == DRM_CAP_PRIME ? DRM_PRIME_CAP_IMPORT | DRM_PRIME_CAP_EXPORT : is_sync;
+        bool is_on = cap->capability == DRM_CAP_SYNCOBJ || cap->capability == DRM_CAP_SYNCOBJ_TIMELINE ||
+                     cap->capability == DRM_CAP_ADDFB2_MODIFIERS;
+        cap->value = cap->capability == DRM_CAP_PRIME ? DRM_PRIME_CAP_IMPORT | DRM_PRIME_CAP_EXPORT : is_on;
         return 0;
     }
     case _IOC_NR(DRM_IOCTL_SYNCOBJ_CREATE): {

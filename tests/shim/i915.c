@@ -21,7 +21,7 @@ enum { SUB_SLICES = 3, UNITS_PER_SUB_SLICE = 8, MOST_BUFFERS = 1 << 18 };
 
 static struct Buffer {
     uint64_t offset, bytes;
-    bool is_imported;
+    bool is_imported, holds_states;
 } buffers[MOST_BUFFERS];
 static uint32_t last_buffer, last_context;
 static int memory, device_number;
@@ -150,7 +150,7 @@ static uint32_t new_buffer(uint64_t bytes) {
     const struct Buffer *last = &buffers[last_buffer];
     if (++last_buffer == MOST_BUFFERS)
         abort();
-    buffers[last_buffer] = (struct Buffer){(last->offset + last->bytes + 0xFFFF) & ~0xFFFFull, bytes, false};
+    buffers[last_buffer] = (struct Buffer){(last->offset + last->bytes + 0xFFFF) & ~0xFFFFull, bytes};
     return last_buffer;
 }
 
@@ -167,7 +167,7 @@ static int engine_of(const struct drm_i915_gem_execbuffer2 *job) {
 
 // Looks for each RENDER_SURFACE_STATE in `holder` whose surface lies in `shared`, and makes it one that is not found
 // again. The fields lie alike from Skylake to Meteor Lake. A driver may copy an array as a tall image for each layer.
-static void print_layouts(const struct Buffer *holder, const struct drm_i915_gem_exec_object2 *shared) {
+static void print_layouts(struct Buffer *holder, const struct drm_i915_gem_exec_object2 *shared) {
     enum { STATE_WORDS = 16, PAGE_STATES = 64, TYPE_3D = 2 };
     const char *whose = shared->handle == last_exported ? "exporter" : "importer";
     uint32_t page[PAGE_STATES][STATE_WORDS];
@@ -178,9 +178,10 @@ static void print_layouts(const struct Buffer *holder, const struct drm_i915_gem
             uint32_t *state = page[i];
             // Addresses have 48 bits.
             uint64_t offset = (((uint64_t)state[9] << 32 | state[8]) - shared->offset) << 16 >> 16;
-            if (state[0] >> 29 > TYPE_3D || offset >= buffers[shared->handle].bytes || offset % 4096)
-                continue;
             uint32_t pitch = (state[3] & 0x3FFFF) + 1, rows = (state[2] >> 16 & 0x3FFF) + 1;
+            // Commands hold addresses too, but no pitch beside them.
+            if (state[0] >> 29 > TYPE_3D || offset >= buffers[shared->handle].bytes || pitch % 16 || offset % pitch)
+                continue;
             fprintf(stderr, "shim: the %s's layout: tiling %u.%u, pitch %u\n", whose, state[0] >> 12 & 3,
                     state[5] >> 18 & 3, pitch);
             bool has_layers = state[3] >> 21;
@@ -188,11 +189,19 @@ static void print_layouts(const struct Buffer *holder, const struct drm_i915_gem
                 fprintf(stderr, "shim: the %s's layout: %u rows to a layer\n", whose, (state[1] & 0x7FFF) * 4);
             else
                 fprintf(stderr, "shim: the %s's layer ends at row %u\n", whose, (uint32_t)(offset / pitch) + rows);
+            holder->holds_states = true;
             state[8] = state[9] = 0;
             if (pwrite(memory, state, sizeof page[i], at + i * sizeof page[i]) < 0)
                 abort();
         }
     }
+}
+
+// Old states may describe a surface that once had a new buffer's address. No driver reads them again.
+static void forget_states(void) {
+    for (const struct Buffer *buffer = buffers; buffer <= &buffers[last_buffer]; buffer++)
+        if (buffer->holds_states)
+            fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, buffer->offset, buffer->bytes);
 }
 
 static void print_shared_layouts(const struct drm_i915_gem_exec_object2 *objects, uint32_t count) {
@@ -251,6 +260,7 @@ int vendor_ioctl(int fd, unsigned long request, void *argument) {
     case _IOC_NR(DRM_IOCTL_PRIME_HANDLE_TO_FD):
         prime->fd = descriptor_for(prime->handle, buffers[prime->handle].bytes);
         last_exported = prime->handle;
+        forget_states();
         break;
     case _IOC_NR(DRM_IOCTL_PRIME_FD_TO_HANDLE): {
         struct Buffer original = buffers[handle_behind(prime->fd)];

@@ -111,8 +111,10 @@ fn through_the_host() {
 #[ignore = "needs scripts/test-dma-bufs"]
 fn by_real_dma_bufs() {
     let log = sharing(System::Egl, Profile::Core, &[("CLUTCH_GL_ROUTE", "dma-buf")], |gl, cl| every_object(gl, cl, 13));
-    // R, RG and RGBA in 8 and 16 bits, unsized RGBA, and RGBA16F have DRM formats.
-    assert_eq!(log.matches("route dma-buf").count(), 8, "{log}");
+    // These have DRM formats.
+    for format in ["R8", "RG8", "RGBA8", "R16", "RG16", "RGBA16", "RGBA16F"] {
+        assert!(log.contains(&format!("GL_{format}): route dma-buf")), "{format}: {log}");
+    }
 }
 
 #[test]

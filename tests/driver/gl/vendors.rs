@@ -74,7 +74,9 @@ fn share_every_kind(gl: &Gl, cl: &Cl, visit: impl Fn(&Image)) {
     for format in sized_formats().into_iter().chain([SRGB]) {
         for (target, [x, y, z]) in TARGETS.into_iter().flat_map(|target| SIZES.map(|size| (target, size))) {
             eprintln!("{NEXT_KIND} {target:#x} {:#x} {x}x{y}", format.internal);
-            let texture = new_texture(gl, target, format, [x, y, if target == TARGETS[0] { 1 } else { z }]);
+            // The log would leave out a line that repeats, so each target has a depth of its own.
+            let depth = [1, z, z + 1][TARGETS.iter().position(|&known| known == target).unwrap()];
+            let texture = new_texture(gl, target, format, [x, y, depth]);
             visit(&texture.share(cl, CL_MEM_READ_WRITE));
             texture.delete(gl);
         }

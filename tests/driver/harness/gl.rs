@@ -91,8 +91,10 @@ impl Gl {
             System::Glx => unsafe { (xlib().XOpenDisplay)(ptr::null()) as usize },
             System::Egl => unsafe {
                 let query: extern "C" fn(i32, *mut *mut c_void, *mut i32) = function(system, "eglQueryDevicesEXT");
-                let mut device = ptr::null_mut();
-                query(1, &mut device, &mut 0);
+                let (mut devices, mut count) = ([ptr::null_mut(); 16], 0);
+                query(16, devices.as_mut_ptr(), &mut count);
+                // Mesa lists its software device last.
+                let device = devices[std::env::var_os("LIBGL_ALWAYS_SOFTWARE").map_or(0, |_| count as usize - 1)];
                 let display = EGL.get_platform_display(0x313F, device, &[egl::ATTRIB_NONE]).unwrap();
                 EGL.initialize(display).unwrap();
                 display.as_ptr() as usize
