@@ -7,7 +7,7 @@ use super::device::devices_of_type;
 use super::handle::reference_count;
 use super::params::require_callback;
 use super::prelude::*;
-use super::vulkan_device;
+use super::{va_api, vulkan_device};
 use crate::runtime::context::Notify;
 
 type ErrorCallback = extern "C" fn(message: *const c_char, private: *const c_void, private_size: usize, UserData);
@@ -28,11 +28,20 @@ fn create(
         let gl = check_properties(&properties)?;
         user_data.check_has(callback)?;
         let notify = callback.map(|_| Box::new(notify) as Notify);
-        if let Some(lent) = vulkan_device::in_properties(&properties)? {
-            ensure!(gl.is_none(), CL_INVALID_OPERATION, "a context on a lent Vulkan device cannot share with GL");
-            return lent.context(devices()?, properties, notify);
-        }
-        let mut context = Context::new(devices()?, properties, notify)?;
+        let (lent, video) = (vulkan_device::in_properties(&properties)?, va_api::in_properties(&properties)?);
+        ensure!(
+            gl.is_none() || video.is_none(),
+            CL_INVALID_OPERATION,
+            "a context cannot share with both GL and VA-API"
+        );
+        let mut context = match lent {
+            Some(_) if gl.is_some() || video.is_some() => {
+                bail!(CL_INVALID_OPERATION, "a context on a lent Vulkan device cannot share with GL or VA-API")
+            }
+            Some(lent) => return lent.context(devices()?, properties, notify),
+            None => Context::new(devices()?, properties, notify)?,
+        };
+        video.map_or(Ok(()), |display| va_api::join(&mut context, display))?;
         gl.map_or(Ok(()), |handles| context.gl.join(handles)).map(|()| context)
     };
     let context = create().inspect_err(|error| notify(&format!("cannot create a context: {error}")))?;

@@ -1,6 +1,7 @@
 //! The properties of a context, and the devices that go with the GL context that they name.
 
 use clutch_interop::{Handles, Identity, WindowSystem};
+use clutch_names::va_api::CL_CONTEXT_VA_API_DISPLAY_INTEL;
 
 use super::params::distinct_pairs;
 use super::prelude::*;
@@ -20,7 +21,7 @@ pub fn check_properties(properties: &[cl_context_properties]) -> Result<Option<H
             CL_CONTEXT_INTEROP_USER_SYNC => {
                 ensure!(matches!(value, 0 | 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
             }
-            CL_CONTEXT_VULKAN_DEVICE_CLUTCH => {}
+            CL_CONTEXT_VULKAN_DEVICE_CLUTCH | CL_CONTEXT_VA_API_DISPLAY_INTEL => {}
             _ if GL_PROPERTIES.contains(&name) => {}
             _ => bail!(CL_INVALID_PROPERTY, "{} is not a context property", named(name as u64)),
         }

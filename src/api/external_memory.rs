@@ -278,6 +278,11 @@ fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_t
         let Some(External::Acquired { home, slots }) = &mem.storage.external else {
             bail!(CL_INVALID_MEM_OBJECT, "{handle:?} was made from neither an external handle nor a Vulkan object");
         };
+        ensure!(
+            mem.video.is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "{handle:?} is a plane of VA-API's, which has its own calls"
+        );
         let is_for_queue = Arc::ptr_eq(&mem.context, &enqueue.queue.context) && slots.contains(&enqueue.queue.slot);
         ensure!(is_for_queue, CL_INVALID_COMMAND_QUEUE, "{handle:?} was not made for the queue's context and device");
         Ok((*home, mem))

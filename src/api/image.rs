@@ -1,6 +1,7 @@
 //! Creating and querying images.
 
 use clutch_compiler::abi::ImageShape;
+use clutch_names::va_api::CL_IMAGE_VA_API_PLANE_INTEL;
 use clutch_vulkan::format::order;
 use clutch_vulkan::{Format, Layout};
 
@@ -31,6 +32,11 @@ pub struct Desc {
 }
 
 impl Desc {
+    /// A 2D image and nothing more.
+    pub fn flat([width, height]: [u64; 2]) -> Self {
+        Self { image_type: CL_MEM_OBJECT_IMAGE2D, width, height, ..Self::default() }
+    }
+
     /// Whether it leaves the image's memory to Clutch.
     pub fn is_bare(&self) -> bool {
         self.row_pitch == 0 && self.slice_pitch == 0 && self.parent.is_null()
@@ -293,6 +299,7 @@ fn get_image_info(image: Handle<Mem>, name: cl_image_info, info: Info) -> Result
         CL_IMAGE_ARRAY_SIZE => only_for(&[ImageShape::D1Array, ImageShape::D2Array], depth),
         CL_IMAGE_BUFFER => info.value(Handle::of_some(mem.parent.as_ref())),
         CL_IMAGE_NUM_MIP_LEVELS => info.value::<cl_uint>(0),
+        CL_IMAGE_VA_API_PLANE_INTEL => info.value::<cl_uint>(mem.video_link()?.plane),
         CL_IMAGE_NUM_SAMPLES => info.value::<cl_uint>(image.samples.unwrap_or(0)),
         _ => info.unknown(name),
     }

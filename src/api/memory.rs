@@ -1,5 +1,7 @@
 //! What all memory objects share: queries, lifetime, unmapping and migration.
 
+use clutch_names::va_api::CL_MEM_VA_API_MEDIA_SURFACE_INTEL;
+
 use super::external_memory::{VULKAN_PARAMETERS, export_parameter};
 use super::handle::reference_count;
 use super::memory_checks::check_migration_flags;
@@ -56,6 +58,7 @@ fn get_mem_object_info(mem: Handle<Mem>, name: cl_mem_info, info: Info) -> Resul
         CL_MEM_ASSOCIATED_MEMOBJECT => info.value(Handle::of_some(mem.parent.as_ref())),
         CL_MEM_OFFSET => info.value(mem.parent.as_ref().map_or(0, |parent| mem.offset - parent.offset) as usize),
         CL_MEM_USES_SVM_POINTER => info.flag(mem.context.svm.find(host_ptr as u64, 1).is_some()),
+        CL_MEM_VA_API_MEDIA_SURFACE_INTEL => info.value::<usize>(mem.video_link()?.surface_address),
         CL_MEM_PROPERTIES => info.list(&mem.properties),
         CL_MEM_DEVICE_ADDRESS_EXT => info.list(&super::buffer::device_addresses(&mem)?),
         _ if VULKAN_PARAMETERS.contains(&name) => info.value(export_parameter(&mem, name)?),

@@ -50,6 +50,7 @@ mod sampler;
 mod semaphore;
 mod svm;
 mod usm;
+mod va_api;
 mod vulkan_device;
 mod vulkan_objects;
 

@@ -19,6 +19,7 @@ use super::storage::addresses::Addresses;
 use super::storage::svm::SvmBlocks;
 use super::storage::usm::Usm;
 use super::storage::{Gpus, Slot};
+use super::video::Video;
 
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -33,6 +34,7 @@ pub struct Context {
     pub usm: Usm,
     pub addresses: Addresses,
     pub gl: ShareGroups,
+    pub video: Option<Arc<Video>>,
     /// For each device.
     pub(super) recent_shaders: Vec<Arc<RecentShaders>>,
     pub(super) host_writes: HostWrites,
@@ -72,6 +74,7 @@ impl Context {
             recent_shaders: devices.iter().map(|_| Arc::default()).collect(),
             devices,
             gl: ShareGroups::new(gpus.clone()),
+            video: None,
             gpus,
             properties,
             svm: SvmBlocks::default(),

@@ -20,6 +20,7 @@ pub const PRINTF_BUFFER_BYTES: u32 = 1 << 20;
 /// The pitch and the start of an image that is made from a buffer may be any whole number of texels.
 pub const IMAGE_ALIGNMENT_TEXELS: u32 = 1;
 pub const MAX_PIPE_PACKET_BYTES: u32 = 1 << 16;
+pub const VA_API_SHARING: &str = "cl_intel_va_api_media_sharing";
 
 #[derive(Clone, Copy)]
 pub struct Extension {
@@ -286,6 +287,7 @@ fn external_extensions(capabilities: &Capabilities) -> impl Iterator<Item = Exte
         (opaque_semaphores || sync_files, Extension::of_version("cl_khr_external_semaphore", [1, 0, 1])),
         (opaque_semaphores, Extension::new(semaphore_extension(SemaphoreHandle::OpaqueFd))),
         (sync_files, Extension::new(semaphore_extension(SemaphoreHandle::SyncFd))),
+        (dma_buf, Extension::new(VA_API_SHARING)),
         (host || dma_buf, Extension::of_version("cl_arm_import_memory", [1, 1, 0])),
         (host, Extension::of_version("cl_arm_import_memory_host", [1, 1, 0])),
         (dma_buf, Extension::of_version("cl_arm_import_memory_dma_buf", [1, 1, 0])),

@@ -17,6 +17,7 @@ pub mod device;
 pub mod device_program;
 pub mod platform;
 pub mod share_groups;
+pub mod video;
 
 // The objects of a context.
 pub mod context;

@@ -1,6 +1,7 @@
 //! OpenCL's constants in words, for messages.
 
 mod table;
+pub mod va_api;
 
 use std::fmt::{self, Display};
 

@@ -48,6 +48,8 @@ pub struct Capabilities {
     pub driver_uuid: [u8; 16],
     /// The PCI domain, bus, device and function.
     pub pci_address: Option<[u32; 4]>,
+    /// The device numbers of its DRM nodes, the primary one and the render node.
+    pub drm_nodes: Vec<libc::dev_t>,
     pub limits: vk::PhysicalDeviceLimits,
     pub chip: Chip,
     /// The size of the largest device-local heap.
@@ -222,6 +224,14 @@ impl Capabilities {
                 pci.pci_device,
                 pci.pci_function,
             ]),
+            drm_nodes: [
+                (drm.has_primary, drm.primary_major, drm.primary_minor),
+                (drm.has_render, drm.render_major, drm.render_minor),
+            ]
+            .into_iter()
+            .filter(|&(exists, ..)| exists == vk::TRUE)
+            .map(|(_, major, minor)| libc::makedev(major as u32, minor as u32))
+            .collect(),
             limits: core.limits,
             chip: match kind {
                 DeviceKind::Software => Chip::of_cpu(),

@@ -24,6 +24,7 @@ use super::object::{Header, object};
 use super::storage::mapping::{Mapping, Mappings};
 use super::storage::released::Keeper;
 use super::storage::{Corner, HostRegion, Region, Slot, Storage};
+use super::video;
 
 /// A GPU's kernels may count on a buffer's being aligned like the memory of `malloc`.
 const LEAST_GPU_ALIGNMENT: usize = 16;
@@ -42,6 +43,8 @@ pub struct Mem {
     pub kind: Kind,
     /// Empty while the application has no reference.
     keepers: Mutex<SmallVec<[Keeper; 2]>>,
+    /// It knows the storage by its address, and so must go first.
+    pub video: Option<video::Link>,
     pub storage: Arc<Storage>,
     /// Where the object starts in a storage that is a buffer.
     pub offset: u64,
@@ -93,6 +96,7 @@ impl Mem {
             shadow: Shadow::default(),
             mappings: Mappings::default(),
             gl: None,
+            video: None,
         }
     }
 
@@ -207,6 +211,10 @@ impl Mem {
 
     pub fn image(&self) -> Option<&Image> {
         if let Kind::Image(image) = &self.kind { Some(image) } else { None }
+    }
+
+    pub fn video_link(&self) -> Result<&video::Link> {
+        self.video.as_ref().ok_or_else(video::not_a_plane)
     }
 
     /// A box in a buffer. The layout's offset counts from the start of this object.

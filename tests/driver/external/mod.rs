@@ -15,6 +15,7 @@ mod semaphores;
 mod sync_files;
 mod timelines;
 mod vendors;
+mod video;
 
 use std::rc::Rc;
 

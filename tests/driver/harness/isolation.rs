@@ -35,6 +35,11 @@ pub fn scratch() -> PathBuf {
     env::var_os(SCRATCH).map_or_else(|| FOLDER.with(|folder| folder.path().to_owned()), PathBuf::from)
 }
 
+/// What to multiply a time limit by.
+pub fn slowness() -> u32 {
+    env::var(SLOWNESS).map_or(1, |factor| factor.parse().unwrap())
+}
+
 /// How to run a body.
 #[derive(Default)]
 pub struct Process {
@@ -107,8 +112,7 @@ impl Process {
         let xvfb = (self.display && users_display.is_none()).then(Xvfb::start);
         child.envs(users_display.as_deref().or(xvfb.as_ref().map(Xvfb::display)).map(|display| ("DISPLAY", display)));
 
-        let slowness = env::var(SLOWNESS).map_or(1, |factor| factor.parse().unwrap());
-        let limit = self.limit.unwrap_or(TIME_LIMIT) * slowness;
+        let limit = self.limit.unwrap_or(TIME_LIMIT) * slowness();
         let mut output = Running::start(child.envs(self.variables)).wait(limit).success();
         let Some((_, stdout)) = output.stdout.split_once(BODY_STARTS) else { panic!("the body never ran\n{output}") };
         output.stdout = stdout.to_owned();

@@ -18,11 +18,12 @@ pub mod gl;
 mod isolation;
 pub mod shim;
 pub mod usm;
+pub mod va;
 
 use std::time::{Duration, Instant};
 
 pub use cl::{Arg, Cl, Local, Value, api, devices, platform};
-pub use isolation::{Process, scratch};
+pub use isolation::{Process, scratch, slowness};
 
 /// Runs `body` in a process of its own, with a context and a queue on the first device.
 #[track_caller]

@@ -47,6 +47,7 @@ impl Chip {
             .env("VK_DRIVER_FILES", manifest.path())
             .env("LD_PRELOAD", env::join_paths(preloaded).unwrap())
             .env("LIBGL_DRIVERS_PATH", libraries.join("dri"))
+            .env("LIBVA_DRIVERS_PATH", libraries.join("dri"))
             .env("GBM_BACKENDS_PATH", libraries.join("gbm"))
             .env("LD_LIBRARY_PATH", libraries)
             // With the kernel driver xe, ANV has queues that only compute and that only copy.
