@@ -118,15 +118,17 @@ fn a_box_of_many_short_rows_arrives_at_any_alignment() {
     });
 }
 
-/// Runs `body`, and checks that it has not waited for a kernel of most of a second in the queue of `cl`. `before` enqueues
-/// ahead of that kernel. A GPU need not see a flag that the host sets meanwhile, so the kernel runs to its end.
-pub fn while_a_kernel_runs<T>(cl: &Cl, before: impl FnOnce() -> T, body: impl FnOnce(T)) {
+/// Runs `body`, and checks that it has not waited for most of a second of work in the queue of `cl`, which comes as so
+/// many `launches`. `before` enqueues ahead of them. A GPU need not see a flag that the host sets, so they run to their end.
+pub fn while_a_kernel_runs<T>(cl: &Cl, launches: u32, before: impl FnOnce() -> T, body: impl FnOnce(T)) {
     let source =
         "kernel void k(global uint *to, uint n) { uint x = 1; while (n--) x = (x ^ x >> 15) * 77 + 1; *to = x; }";
     let (kernel, value) = (cl.kernel(source, ""), cl.buffer(&[1u32]));
     cl.run(&kernel, &[1], &[&value, &1u32]).wait().unwrap();
     let prepared = before();
-    let long = cl.run(&kernel, &[1], &[&value, &120_000_000u32]);
+    let run = || cl.run(&kernel, &[1], &[&value, &(120_000_000 / launches)]);
+    (1..launches).for_each(|_| drop(run()));
+    let long = run();
     cl.queue.flush().unwrap();
     body(prepared);
     assert!(status(&long) > CL_COMPLETE, "the kernel has ended first");
@@ -147,7 +149,7 @@ fn other_queues_and_earlier_events_go_on_while_a_kernel_runs() {
             let ran = cl.run(&kernel, &[1], &[&first]);
             [ran, unsafe { cl.queue.enqueue_read_buffer(&first, CL_FALSE, 0, &mut early, &[]) }.unwrap()]
         };
-        while_a_kernel_runs(cl, before, |events| {
+        while_a_kernel_runs(cl, 1, before, |events| {
             events.iter().for_each(|event| event.wait().unwrap());
             other.run(&kernel, &[100_000], &[&second]);
             assert!(other.read(&second) == [11; 100_000]);

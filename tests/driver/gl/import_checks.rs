@@ -55,7 +55,8 @@ fn a_check_that_finds_every_queue_busy_runs_on_the_side() {
 fn a_check_waits_for_no_kernel() {
     let log = sharing(System::Egl, Profile::Core, &[("CLUTCH_LOG", "debug")], |gl, cl| {
         let (texture, mut image) = (Texture::plain(gl, RGBA8, [4, 4], &pattern(1, 64)), None);
-        while_a_kernel_runs(cl, || (), |()| image = Some(texture.share(cl, CL_MEM_READ_WRITE)));
+        // NVIDIA gives GL no turn within a work-group.
+        while_a_kernel_runs(cl, 200, || (), |()| image = Some(texture.share(cl, CL_MEM_READ_WRITE)));
         exchange(cl, image.unwrap(), RGBA8, &pattern(1, 64), &pattern(2, 64), "after a check beside a kernel");
         assert_eq!(texture.read(gl), pattern(2, 64));
     });
