@@ -138,7 +138,7 @@ pub struct Variant {
     /// The format of each image argument, in order.
     pub images: Vec<ImageFormat>,
     /// The launch is one whole dispatch with no global offset, and every global id is below 2^31. The shader then
-    /// takes ids from Vulkan's built-in variables alone.
+    /// takes ids from Vulkan's built-in variables and [`Input::SliceStart`] alone.
     pub plain_range: bool,
     /// The dispatch is rounded up to whole work-groups, and work-items past the global size do nothing. Only for a
     /// kernel that does not observe work-groups.
@@ -204,6 +204,8 @@ pub enum Input {
     PrintfBuffer,
     /// The address of a zeroed `u32` for `STATUS_*` bits.
     Status,
+    /// Where a dispatch is cut into slices, the work-group of it at which this one starts, as three `u32`.
+    SliceStart,
 }
 
 /// One descriptor. Images name their argument's index. A 1D buffer image is a texel buffer of the same kind.

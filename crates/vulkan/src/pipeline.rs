@@ -150,9 +150,7 @@ impl Pipeline {
                 shader = shader.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
             }
         }
-        // A long launch is cut into dispatches that start at other work-groups than the first.
-        let flags = vk::PipelineCreateFlags::DISPATCH_BASE;
-        let infos = [vk::ComputePipelineCreateInfo::default().flags(flags).stage(shader).layout(layout.raw)];
+        let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
         // SAFETY: the layout matches the shader, as the caller promises.
         let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
         clutch_process::SHADERS.count();

@@ -119,6 +119,7 @@ impl DeviceProgram {
                     Input::EnqueuedLocalSize => put(range.local.map(u32::to_ne_bytes).as_flattened()),
                     Input::GroupCount => put(range.group_count().map(u64::to_ne_bytes).as_flattened()),
                     Input::FirstGroup => put(part.first_group.map(u64::to_ne_bytes).as_flattened()),
+                    Input::SliceStart => put(first_group.map(u32::to_ne_bytes).as_flattened()),
                     Input::ProgramData => put(&self.data.as_ref().map_or(0, |data| data.address()).to_ne_bytes()),
                     Input::PrintfBuffer => put(&output.printf_address().to_ne_bytes()),
                     Input::Status => put(&output.status_address().to_ne_bytes()),
@@ -133,7 +134,7 @@ impl DeviceProgram {
             } else {
                 &*block
             };
-            let dispatch = Dispatch { pipeline, push_constants, descriptors: &bound.descriptors, first_group, groups };
+            let dispatch = Dispatch { pipeline, push_constants, descriptors: &bound.descriptors, groups };
             // SAFETY: inputs and descriptors follow the shader's own lists, and a part is within the device's limits.
             // That a kernel stays within its arguments is the application's promise.
             unsafe { launch.dispatch(&dispatch) }?;

@@ -35,7 +35,7 @@ fn input_bytes(launch: Launch<'_>, input: Input) -> u32 {
             _ => 8,
         },
         Input::WorkDim => 4,
-        Input::EnqueuedLocalSize | Input::ImageSize(_) => 12,
+        Input::EnqueuedLocalSize | Input::ImageSize(_) | Input::SliceStart => 12,
         Input::GlobalOffset | Input::GlobalSize | Input::GroupCount | Input::FirstGroup => 24,
         Input::ProgramData | Input::PrintfBuffer | Input::Status => 8,
     }
@@ -46,6 +46,9 @@ impl Inputs {
         let mut reads: Vec<(Input, u32, Type)> = insts(code, steps)
             .filter_map(|value| match code.values[value].op {
                 Op::Call(Primitive::Input(input, at)) => Some((input, at, code.ty(value))),
+                Op::Call(Primitive::BuiltIn(BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId, lane)) => {
+                    Some((Input::SliceStart, 4 * u32::from(lane), Type::I32))
+                }
                 _ => None,
             })
             .collect();
@@ -151,6 +154,17 @@ impl Inputs {
             variable
         });
         let value = out.value(Spv::Load, ty, &[variable]);
-        if ty.is_vector() { out.value(Spv::CompositeExtract, Type::I32, &[value, lane.into()]) } else { value }
+        let value =
+            if ty.is_vector() { out.value(Spv::CompositeExtract, Type::I32, &[value, lane.into()]) } else { value };
+        if !matches!(built_in, BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId) {
+            return value;
+        }
+        // `vkCmdDispatchBase` would add this too, but a pipeline that allows it costs NVIDIA 0.3 microseconds a launch.
+        let mut start = self.read(out, Input::SliceStart, 4 * u32::from(lane), Type::I32);
+        if built_in == BuiltIn::GlobalInvocationId {
+            let size = self.specialized(out, lane.into());
+            start = out.value(Spv::IMul, Type::I32, &[start, size]);
+        }
+        out.value(Spv::IAdd, Type::I32, &[value, start])
     }
 }

@@ -141,8 +141,7 @@ impl Encoder {
         for inputs in pieces {
             let (groups, bytes) = (inputs[0].div_ceil(GROUP_ITEMS.into()) as u32, inputs.map(u64::to_ne_bytes));
             let (pipeline, push_constants) = (&pipeline, bytes.as_flattened());
-            let dispatch =
-                Dispatch { pipeline, push_constants, descriptors: &[], first_group: [0; 3], groups: [groups, 1, 1] };
+            let dispatch = Dispatch { pipeline, push_constants, descriptors: &[], groups: [groups, 1, 1] };
             // SAFETY: the caller's promise.
             unsafe { launch.dispatch(&dispatch) }?;
         }

@@ -13,8 +13,6 @@ pub struct Dispatch<'a> {
     pub push_constants: &'a [u8],
     /// One for each of the pipeline's bindings.
     pub descriptors: &'a [Descriptor],
-    /// The id of the first work-group, and how many there are.
-    pub first_group: [u32; 3],
     pub groups: [u32; 3],
 }
 
@@ -38,9 +36,9 @@ impl Launch<'_> {
 
     /// # Safety
     /// The shader must reach only live memory, as the launch's uses say. The descriptors and the push constants must be
-    /// those that it expects, and the work-groups' ids within the device's limit.
+    /// those that it expects, and the work-groups' number within the device's limit.
     pub unsafe fn dispatch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
-        let Dispatch { pipeline, push_constants, descriptors, first_group, groups: [x, y, z] } = *dispatch;
+        let Dispatch { pipeline, push_constants, descriptors, groups: [x, y, z] } = *dispatch;
         let set = if descriptors.is_empty() { None } else { Some(self.descriptor_set(pipeline, descriptors)?) };
         let encoder = &mut *self.0;
         let is_bound = encoder.bound.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, pipeline));
@@ -61,10 +59,7 @@ impl Launch<'_> {
             if !push_constants.is_empty() {
                 device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, push_constants);
             }
-            match first_group {
-                [0, 0, 0] => device.cmd_dispatch(commands, x, y, z),
-                [first_x, first_y, first_z] => device.cmd_dispatch_base(commands, first_x, first_y, first_z, x, y, z),
-            }
+            device.cmd_dispatch(commands, x, y, z);
         }
         Ok(())
     }
