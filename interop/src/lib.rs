@@ -43,6 +43,7 @@ pub use fence::Fence;
 pub use gl::constant_name;
 pub use group::{Mark, ShareGroup};
 pub use identity::{Identity, Verdict};
+pub use levels::has_levels;
 pub use probe::probe;
 pub use shape::{BUFFER_TEXTURE, Shape, image_kind, texture_target};
 pub use shared::Shared;

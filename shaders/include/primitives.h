@@ -96,6 +96,8 @@ CLUTCH_PURE global uint *__clutch_printf_buffer(void);
 CLUTCH_PURE global char *__clutch_program_data(void);
 
 // The bits of an opaque object. A sampler's are its CLK_* flags; they and an image's fold to constants.
+// A sampler argument also has bit 15 set if it blends levels, its least level of detail in 65,536ths in bits 16 to 39,
+// and the complement of its greatest in the 24 bits above.
 CLUTCH_PURE ulong __clutch_handle(sampler_t sampler);
 #define CLUTCH_HANDLES(T)                             \
     CLUTCH_PURE ulong __clutch_handle(read_only T);  \
@@ -110,20 +112,21 @@ CLUTCH_HANDLES(image2d_depth_t)
 CLUTCH_HANDLES(image2d_array_depth_t)
 CLUTCH_HANDLES(image3d_t)
 
-// An image's cl_channel_order, cl_channel_type and number of samples, which fold to constants.
+// An image's cl_channel_order, cl_channel_type and numbers of samples and of levels, which fold to constants.
 CLUTCH_PURE uint __clutch_image_order(const ulong image);
 CLUTCH_PURE uint __clutch_image_channel_type(const ulong image);
 CLUTCH_PURE uint __clutch_image_samples(const ulong image);
-// The number of pixels along each coordinate, the layer among them, and 1 in the other lanes.
+CLUTCH_PURE uint __clutch_image_levels(const ulong image);
+// The number of pixels of level 0 along each coordinate, the layer among them, and 1 in the other lanes.
 CLUTCH_PURE int4 __clutch_image_size(const ulong image);
 
 // Coordinates fill the first lanes, the layer last, as in SPIR-V. Reads and writes must lie inside the image.
 // Sampling is of read-only images, through a Vulkan sampler with exactly the state that the CLK_* flags give and a
 // transparent black border, so Vulkan's rules for unnormalized ones apply.
-#define CLUTCH_TEXELS(T, suffix)                                                                         \
-    CLUTCH_EFFECT T __clutch_image_read_##suffix(const ulong image, int4 coordinates);                     \
-    CLUTCH_PURE T __clutch_image_sample_##suffix(const ulong image, const uint flags, float4 coordinates); \
-    CLUTCH_EFFECT void __clutch_image_write_##suffix(const ulong image, int4 coordinates, T texel);
+#define CLUTCH_TEXELS(T, suffix)                                                                                      \
+    CLUTCH_EFFECT T __clutch_image_read_##suffix(const ulong image, int4 coordinates, int level);                     \
+    CLUTCH_PURE T __clutch_image_sample_##suffix(const ulong image, const uint flags, float4 coordinates, int level); \
+    CLUTCH_EFFECT void __clutch_image_write_##suffix(const ulong image, int4 coordinates, T texel, int level);
 CLUTCH_TEXELS(float4, f)
 CLUTCH_TEXELS(int4, i)
 CLUTCH_TEXELS(uint4, ui)

@@ -31,7 +31,8 @@ impl Enqueue {
             ensure!(from_gl, CL_INVALID_GL_OBJECT, "{handle:?} was not made from a GL object");
             Ok(mem)
         };
-        handles.optional("mem_objects")?.iter().map(object).collect()
+        let objects: Vec<_> = handles.optional("mem_objects")?.iter().map(object).collect::<Result<_>>()?;
+        Ok(objects.iter().flat_map(Mem::levels).cloned().collect())
     }
 }
 

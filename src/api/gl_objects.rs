@@ -1,6 +1,6 @@
 //! Making memory objects that are shared with GL, and asking what they are shared with.
 
-use clutch_interop::{BUFFER_TEXTURE, Shape, Source, constant_name, image_kind, texture_target};
+use clutch_interop::{BUFFER_TEXTURE, Shape, Source, constant_name, has_levels, image_kind, texture_target};
 use clutch_vulkan::ImageKind;
 use clutch_vulkan::format::order;
 
@@ -50,7 +50,11 @@ fn share_texture(
         image_kind(target).is_some() || target == BUFFER_TEXTURE
     };
     ensure!(valid, CL_INVALID_VALUE, "{} is not a texture target that this call takes", constant_name(target));
-    share(&context, flags, Source::Texture { name, target, level })
+    let at = |level| Source::Texture { name, target, level };
+    if level < 0 && has_levels(target) {
+        return Ok(Handle::give(Arc::new(Mem::shared_levels(&context, flags, at, Origin::Gl(at(level)))?)));
+    }
+    share(&context, flags, at(level))
 }
 
 #[entry_point(clCreateFromGLTexture)]

@@ -12,7 +12,7 @@ use super::memory_checks::{check_flags, check_gets_contents, check_host_ptr, fit
 use super::prelude::*;
 use crate::runtime::error::Error;
 use crate::runtime::memory::Kind;
-use crate::runtime::memory::image::{Image, shape_of};
+use crate::runtime::memory::image::{Image, MAX_LEVELS, shape_of};
 use crate::runtime::storage::Slot;
 
 /// `cl_image_desc`.
@@ -79,7 +79,11 @@ pub fn describe(context: &Context, flags: cl_mem_flags, format: &'static Format,
     let shape = shape_of(desc.image_type);
     let shape =
         shape.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{} is not an image type", named(desc.image_type)))?;
-    ensure!(desc.mip_levels == 0 && desc.samples == 0, CL_INVALID_IMAGE_DESCRIPTOR, "mip levels and samples must be 0");
+    ensure!(
+        desc.mip_levels == 0 && desc.samples == 0,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "such an image has no mip levels or samples"
+    );
     let size = match shape {
         ImageShape::D1 | ImageShape::D1Buffer => [desc.width, 1, 1],
         ImageShape::D1Array => [desc.width, 1, desc.array_size],
@@ -139,6 +143,12 @@ fn layout_over(parent: &Mem, image: &Image, desc: &Desc) -> Result<Layout> {
     }
 }
 
+fn smaller_levels(context: &Arc<Context>, slot: Slot, flags: cl_mem_flags, top: &Image) -> Result<Vec<Arc<Mem>>> {
+    ensure!(top.stated_levels <= MAX_LEVELS, CL_INVALID_IMAGE_DESCRIPTOR, "an image has at most {MAX_LEVELS} levels");
+    let level = |size| Image::new(context, top.shape, top.format, size).create(context, slot, flags, None);
+    top.level_sizes().take(top.stated_levels as usize).skip(1).map(|size| level(size).map(Arc::new)).collect()
+}
+
 fn create(
     context: Handle<Context>,
     flags: cl_mem_flags,
@@ -168,9 +178,15 @@ fn create(
         return image.create_over(&parent, slot, inherited);
     }
 
-    let (image, slot) = describe(&context, flags, format, &desc)?;
+    let (mut image, slot) = describe(&context, flags, format, &Desc { mip_levels: 0, ..desc })?;
+    image.stated_levels = desc.mip_levels;
     ensure!(image.shape != ImageShape::D1Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "a 1D buffer image needs a buffer");
     check_host_ptr(flags, host_ptr)?;
+    if desc.mip_levels > 1 {
+        let is_bare = host_ptr.is_null() && external.is_none();
+        ensure!(is_bare, CL_INVALID_IMAGE_DESCRIPTOR, "a mipmapped image takes no host_ptr and no external memory");
+        image.smaller = smaller_levels(&context, slot, flags, &image)?;
+    }
     let layout = pitches(&image, desc.row_pitch, desc.slice_pitch);
     let pitched = desc.row_pitch != 0 || (desc.slice_pitch != 0 && has_slices(image.shape));
     if let Some(request) = external {
@@ -298,8 +314,8 @@ fn get_image_info(image: Handle<Mem>, name: cl_image_info, info: Info) -> Result
         CL_IMAGE_DEPTH => only_for(&[ImageShape::D3], depth),
         CL_IMAGE_ARRAY_SIZE => only_for(&[ImageShape::D1Array, ImageShape::D2Array], depth),
         CL_IMAGE_BUFFER => info.value(Handle::of_some(mem.parent.as_ref())),
-        CL_IMAGE_NUM_MIP_LEVELS => info.value::<cl_uint>(0),
         CL_IMAGE_VA_API_PLANE_INTEL => info.value::<cl_uint>(mem.video_link()?.plane),
+        CL_IMAGE_NUM_MIP_LEVELS => info.value::<cl_uint>(image.stated_levels),
         CL_IMAGE_NUM_SAMPLES => info.value::<cl_uint>(image.samples.unwrap_or(0)),
         _ => info.unknown(name),
     }

@@ -14,7 +14,20 @@ use crate::runtime::memory::pixel;
 use crate::runtime::storage::HostRegion;
 use crate::runtime::storage::Region;
 
-/// A box of texels that lies within its image.
+/// The level of an image that `origin` names after its coordinates, and those coordinates.
+fn level_at(mem: Arc<Mem>, origin: In<[u64; 3]>) -> Result<(Arc<Mem>, [u64; 3])> {
+    let (shape, mut coordinates) = (as_image(&mem)?.shape, origin.require("origin")?);
+    let level = match shape {
+        _ if mem.smaller_levels().is_empty() => return Ok((mem, coordinates)),
+        ImageShape::D1 | ImageShape::D1Buffer => std::mem::take(&mut coordinates[1]),
+        ImageShape::D1Array | ImageShape::D2 => std::mem::take(&mut coordinates[2]),
+        ImageShape::D2Array | ImageShape::D3 => origin.cast::<[u64; 4]>().require("origin")?[3],
+    };
+    let found = mem.levels().nth(level as usize).cloned();
+    Ok((found.ok_or_else(|| error!(CL_INVALID_MIP_LEVEL, "the image has no level {level}"))?, coordinates))
+}
+
+/// A box of texels that lies within its image, or within one level of that.
 struct Texels {
     mem: Arc<Mem>,
     region: Region,
@@ -25,11 +38,11 @@ struct Texels {
 
 impl Texels {
     fn new(context: &Arc<Context>, image: Handle<Mem>, origin: In<[u64; 3]>, region: In<[u64; 3]>) -> Result<Texels> {
-        let mem = mem_of(context, image)?;
+        let (mem, mut origin) = level_at(mem_of(context, image)?, origin)?;
         let image = as_image(&mem)?;
         let is_plain = image.samples.is_none() && image.format.order != order::DEPTH_STENCIL;
         ensure!(is_plain, CL_INVALID_OPERATION, "only kernels can use a multisample or depth-stencil image");
-        let (mut origin, mut size) = (origin.require("origin")?, region.require("region")?);
+        let mut size = region.require("region")?;
         if image.shape == ImageShape::D1Array {
             origin.swap(1, 2);
             size.swap(1, 2);
@@ -256,5 +269,6 @@ fn enqueue_map_image(
     row_pitch.set(layout.row_pitch);
     slice_pitch.set(if has_slices { layout.slice_pitch } else { 0 });
     let mapping = mem.mapping(enqueue.queue.slot, region, (layout, extent), flags)?;
-    enqueue.map(CL_COMMAND_MAP_IMAGE, (&mem.mappings, Some(mem.clone())), mapping, blocking)
+    let whole = enqueue.mem(image)?;
+    enqueue.map(CL_COMMAND_MAP_IMAGE, (&whole.mappings, Some(whole.clone())), mapping, blocking)
 }

@@ -55,9 +55,14 @@ pub fn declared_arg(kernel: &Kernel, index: cl_uint) -> Result<&clutch_compiler:
     })
 }
 
-/// Checks that `mem` can be passed for an argument of this kind.
-fn check_mem_arg(kind: ArgKind, mem: &Mem) -> Result<()> {
-    match (kind, &mem.kind) {
+/// Checks that `mem` can be passed for this argument.
+fn check_mem_arg(declared: &clutch_compiler::abi::Arg, mem: &Mem) -> Result<()> {
+    match (declared.kind, &mem.kind) {
+        (ArgKind::Global { read_only: false }, Kind::Buffer) if mem.flags & CL_MEM_IMMUTABLE_EXT != 0 => {
+            let is_const = declared.info.as_ref().is_some_and(|info| info.is_const);
+            ensure!(is_const, CL_INVALID_ARG_VALUE, "the buffer is immutable, and the kernel may write to it");
+            Ok(())
+        }
         (ArgKind::Global { .. } | ArgKind::Constant, Kind::Buffer) | (ArgKind::Pipe { .. }, Kind::Pipe { .. }) => {
             Ok(())
         }
@@ -117,7 +122,7 @@ pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> R
             handle => {
                 let mem = handle.ok_or_else(missing)?.get()?;
                 ensure!(Arc::ptr_eq(&mem.context, context), CL_INVALID_MEM_OBJECT, "the object is of another context");
-                check_mem_arg(kind, &mem)?;
+                check_mem_arg(declared_arg(kernel, index)?, &mem)?;
                 Arg::Mem(Arc::downgrade(&mem))
             }
         },

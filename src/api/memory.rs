@@ -50,7 +50,7 @@ fn get_mem_object_info(mem: Handle<Mem>, name: cl_mem_info, info: Info) -> Resul
             Kind::Pipe { .. } => CL_MEM_OBJECT_PIPE,
         }),
         CL_MEM_FLAGS => info.value::<cl_mem_flags>(mem.flags),
-        CL_MEM_SIZE => info.value(mem.bytes as usize),
+        CL_MEM_SIZE => info.value(mem.levels().map(|level| level.bytes as usize).sum::<usize>()),
         CL_MEM_HOST_PTR => info.value(host_ptr),
         CL_MEM_MAP_COUNT => info.value(mem.mappings.count() as cl_uint),
         CL_MEM_REFERENCE_COUNT => info.value(reference_count(&mem)),

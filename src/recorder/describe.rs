@@ -1,7 +1,7 @@
 //! The runtime's objects and values in the terms of the file.
 
 use clutch_capture_format::{self as file, Element, Id, Object, Shape, Span};
-use clutch_compiler::abi::{self, SamplerState};
+use clutch_compiler::abi::{self, LevelChoice, SamplerState};
 use clutch_vulkan::format::{channel, order};
 use clutch_vulkan::{Extent, ImageKind, Resource};
 use opencl_sys::*;
@@ -9,7 +9,7 @@ use opencl_sys::*;
 use crate::runtime::device_program::range::Range;
 use crate::runtime::memory::image::{Image, object_type};
 use crate::runtime::memory::{Kind, Mem};
-use crate::runtime::sampler::addressing_mode;
+use crate::runtime::sampler::{addressing_mode, filter_mode};
 use crate::runtime::storage::External;
 use crate::runtime::storage::{Corner, Region};
 
@@ -41,6 +41,7 @@ pub fn sharing(mem: &Mem) -> Sharing {
 pub fn storage_of(mem: &Mem) -> Option<Result<Object, &'static str>> {
     match &mem.kind {
         Kind::Image(Image { samples: Some(_), .. }) => Some(Err("it uses a multisample image, which only GL can make")),
+        Kind::Image(own) if !own.smaller.is_empty() => Some(Ok(Object::Mipmap(image(mem, own), own.stated_levels))),
         Kind::Image(own) if !mem.storage.is_buffer() => Some(Ok(Object::Image(image(mem, own)))),
         &Kind::Pipe { packet_bytes, max_packets } => Some(Ok(Object::Pipe { packet_bytes, max_packets })),
         _ => mem.storage.external.as_ref().map(|_| Ok(Object::Buffer { bytes: mem.bytes, address: None })),
@@ -105,9 +106,20 @@ pub fn pointee(arg: &abi::Arg) -> Element {
     }
 }
 
-pub fn sampler(SamplerState { normalized, addressing, linear }: SamplerState) -> file::Arg {
-    let filter_mode = if linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST };
-    file::Arg::Sampler { normalized, addressing_mode: addressing_mode(addressing), filter_mode }
+pub fn sampler(SamplerState { normalized, addressing, linear, levels }: SamplerState) -> file::Arg {
+    let addressing_mode = addressing_mode(addressing);
+    if levels == LevelChoice::DEFAULT {
+        return file::Arg::Sampler { normalized, addressing_mode, filter_mode: filter_mode(linear) };
+    }
+    let properties = [
+        (CL_SAMPLER_NORMALIZED_COORDS.into(), normalized.into()),
+        (CL_SAMPLER_ADDRESSING_MODE.into(), addressing_mode),
+        (CL_SAMPLER_FILTER_MODE.into(), filter_mode(linear)),
+        (CL_SAMPLER_MIP_FILTER_MODE_KHR, filter_mode(levels.linear)),
+        (CL_SAMPLER_LOD_MIN_KHR, levels.range[0]),
+        (CL_SAMPLER_LOD_MAX_KHR, levels.range[1]),
+    ];
+    file::Arg::SamplerWith(properties.into_iter().flat_map(|(name, value)| [name, value.into()]).collect())
 }
 
 /// The work-group size, unless it is one that only Clutch would take and that the kernel cannot tell from another.

@@ -31,6 +31,8 @@ pub struct Stored {
     serial: u64,
     /// Or why no replay can make it.
     object: Result<Object, &'static str>,
+    /// For a smaller level of a mipmapped image, the storage of the first, and its own number.
+    level: Option<(Arc<Storage>, u32)>,
     id: Option<Id>,
     /// The offset and size of the object in an imported buffer. What lies around it is not the program's to give.
     window: Option<(u64, u64)>,
@@ -94,6 +96,13 @@ impl Objects {
     /// Takes note of a new memory object.
     pub fn register(&mut self, mem: &Mem) -> Sharing {
         let is_new = !self.storages.contains_key(&key(&mem.storage));
+        for (number, level) in (1..).zip(mem.smaller_levels()) {
+            let is_own = is_new && !self.storages.contains_key(&key(&level.storage));
+            self.register(level);
+            if is_own {
+                self.stored(&level.storage).level = Some((mem.storage.clone(), number));
+            }
+        }
         let stored = self.stored(&mem.storage);
         if is_new {
             stored.sharing = describe::sharing(mem);
@@ -124,6 +133,7 @@ impl Objects {
                 storage: Arc::downgrade(storage),
                 serial: self.serials,
                 object: Ok(Object::Buffer { bytes, address: None }),
+                level: None,
                 id: None,
                 window: None,
                 epoch: None,
@@ -182,7 +192,10 @@ impl Objects {
         if let Some(id) = self.stored(storage).id {
             return Ok(id);
         }
-        let object = self.stored(storage).object.clone();
+        let object = match self.stored(storage).level.clone() {
+            Some((first, level)) => Ok(Object::Level { parent: self.create_storage(&first)?, level }),
+            None => self.stored(storage).object.clone(),
+        };
         let id = self.create(object)?;
         Ok(*self.stored(storage).id.insert(id))
     }
@@ -209,6 +222,16 @@ impl Objects {
     /// The object in the file that a kernel gets for `mem`.
     pub fn mem(&mut self, mem: &Arc<Mem>) -> io::Result<Id> {
         let base = self.storage(&mem.storage)?;
+        // A level of a GL texture has one storage, however often it is shared.
+        let mut is_whole = self.stored(&mem.storage).level.is_none();
+        for level in mem.smaller_levels() {
+            self.storage(&level.storage)?;
+            is_whole &=
+                self.stored(&level.storage).level.as_ref().is_some_and(|(first, _)| key(first) == key(&mem.storage));
+        }
+        if !is_whole {
+            return self.create(Err("it shares a GL texture both by single levels and whole"));
+        }
         if let Some(view) = self.views.get(&key(mem)).filter(|view| view.base == base) {
             return Ok(*view.ids.last().unwrap_or(&base));
         }

@@ -75,9 +75,11 @@ impl Arg<Arc<Mem>> {
         match *self {
             Self::Local { bytes } => Fact::Local { bytes },
             Self::Sampler(state) => Fact::Sampler(state),
-            Self::Mem(ref mem) => {
-                mem.image().map_or(Fact::None, |image| Fact::Image { format: image.format, samples: image.samples })
-            }
+            Self::Mem(ref mem) => mem.image().map_or(Fact::None, |image| Fact::Image {
+                format: image.format,
+                samples: image.samples,
+                levels: 1 + image.smaller.len() as u32,
+            }),
             Self::Value(_) | Self::Address(_) => Fact::None,
         }
     }

@@ -20,6 +20,10 @@ pub fn addressing_mode(addressing: Addressing) -> cl_addressing_mode {
     ADDRESSING_MODES.iter().find(|(_, known)| *known == addressing).expect("every mode is listed").0
 }
 
+pub fn filter_mode(is_linear: bool) -> cl_filter_mode {
+    if is_linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST }
+}
+
 #[repr(C)]
 pub struct Sampler {
     header: Header,

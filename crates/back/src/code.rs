@@ -48,6 +48,7 @@ pub enum Primitive {
     ImageOrder,
     ImageChannelType,
     ImageSamples,
+    ImageLevels,
     ImageSize,
     ImageRead,
     ImageSample,
@@ -170,7 +171,12 @@ impl Primitive {
     /// Whether its first argument is an image, which must be a constant in the end.
     pub fn takes_image(self) -> bool {
         use Primitive::*;
-        matches!(self, ImageOrder | ImageChannelType | ImageSamples | ImageSize | ImageRead | ImageSample | ImageWrite)
+        matches!(self, ImageOrder | ImageChannelType | ImageSamples | ImageLevels | ImageSize) || self.takes_level()
+    }
+
+    /// Whether its last argument is a level of that image.
+    pub fn takes_level(self) -> bool {
+        matches!(self, Self::ImageRead | Self::ImageSample | Self::ImageWrite)
     }
 
     /// The primitive that is called by this name, less its `__clutch_` prefix.
@@ -195,6 +201,7 @@ impl Primitive {
             "image_order" => Self::ImageOrder,
             "image_channel_type" => Self::ImageChannelType,
             "image_samples" => Self::ImageSamples,
+            "image_levels" => Self::ImageLevels,
             "image_size" => Self::ImageSize,
             "image_read_f" | "image_read_i" | "image_read_ui" => Self::ImageRead,
             "image_sample_f" | "image_sample_i" | "image_sample_ui" => Self::ImageSample,
@@ -229,9 +236,11 @@ impl Primitive {
             (Self::Space, &[address]) => pointer(address) && result == I32,
             (Self::Scratch, []) => result == Type::pointer(Space::Local),
             (Self::PrintfBuffer | Self::ProgramData, []) => pointer(result),
-            (Self::ImageOrder | Self::ImageChannelType | Self::ImageSamples, [I64]) => result == I32,
-            (Self::ImageRead, [I64, INT4]) | (Self::ImageSample, [I64, I32, FLOAT4]) => texel(result),
-            (Self::ImageWrite, &[I64, INT4, value]) => texel(value) && result == Type::VOID,
+            (Self::ImageOrder | Self::ImageChannelType | Self::ImageSamples | Self::ImageLevels, [I64]) => {
+                result == I32
+            }
+            (Self::ImageRead, [I64, INT4, I32]) | (Self::ImageSample, [I64, I32, FLOAT4, I32]) => texel(result),
+            (Self::ImageWrite, &[I64, INT4, value, I32]) => texel(value) && result == Type::VOID,
             _ => false,
         }
     }

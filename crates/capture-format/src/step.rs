@@ -73,6 +73,13 @@ pub enum Object {
         max_packets: u32,
     },
     Program(Program),
+    /// An image with so many levels. As a span's object it stands for the first.
+    Mipmap(Image, u32),
+    /// One of the other levels of a mipmap, for spans to name.
+    Level {
+        parent: Id,
+        level: u32,
+    },
 }
 
 /// The numbers are OpenCL's.
@@ -219,6 +226,8 @@ pub enum Arg {
         addressing_mode: u32,
         filter_mode: u32,
     },
+    /// A sampler with properties that `clCreateSampler` cannot give, as their names and values in turn.
+    SamplerWith(Vec<u64>),
 }
 
 /// Bytes with no gaps between rows, which a [`Writer`](crate::Writer) stores and a [`Reader`](crate::Reader) loads.

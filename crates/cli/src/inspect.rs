@@ -126,6 +126,9 @@ fn describe_arg(arg: &Arg) -> String {
         Arg::Memory(id) => format!("object {id}"),
         Arg::Pointer { buffer, offset } => format!("object {buffer} + {offset}"),
         Arg::Null => "null".into(),
+        Arg::SamplerWith(properties) => {
+            format!("sampler({})", joined(properties.iter().map(|&word| named(word).to_string())))
+        }
         Arg::Local { bytes } => format!("{bytes} local bytes"),
         Arg::Sampler { normalized, addressing_mode, filter_mode } => {
             format!("sampler({normalized}, {}, {})", named(*addressing_mode), named(*filter_mode))

@@ -38,7 +38,10 @@ fn prototypes(options: &Options, target: &Target) -> Vec<Prototype> {
         let params = params.filter(|param| !["", "void"].contains(param)).map(type_of).collect();
         Prototype { result: result.trim().into(), name: name.into(), params }
     };
-    code.split(';').filter(|declaration| declaration.contains(MARK)).map(parse).collect()
+    // The header lets a kernel name a level of a `read_write` image. Neither the specification nor clang's table does.
+    let is_specified =
+        |declaration: &&str| !(declaration.contains("read_write") && declaration.matches(',').count() >= 3);
+    code.split(';').filter(|declaration| declaration.contains(MARK)).filter(is_specified).map(parse).collect()
 }
 
 /// Builds a program that calls each function, in a kernel for each of their names and image types.
@@ -103,7 +106,7 @@ fn a_device_without_half_and_double_gets_neither() {
 
     for (index, kernel) in executable.kernels().iter().enumerate() {
         // CL_RGBA with CL_FLOAT.
-        let format = ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 };
+        let format = ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1, levels: 1 };
         let images = kernel.args.iter().filter(|arg| matches!(arg.kind, ArgKind::Image { .. })).map(|_| format);
         let variant = Variant { images: images.collect(), ..Variant::default() };
         let shader = executable.lower(index, &variant).unwrap_or_else(|failure| panic!("{}: {failure}", kernel.name));

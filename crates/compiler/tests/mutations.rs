@@ -56,7 +56,7 @@ fn mutated_modules_compile_or_are_refused() {
     let library = Box::leak(Box::new(Library::new(clutch_builtins::ARCHIVE).unwrap()));
     let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
     let original = compile(SOURCE.as_bytes(), &[], &options, &full_target()).unwrap().binary;
-    let images = vec![ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 }];
+    let images = vec![ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1, levels: 1 }];
     let mut compiled = 0;
     for seed in 0..60 {
         let mut random = Rng::with_seed(seed);

@@ -30,6 +30,8 @@ const EXTENSIONS: &[(&str, Needs)] = &[
     ("cl_khr_srgb_image_writes", Needs::Nothing),
     ("cl_khr_gl_depth_images", Needs::Nothing),
     ("cl_khr_gl_msaa_sharing", Needs::Nothing),
+    ("cl_khr_mipmap_image", Needs::Nothing),
+    ("cl_khr_mipmap_image_writes", Needs::Nothing),
     ("cl_khr_extended_bit_ops", Needs::Nothing),
     ("cl_khr_integer_dot_product", Needs::Nothing),
     ("cl_khr_expect_assume", Needs::Nothing),

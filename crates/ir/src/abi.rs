@@ -110,6 +110,20 @@ pub struct SamplerState {
     pub normalized: bool,
     pub addressing: Addressing,
     pub linear: bool,
+    pub levels: LevelChoice,
+}
+
+/// How a sampler chooses among the levels of a mipmapped image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LevelChoice {
+    /// It blends the two nearest levels.
+    pub linear: bool,
+    /// The least and the greatest level of detail, as the bits of floats.
+    pub range: [u32; 2],
+}
+
+impl LevelChoice {
+    pub const DEFAULT: LevelChoice = LevelChoice { linear: false, range: [0, f32::MAX.to_bits()] };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -128,6 +142,8 @@ pub struct ImageFormat {
     pub channel_type: u32,
     /// 1 unless the image is multisampled. Its Vulkan image then holds each pixel's samples as a block of texels.
     pub samples: u32,
+    /// 1 unless the image is mipmapped. Each level is a Vulkan image of its own.
+    pub levels: u32,
 }
 
 /// The facts of a launch that are compiled into the shader.
@@ -148,9 +164,13 @@ pub struct Variant {
 impl Variant {
     /// Stands in for a launch where there is none: it has no offset, RGBA float images and plain samplers.
     pub fn typical(kernel: &Kernel) -> Variant {
-        const RGBA_FLOAT: ImageFormat = ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1 };
-        const PLAIN: SamplerState =
-            SamplerState { normalized: false, addressing: Addressing::ClampToEdge, linear: false };
+        const RGBA_FLOAT: ImageFormat = ImageFormat { order: 0x10B5, channel_type: 0x10DE, samples: 1, levels: 1 };
+        const PLAIN: SamplerState = SamplerState {
+            normalized: false,
+            addressing: Addressing::ClampToEdge,
+            linear: false,
+            levels: LevelChoice::DEFAULT,
+        };
         let kinds = || kernel.args.iter().map(|arg| arg.kind);
         Variant {
             samplers: kinds().filter_map(|kind| (kind == ArgKind::Sampler).then_some(PLAIN)).collect(),
@@ -208,11 +228,11 @@ pub enum Input {
     SliceStart,
 }
 
-/// One descriptor. Images name their argument's index. A 1D buffer image is a texel buffer of the same kind.
+/// One descriptor. Images name their argument's index and a level. A 1D buffer image is a texel buffer of the same kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binding {
-    SampledImage(u32),
-    StorageImage(u32),
+    SampledImage(u32, u32),
+    StorageImage(u32, u32),
     /// A Vulkan sampler with exactly this state. Its border is transparent black, of integer type if `integer`.
     Sampler {
         state: SamplerState,

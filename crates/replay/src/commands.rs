@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use cl3::command_queue::*;
 use cl3::{event, kernel, sampler};
 use clutch_capture_format::{Arg, Id, Launch, Shape, Span};
-use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_TRUE, cl_event, cl_int, cl_kernel, cl_sampler};
+use opencl_sys::{CL_KERNEL_EXEC_INFO_SVM_PTRS, CL_TRUE, cl_context, cl_event, cl_int, cl_kernel, cl_sampler};
 
 use crate::driver::{Driver, Owned, Status, sizes};
 use crate::objects::Objects;
@@ -17,7 +17,8 @@ use crate::objects::Objects;
 pub struct Commands<'a> {
     driver: &'a Driver,
     pub objects: Objects<'a>,
-    samplers: HashMap<(bool, u32, u32), Owned>,
+    /// By the numbers that they were made from.
+    samplers: HashMap<Vec<u64>, Owned>,
 }
 
 fn enqueued(event: Result<cl_event, cl_int>, what: &str) -> Result<Owned> {
@@ -45,7 +46,7 @@ impl<'a> Commands<'a> {
         let (needed, bytes, host) = (self.objects.bytes(span)?, data.len(), data.cast::<c_void>());
         ensure!(needed == bytes as u64, "the driver takes {needed} bytes for what the capture has in {bytes}");
         let (queue, memory) = (self.driver.queue.raw, self.objects.handle(span.object)?);
-        let (origin, region, [rows, slices]) = (sizes(span.origin), sizes(span.region), sizes(span.pitches()));
+        let (origin, region, [rows, slices]) = (self.objects.origin(span)?, sizes(span.region), sizes(span.pitches()));
         let (offset, origin, region, zero) = (origin[0], origin.as_ptr(), region.as_ptr(), [0; 3].as_ptr());
         // SAFETY: the memory has the size of the box, and the calls block.
         let event = unsafe {
@@ -96,11 +97,12 @@ impl<'a> Commands<'a> {
     pub fn copy(&self, source: &Span, target: &Span) -> Result<Owned> {
         let (queue, from, to) =
             (self.driver.queue.raw, self.objects.handle(source.object)?, self.objects.handle(target.object)?);
-        let coordinates = [source.origin, target.origin, source.copied_region(target)].map(sizes);
-        let [from_offset, to_offset, bytes] = coordinates.map(|triple| triple[0]);
-        let [from_origin, to_origin, region] = coordinates.each_ref().map(|triple| triple.as_ptr());
+        let (origins, region) =
+            ([self.objects.origin(source)?, self.objects.origin(target)?], sizes(source.copied_region(target)));
+        let [from_offset, to_offset, bytes] = [origins[0][0], origins[1][0], region[0]];
+        let [from_origin, to_origin, region] = [origins[0].as_ptr(), origins[1].as_ptr(), region.as_ptr()];
         let ([from_rows, from_slices], [to_rows, to_slices]) = (sizes(source.pitches()), sizes(target.pitches()));
-        // SAFETY: each pointer is to three coordinates, which the driver checks.
+        // SAFETY: each pointer is to as many coordinates as its object has, which the driver checks.
         let event = unsafe {
             match (source.shape, target.shape) {
                 (Shape::Linear, Shape::Linear) => {
@@ -177,7 +179,17 @@ impl<'a> Commands<'a> {
             Arg::Memory(id) => handle(self.objects.handle(id)?),
             Arg::Null => handle(ptr::null_mut()),
             Arg::Sampler { normalized, addressing_mode, filter_mode } => {
-                handle(self.sampler(normalized, addressing_mode, filter_mode)?)
+                let make = |context| sampler::create_sampler(context, normalized.into(), addressing_mode, filter_mode);
+                handle(self.sampler(vec![normalized.into(), addressing_mode.into(), filter_mode.into()], make)?)
+            }
+            Arg::SamplerWith(ref properties) => {
+                // The list ends even if the capture's has half a pair.
+                let list = [&properties[..], &[0; 2]].concat();
+                handle(
+                    self.sampler(list.clone(), |context| {
+                        sampler::create_sampler_with_properties(context, list.as_ptr())
+                    })?,
+                )
             }
             Arg::Pointer { buffer, offset } => {
                 let pointer = self.objects.pointer(buffer, offset)?;
@@ -193,13 +205,15 @@ impl<'a> Commands<'a> {
         unsafe { kernel::set_kernel_arg(kernel, index, value.len(), value.as_ptr().cast()) }.cl("set it")
     }
 
-    fn sampler(&mut self, normalized: bool, addressing_mode: u32, filter_mode: u32) -> Result<cl_sampler> {
-        Ok(match self.samplers.entry((normalized, addressing_mode, filter_mode)) {
+    fn sampler(
+        &mut self,
+        key: Vec<u64>,
+        make: impl FnOnce(cl_context) -> Result<cl_sampler, cl_int>,
+    ) -> Result<cl_sampler> {
+        Ok(match self.samplers.entry(key) {
             Entry::Occupied(known) => known.get().raw,
             Entry::Vacant(room) => {
-                let made =
-                    sampler::create_sampler(self.driver.context.raw, normalized.into(), addressing_mode, filter_mode);
-                room.insert(Owned::new(made, sampler::release_sampler, "make a sampler")?).raw
+                room.insert(Owned::new(make(self.driver.context.raw), sampler::release_sampler, "make a sampler")?).raw
             }
         })
     }

@@ -16,6 +16,8 @@ pub fn describe(object: &Object) -> String {
             let parent = image.parent.map(|(parent, _)| format!(", over object {parent}")).unwrap_or_default();
             format!("image of {width} x {height} x {depth}, {kind}, {format}{parent}")
         }
+        Object::Mipmap(image, levels) => format!("{}, in {levels} levels", describe(&Object::Image(image.clone()))),
+        Object::Level { parent, level } => format!("level {level} of object {parent}"),
         Object::Pipe { packet_bytes, max_packets } => format!("pipe of {max_packets} packets of {packet_bytes} bytes"),
         Object::Program(Program { input, stage, options }) => {
             let input = match input {

@@ -17,6 +17,8 @@ struct Memory {
     /// 1 for a buffer.
     texel_bytes: u64,
     image: Option<Image>,
+    /// What an origin in an image is offset by, to name a level of a mipmap.
+    level: [usize; 4],
     shared: Option<Shared>,
 }
 
@@ -43,6 +45,13 @@ impl<'a> Objects<'a> {
 
     pub fn image(&self, id: Id) -> Option<&Image> {
         self.memories.get(&id)?.image.as_ref()
+    }
+
+    /// The origin of a box as the driver takes it. Only a mipmap's has a fourth number.
+    pub fn origin(&self, span: &Span) -> Result<[usize; 4]> {
+        let mut origin = self.get(span.object)?.level;
+        origin.iter_mut().zip(span.origin).for_each(|(level, coordinate)| *level |= coordinate as usize);
+        Ok(origin)
     }
 
     /// The size of a box on the host.
@@ -97,7 +106,13 @@ impl<'a> Objects<'a> {
     fn add(&mut self, id: Id, made: Result<cl_mem, cl_int>, what: &str) -> Result<&mut Memory> {
         let handle = Owned::new(made, memory::release_mem_object, what)?;
         ensure!(!self.memories.contains_key(&id), "the capture creates it twice");
-        Ok(self.memories.entry(id).or_insert(Memory { handle, texel_bytes: 1, image: None, shared: None }))
+        Ok(self.memories.entry(id).or_insert(Memory {
+            handle,
+            texel_bytes: 1,
+            image: None,
+            level: [0; 4],
+            shared: None,
+        }))
     }
 
     /// A buffer over shared virtual memory that the caller keeps alive, or one with memory of its own.
@@ -131,7 +146,7 @@ impl<'a> Objects<'a> {
         self.add(id, made, "make a sub-buffer").map(drop)
     }
 
-    pub fn create_image(&mut self, id: Id, image: Image) -> Result<()> {
+    pub fn create_image(&mut self, id: Id, image: Image, num_mip_levels: u32) -> Result<()> {
         let format =
             cl_image_format { image_channel_order: image.channel_order, image_channel_data_type: image.channel_type };
         let [image_width, image_height, depth] = image.size.map(|side| side as usize);
@@ -143,7 +158,7 @@ impl<'a> Objects<'a> {
             image_array_size: depth,
             image_row_pitch: image.parent.map_or(0, |(_, row_pitch)| row_pitch as usize),
             image_slice_pitch: 0,
-            num_mip_levels: 0,
+            num_mip_levels,
             num_samples: 0,
             buffer: image.parent.map_or(Ok(ptr::null_mut()), |(parent, _)| self.handle(parent))?,
         };
@@ -153,6 +168,21 @@ impl<'a> Objects<'a> {
         let memory = self.add(id, made, "make an image")?;
         let texel = memory::get_image_info(memory.handle.raw, CL_IMAGE_ELEMENT_SIZE).cl("describe an image")?;
         (memory.texel_bytes, memory.image) = (usize::from(texel) as u64, Some(image));
+        Ok(())
+    }
+
+    pub fn create_level(&mut self, id: Id, parent: Id, level: u32) -> Result<()> {
+        let Memory { handle, texel_bytes, image, .. } = self.get(parent)?;
+        let (handle, texel_bytes, image) = (handle.raw, *texel_bytes, image.clone().context("its parent is no image")?);
+        let axis = match image.image_type {
+            CL_MEM_OBJECT_IMAGE1D => 1,
+            CL_MEM_OBJECT_IMAGE1D_ARRAY | CL_MEM_OBJECT_IMAGE2D => 2,
+            _ => 3,
+        };
+        // SAFETY: the parent is a live object.
+        let retained = unsafe { memory::retain_mem_object(handle) };
+        let memory = self.add(id, retained.map(|()| handle), "keep an image")?;
+        (memory.texel_bytes, memory.image, memory.level[axis]) = (texel_bytes, Some(image), level as usize);
         Ok(())
     }
 

@@ -143,7 +143,9 @@ impl Player<'_> {
             }
             Object::Buffer { bytes, address } => objects.create_buffer(id, bytes, address),
             Object::SubBuffer { parent, offset, bytes } => objects.create_sub_buffer(id, parent, offset, bytes),
-            Object::Image(image) => objects.create_image(id, image),
+            Object::Image(image) => objects.create_image(id, image, 0),
+            Object::Mipmap(image, levels) => objects.create_image(id, image, levels),
+            Object::Level { parent, level } => objects.create_level(id, parent, level),
             Object::Pipe { packet_bytes, max_packets } => objects.create_pipe(id, packet_bytes, max_packets),
         }
     }

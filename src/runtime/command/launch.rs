@@ -75,13 +75,15 @@ impl Launch {
         })
     }
 
-    /// The memory objects among the arguments, each with its index and whether the kernel may write to it.
+    /// The memory objects among the arguments, each with its index and whether the kernel may write to it. A
+    /// mipmapped image gives each of its levels in turn.
     pub(super) fn memory_args(&self) -> impl Iterator<Item = (usize, &Arc<Mem>, bool)> + Clone {
         let declared = &self.plan.entry.info().args;
-        self.args.iter().enumerate().filter_map(|(index, arg)| match arg {
+        let objects = self.args.iter().enumerate().filter_map(|(index, arg)| match arg {
             Arg::Mem(mem) => Some((index, mem, writes(declared[index].kind, mem))),
             _ => None,
-        })
+        });
+        objects.flat_map(|(index, mem, writes)| mem.levels().map(move |level| (index, level, writes)))
     }
 
     pub(super) fn twinned(&self) -> Vec<Twinned<'_>> {
@@ -166,7 +168,9 @@ impl Launch {
                 Some(image) => {
                     let (resource, descriptor) = image.bind(mem, slot, writes)?;
                     images.push((index as u32, descriptor));
-                    bound.values[index] = Value::ImageSize(image.size);
+                    if matches!(bound.values[index], Value::None) {
+                        bound.values[index] = Value::ImageSize(image.size);
+                    }
                     resource
                 }
                 None => {
@@ -183,8 +187,9 @@ impl Launch {
         for binding in &self.plan.grid.variant.shader.bindings {
             bound.descriptors.push(match *binding {
                 Binding::Sampler { state, integer } => Descriptor::Sampler(sampler_desc(state, integer)),
-                Binding::SampledImage(arg) | Binding::StorageImage(arg) => {
-                    images.iter().find(|(index, _)| *index == arg).expect("a binding names an image argument").1.clone()
+                Binding::SampledImage(arg, level) | Binding::StorageImage(arg, level) => {
+                    let mut levels = images.iter().filter(|(index, _)| *index == arg);
+                    levels.nth(level as usize).expect("a binding names a level of an image argument").1.clone()
                 }
             });
         }
@@ -227,7 +232,7 @@ fn writes(kind: ArgKind, mem: &Mem) -> bool {
     }
 }
 
-fn sampler_desc(SamplerState { normalized, addressing, linear }: SamplerState, integer: bool) -> SamplerDesc {
+fn sampler_desc(SamplerState { normalized, addressing, linear, .. }: SamplerState, integer: bool) -> SamplerDesc {
     let address_mode = match addressing {
         Addressing::None | Addressing::ClampToEdge => AddressMode::ClampToEdge,
         Addressing::Clamp => AddressMode::ClampToBorder,

@@ -170,7 +170,7 @@ impl Command {
                 visit(&target.0.storage, true);
             }
             Self::Fill { target, .. } => visit(&target.storage, true),
-            Self::Migrate(objects) => objects.iter().for_each(|mem| visit(&mem.storage, false)),
+            Self::Migrate(objects) => objects.iter().flat_map(Mem::levels).for_each(|mem| visit(&mem.storage, false)),
             Self::Launch(launch) => launch.for_each_use(visit),
             Self::Sequence(sequence) => sequence.uses.iter().for_each(|(storage, writes)| visit(storage, *writes)),
             _ => {}

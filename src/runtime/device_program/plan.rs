@@ -31,7 +31,7 @@ pub enum Fact {
     None,
     Local { bytes: u64 },
     Sampler(SamplerState),
-    Image { format: &'static Format, samples: Option<u32> },
+    Image { format: &'static Format, samples: Option<u32>, levels: u32 },
 }
 
 impl Plan {
@@ -55,7 +55,7 @@ impl Plan {
                 // OpenCL allows a size of 0, but SPIR-V has no empty arrays.
                 (Fact::Local { bytes }, _) => local_sizes.push(bytes.max(1) as u32),
                 (Fact::Sampler(state), _) => variant.samplers.push(state),
-                (Fact::Image { format, samples }, ArgKind::Image { shape, access, .. }) => {
+                (Fact::Image { format, samples, levels }, ArgKind::Image { shape, access, .. }) => {
                     ensure!(
                         device.supports_image(format, shape, access),
                         CL_IMAGE_FORMAT_NOT_SUPPORTED,
@@ -63,7 +63,7 @@ impl Plan {
                         clutch_names::image_format(format.order, format.channel_type)
                     );
                     let Format { order, channel_type, .. } = *format;
-                    variant.images.push(ImageFormat { order, channel_type, samples: samples.unwrap_or(1) });
+                    variant.images.push(ImageFormat { order, channel_type, samples: samples.unwrap_or(1), levels });
                 }
                 _ => {}
             }

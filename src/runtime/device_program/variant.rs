@@ -56,10 +56,10 @@ impl ShaderVariant {
         let is_texels =
             |arg: u32| matches!(args[arg as usize].kind, ArgKind::Image { shape: ImageShape::D1Buffer, .. });
         let descriptors = shader.bindings.iter().map(|binding| match *binding {
-            Binding::SampledImage(arg) if is_texels(arg) => DescriptorKind::SampledTexels,
-            Binding::StorageImage(arg) if is_texels(arg) => DescriptorKind::StorageTexels,
-            Binding::SampledImage(_) => DescriptorKind::SampledImage,
-            Binding::StorageImage(_) => DescriptorKind::StorageImage,
+            Binding::SampledImage(arg, _) if is_texels(arg) => DescriptorKind::SampledTexels,
+            Binding::StorageImage(arg, _) if is_texels(arg) => DescriptorKind::StorageTexels,
+            Binding::SampledImage(..) => DescriptorKind::SampledImage,
+            Binding::StorageImage(..) => DescriptorKind::StorageImage,
             Binding::Sampler { .. } => DescriptorKind::Sampler,
         });
         let reads = |input: Input| shader.inputs.iter().any(|&(_, read)| read == input);

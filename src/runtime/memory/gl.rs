@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 use clutch_compiler::abi::ImageShape;
-use clutch_interop::{Shape, Shared, Source};
+use clutch_interop::{Error, Shape, Shared, Source};
 use opencl_sys::cl_mem_flags;
 use parking_lot::Mutex;
 
-use super::image::Image;
+use super::image::{Image, MAX_LEVELS};
 use super::{Kind, Mem};
 use crate::runtime::context::Context;
 use crate::runtime::device::image_shape;
+use crate::runtime::error::Result;
 use crate::runtime::storage::custody::{Claim, Custody, Request};
 
 /// What a memory object is shared with.
@@ -82,6 +83,36 @@ impl Mem {
         mem.offset = shared.range().start;
         mem.gl = Some(Link { custody, shared, origin, claims: Mutex::default() });
         mem
+    }
+
+    /// A mipmapped image of a texture's base level and of those that follow from it. Each is shared by itself.
+    pub fn shared_levels(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        source: impl Fn(i32) -> Source,
+        origin: Origin,
+    ) -> Result<Self> {
+        let group = context.gl.group()?;
+        let share = |level| group.share(source(level)).map(|shared| Self::shared(context, flags, shared, origin));
+        let mut base = 0;
+        let mut top = loop {
+            match share(base) {
+                Err(Error::MipLevel(_)) if base < MAX_LEVELS as i32 => base += 1,
+                shared => break shared?,
+            }
+        };
+        let Kind::Image(image) = &mut top.kind else { unreachable!("a texture with levels is an image") };
+        for (level, size) in (base..).zip(image.level_sizes()).skip(1) {
+            match share(level) {
+                Ok(mem) if mem.image().is_some_and(|next| (next.size, next.format) == (size, image.format)) => {
+                    image.smaller.push(Arc::new(mem));
+                }
+                Ok(_) | Err(Error::MipLevel(_) | Error::Object(_)) => break,
+                Err(other) => return Err(other.into()),
+            }
+        }
+        image.stated_levels = 1 + image.smaller.len() as u32;
+        Ok(top)
     }
 
     /// The shared object that this one is, or was made from.

@@ -12,6 +12,9 @@ use crate::runtime::device::vulkan_kind;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::storage::{HostRegion, Slot, Storage};
 
+/// Enough for the longest side. OpenCL lets a small image have as many, the last of them all of one texel.
+pub const MAX_LEVELS: u32 = 32;
+
 const SHAPES: [(cl_mem_object_type, ImageShape); 6] = [
     (CL_MEM_OBJECT_IMAGE1D, ImageShape::D1),
     (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::D1Buffer),
@@ -28,6 +31,10 @@ pub struct Image {
     pub size: [u32; 3],
     /// Set for a multisampled image, which only GL can make. It may have a single sample.
     pub samples: Option<u32>,
+    /// The levels after the first, each a plain image with storage of its own. So only kernels deal in mipmaps.
+    pub smaller: Vec<Arc<Mem>>,
+    /// `CL_IMAGE_NUM_MIP_LEVELS`. For a single level it is 0 or 1, as the application said.
+    pub stated_levels: u32,
     /// The pitches of the image in a buffer or in host memory.
     pub layout: Layout,
     /// What kernels work on, if they cannot on the storage: Vulkan has no portable way to lay an image over a buffer
@@ -51,12 +58,31 @@ impl Image {
     pub fn new(context: &Context, shape: ImageShape, format: &'static Format, size: [u32; 3]) -> Self {
         let texels =
             context.devices.iter().filter(|_| shape == ImageShape::D1Buffer).map(|_| OnceLock::new()).collect();
-        Self { shape, format, size, samples: None, layout: Layout::packed(0, format.extent(size)), twin: None, texels }
+        Self {
+            shape,
+            format,
+            size,
+            samples: None,
+            smaller: Vec::new(),
+            stated_levels: 0,
+            layout: Layout::packed(0, format.extent(size)),
+            twin: None,
+            texels,
+        }
     }
 
     /// A box of this image's texels as a transfer sees it.
     pub fn extent(&self, size: [u32; 3]) -> Extent {
         self.format.extent(size)
+    }
+
+    /// The size of each level that the image could have, from its own on. No side falls below one texel.
+    pub fn level_sizes(&self) -> impl Iterator<Item = [u32; 3]> + use<> {
+        let axes = if self.shape == ImageShape::D3 { 3 } else { 2 };
+        let halve = move |size: &[u32; 3]| {
+            Some(std::array::from_fn(|axis| if axis < axes { (size[axis] / 2).max(1) } else { size[axis] }))
+        };
+        std::iter::successors(Some(self.size), halve).take(MAX_LEVELS as usize)
     }
 
     /// The pitches, with the offset of the texel at `origin`.

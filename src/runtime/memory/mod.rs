@@ -137,6 +137,7 @@ impl Mem {
     /// Notes that the application has released its last reference.
     pub fn note_released(&self) {
         self.keepers.lock().clear();
+        self.smaller_levels().iter().for_each(|level| level.note_released());
     }
 
     /// Notes that the application has a reference. It may have got a released parent back from a query.
@@ -149,7 +150,9 @@ impl Mem {
 
     /// Keeps the object's memory from counting as released.
     pub fn keep(&self) -> SmallVec<[Keeper; 2]> {
-        self.kind.keepers(&self.storage)
+        let mut keepers = self.kind.keepers(&self.storage);
+        keepers.extend(self.smaller_levels().iter().map(|level| Keeper::new(&level.storage)));
+        keepers
     }
 
     /// A mapping of `region` of this object, which has `layout` in its host view.
@@ -215,6 +218,15 @@ impl Mem {
 
     pub fn video_link(&self) -> Result<&video::Link> {
         self.video.as_ref().ok_or_else(video::not_a_plane)
+    }
+
+    pub fn smaller_levels(&self) -> &[Arc<Self>] {
+        self.image().map_or(&[], |image| &image.smaller)
+    }
+
+    /// The object itself, and then its smaller levels if it is a mipmapped image.
+    pub fn levels(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> + Clone {
+        std::iter::once(self).chain(self.smaller_levels())
     }
 
     /// A box in a buffer. The layout's offset counts from the start of this object.

@@ -31,6 +31,7 @@ fn no_command_changes_an_immutable_buffer_or_its_parts() {
             ];
             assert_eq!(codes, [CL_INVALID_OPERATION; 4]);
             let copy = cl.kernel("kernel void k(global const int *a, global int *b) { b[1] = a[1]; }", "");
+            assert_eq!(code(buffer.set(&copy, 1)), CL_INVALID_ARG_VALUE);
             cl.run(&copy, &[1], &[&buffer, &other]);
             assert_eq!((cl.read(&other), cl.read(&buffer)[0]), (vec![0, 5], 5));
         }

@@ -17,6 +17,7 @@ mod lifetime;
 mod log;
 mod makers;
 mod minimal;
+pub mod mipmaps;
 pub mod queues;
 mod stress;
 mod svm;

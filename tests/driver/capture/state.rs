@@ -205,3 +205,12 @@ fn globals_and_pipes_have_their_state_of_the_first_frame() {
     });
     assert_repeats([3], 1);
 }
+
+#[test]
+fn mipmaps_repeat_with_their_samplers() {
+    capture("..", |cl| {
+        crate::api::mipmaps::sample_between_levels(cl);
+        crate::api::mipmaps::write_each_level(cl);
+    });
+    assert_repeats(1..=11, 11);
+}

@@ -13,6 +13,7 @@ mod formats;
 mod import_checks;
 mod lifetime;
 mod matrix;
+mod mipmaps;
 mod old;
 mod ordering;
 mod random;

@@ -53,6 +53,7 @@ impl Builder<'_> {
             Primitive::ImageOrder => format()?.order.into(),
             Primitive::ImageChannelType => format()?.channel_type.into(),
             Primitive::ImageSamples => format()?.samples.into(),
+            Primitive::ImageLevels => format()?.levels.into(),
             _ => return None,
         };
         Some(self.constant(ty, bits))

@@ -1,6 +1,6 @@
 //! Gives a kernel's parameters their values.
 
-use clutch_ir::abi::{Addressing, ArgKind, Input, SamplerState};
+use clutch_ir::abi::{Addressing, ArgKind, Input, LevelChoice, SamplerState};
 use clutch_ir::{Memory, SlotData, Type, Value, Values};
 
 use super::LARGEST_ALIGN;
@@ -43,7 +43,7 @@ pub fn arguments(builder: &mut Builder<'_>, launch: Launch<'_>, params: &[Type])
             ArgKind::Image { .. } => builder.constant(ty, index.into()),
             ArgKind::Sampler => {
                 let state = samplers.next().ok_or_else(|| Error(format!("sampler argument {index} has no state")))?;
-                builder.constant(ty, sampler_flags(*state))
+                builder.constant(ty, sampler_flags(*state) | level_bits(state.levels))
             }
         });
     }
@@ -69,11 +69,19 @@ fn sampler_flags(state: SamplerState) -> u64 {
     if state.normalized { CLK_NORMALIZED_COORDS_TRUE | addressing << 1 | filter } else { addressing << 1 | filter }
 }
 
+/// The rest of a sampler's handle, as `__clutch_handle` describes it.
+fn level_bits(levels: LevelChoice) -> u64 {
+    const MOST: u64 = (1 << 24) - 1;
+    let [least, greatest] = levels.range.map(|bits| ((f32::from_bits(bits) * 65536.0) as u64).min(MOST));
+    u64::from(levels.linear) << 15 | least << 16 | (MOST - greatest) << 40
+}
+
 /// The state that `CLK_*` flags stand for.
 pub fn sampler_state(flags: u64) -> Option<SamplerState> {
     Some(SamplerState {
         normalized: flags & CLK_NORMALIZED_COORDS_TRUE != 0,
         addressing: *ADDRESSING.get((flags >> 1 & 7) as usize)?,
         linear: flags & CLK_FILTER_LINEAR != 0,
+        levels: LevelChoice::DEFAULT,
     })
 }

@@ -6,6 +6,7 @@ mod bulk;
 mod division;
 mod fences;
 mod float_zeros;
+mod levels;
 mod local_lock;
 mod loop_cap;
 mod memory;
@@ -32,6 +33,8 @@ pub struct Lowered {
 }
 
 pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
+    let separated = levels::separate(context, code);
+    let code = separated.as_ref().unwrap_or(code);
     let looped = bulk::make_loops(context, code);
     let code = looped.as_ref().unwrap_or(code);
     let locked = (!context.target.local_int64_atomics).then(|| local_lock::replace_atomics(context, code)).flatten();

@@ -66,7 +66,7 @@ fn declared_format(format: ImageFormat) -> Option<spirv::ImageFormat> {
 
 impl Emitter<'_> {
     pub(super) fn image(&mut self, primitive: Primitive, ty: Type, args: &[Value]) -> Result<Id, Error> {
-        let image = self.load_image(args[0])?;
+        let image = self.load_image(args[0], args[args.len() - 1])?;
         let has_levels = image.is_sampled && !image.is_buffer;
         let texel = match primitive {
             Primitive::ImageSample if has_levels => self.sample(&image, args[1], args[2])?,
@@ -138,12 +138,13 @@ impl Emitter<'_> {
         self.out.value_of(Spv::Load, ty, &[variable])
     }
 
-    fn load_image(&mut self, handle: Value) -> Result<Image, Error> {
+    fn load_image(&mut self, handle: Value, level: Value) -> Result<Image, Error> {
         let arg = self.code.bits(handle).ok_or_else(not_an_argument)?;
         let format = self.launch.image_format(arg).ok_or_else(not_an_argument)?;
         let ArgKind::Image { shape, access, .. } = self.launch.kernel.args[arg as usize].kind else {
             return Err(not_an_argument());
         };
+        let level = self.literal(level)?.min(format.levels - 1);
         let is_sampled = access == Access::Read;
         let (dim, arrayed, coordinates) = match shape {
             ImageShape::D1 => (Dim::Dim1D, false, 1),
@@ -169,10 +170,10 @@ impl Emitter<'_> {
         let operands = [lane, dim as u32, 0, arrayed.into(), 0, if is_sampled { 1 } else { 2 }, declared as u32];
         let ty = self.out.declare(Spv::TypeImage, None, &operands);
         let (binding, decoration) = match access {
-            Access::Read => (Binding::SampledImage(arg as u32), None),
-            Access::Write => (Binding::StorageImage(arg as u32), Some(Decoration::NonReadable)),
+            Access::Read => (Binding::SampledImage(arg as u32, level), None),
+            Access::Write => (Binding::StorageImage(arg as u32, level), Some(Decoration::NonReadable)),
             Access::ReadWrite => {
-                (Binding::StorageImage(arg as u32), (!self.orders_memory).then_some(Decoration::Coherent))
+                (Binding::StorageImage(arg as u32, level), (!self.orders_memory).then_some(Decoration::Coherent))
             }
         };
         let id = self.load_descriptor(binding, ty, decoration);

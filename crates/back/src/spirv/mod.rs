@@ -124,7 +124,7 @@ impl Emitter<'_> {
             Clock => self.clock(args[0]),
             Barrier | Fence => Ok(self.barrier(primitive, args)),
             SubGroupReduce | SubGroupShuffle | SubGroupBallot => self.sub_group(primitive, ty, args),
-            ImageOrder | ImageChannelType | ImageSamples | ImageSize => Err(images::not_an_argument()),
+            ImageOrder | ImageChannelType | ImageSamples | ImageLevels | ImageSize => Err(images::not_an_argument()),
             ImageRead | ImageSample | ImageWrite => self.image(primitive, ty, args),
             Fact | WorkItem | Space | Scratch | Lock | PrintfBuffer | ProgramData | Handle | LocalArg(_)
             | Function(_) => Err(Error(format!("the primitive {primitive:?} is given a bad argument"))),

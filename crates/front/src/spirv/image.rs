@@ -49,6 +49,7 @@ impl Reader<'_> {
             Op::ImageQueryOrder => query("get_image_channel_order", CL_R)?,
             Op::ImageQueryFormat => query("get_image_channel_data_type", CL_SNORM_INT8)?,
             Op::ImageQuerySamples => query("get_image_num_samples", 0)?,
+            Op::ImageQueryLevels => query("get_image_num_mip_levels", 0)?,
             Op::ImageQuerySize | Op::ImageQuerySizeLod => self.image_size(take::<1>(expr.args)?[0], ty)?,
             Op::ImageRead | Op::ImageSampleExplicitLod => {
                 let ([image, coordinates], operands) = take_rest(expr.args)?;
@@ -58,6 +59,7 @@ impl Reader<'_> {
                     let sample = self.single(sample)?;
                     call.push(&self.out, sample, Sign::Signed);
                 }
+                self.push_level(&mut call, operands)?;
                 let result = if call.is_depth { ty.lane() } else { ty };
                 let texel = self.by_texel_type(call.args[0], ty, mask, |out, suffix, _| {
                     call.emit(out, &format!("read_image{suffix}"), result)
@@ -73,6 +75,7 @@ impl Reader<'_> {
         let (mut call, texel) = (self.texel_call(image, coordinates)?, self.single(texel)?);
         let texel = if call.is_depth { self.out.lane(texel, 0) } else { texel };
         let ty = self.out.ty(texel);
+        self.push_level(&mut call, operands)?;
         call.push(&self.out, texel, Sign::Signed);
         self.by_texel_type(call.args[0], ty, image_operands(operands), |out, suffix, sign| {
             call.parameters.pop();
@@ -80,6 +83,35 @@ impl Reader<'_> {
             call.emit(out, &format!("write_image{suffix}"), Type::VOID)
         });
         Ok(())
+    }
+
+    /// Adds the level of detail or the gradients among these image operands. Every plain read states a level of 0.
+    fn push_level(&mut self, call: &mut Call, operands: &[u32]) -> Result<()> {
+        let (mask, ids) = (image_operands(operands), operands.get(1..).unwrap_or_default());
+        if mask.contains(ImageOperands::LOD) {
+            let [level] = self.first(ids)?;
+            if self.out.body.bits(level) != Some(0) {
+                call.push(&self.out, level, Sign::Signed);
+            }
+        } else if mask.contains(ImageOperands::GRAD) {
+            let axes = match call.shape {
+                ImageShape::D2 | ImageShape::D2Array => 2,
+                ImageShape::D3 => 4,
+                _ => 1,
+            };
+            for gradient in self.first::<2>(ids)? {
+                let gradient = self.with_lanes(gradient, axes);
+                call.push(&self.out, gradient, Sign::Signed);
+            }
+        }
+        Ok(())
+    }
+
+    /// The first lanes of `value`, filled up with zeros.
+    fn with_lanes(&mut self, value: Value, count: usize) -> Value {
+        let (ty, mut lanes) = (self.out.ty(value), self.out.lanes(value));
+        lanes.resize(count, self.out.detached(ir::Op::Const(0), ty.lane()));
+        self.out.vector(ty.with_lanes(count as u8), &lanes)
     }
 
     /// Emits the form of a function that suits a texel's type. Before SPIR-V 1.4 only the image's format tells whether
@@ -122,10 +154,7 @@ impl Reader<'_> {
     fn texel_call(&mut self, image: Id, coordinates: Id) -> Result<Call> {
         let (mut call, coordinates) = (self.image_call(image)?, self.single(coordinates)?);
         // OpenCL C has four coordinates where three are needed.
-        let count = size_queries(call.shape).len().next_power_of_two();
-        let (ty, mut lanes) = (self.out.ty(coordinates), self.out.lanes(coordinates));
-        lanes.resize(count, self.out.detached(ir::Op::Const(0), ty.lane()));
-        let coordinates = self.out.vector(ty.with_lanes(count as u8), &lanes);
+        let coordinates = self.with_lanes(coordinates, size_queries(call.shape).len().next_power_of_two());
         call.push(&self.out, coordinates, Sign::Signed);
         Ok(call)
     }

@@ -45,6 +45,11 @@ fn xyz([x, y, z]: [u64; 3]) -> String {
     format!("XYZ({x}, {y}, {z})")
 }
 
+fn origin(span: &Span) -> String {
+    let [x, y, z] = span.origin;
+    if span.shape == Shape::Texels { format!("TEXEL({}, {x}, {y}, {z})", span.object) } else { xyz(span.origin) }
+}
+
 fn memory(id: Id) -> String {
     format!("objects[{id}].memory")
 }
@@ -70,29 +75,26 @@ pub fn create(id: Id, object: &Object, reader: &Reader, store: Store<'_>) -> Res
             over(bytes, &format!("objects[{parent}].pointer + {offset}")),
             memory(parent),
         ),
-        Object::Image(Image {
-            flags,
-            image_type,
-            channel_order,
-            channel_type,
-            size: [width, height, depth],
-            parent,
-        }) => {
-            let parent =
-                parent.map(|(parent, pitch)| format!(", .image_row_pitch = {pitch}, .buffer = {}", memory(parent)));
-            format!(
-                "clCreateImage(context, {flags:#x}, &(cl_image_format){{{channel_order:#x}, {channel_type:#x}}}, \
-                 &(cl_image_desc){{.image_type = {image_type:#x}, .image_width = {width}, .image_height = {height}, \
-                 .image_depth = {depth}, .image_array_size = {depth}{}}}, NULL, &status)",
-                parent.unwrap_or_default(),
-            )
-        }
+        Object::Image(ref image) => create_image(image, 0),
+        Object::Mipmap(ref image, levels) => create_image(image, levels),
+        Object::Level { parent, level } => format!("name_level(&objects[{id}], {}, {level})", memory(parent)),
         Object::Pipe { packet_bytes, max_packets } => {
             format!("clCreatePipe(context, 0, {packet_bytes}, {max_packets}, NULL, &status)")
         }
         Object::Program(ref recipe) => return build(&program(id), recipe, reader, store),
     };
     Ok(vec![format!("MAKE({}, {call});", memory(id))])
+}
+
+fn create_image(image: &Image, levels: u32) -> String {
+    let Image { flags, image_type, channel_order, channel_type, size: [width, height, depth], parent } = *image;
+    let parent = parent.map(|(parent, pitch)| format!(", .image_row_pitch = {pitch}, .buffer = {}", memory(parent)));
+    let rest = parent.or((levels > 0).then(|| format!(", .num_mip_levels = {levels}"))).unwrap_or_default();
+    format!(
+        "clCreateImage(context, {flags:#x}, &(cl_image_format){{{channel_order:#x}, {channel_type:#x}}}, \
+         &(cl_image_desc){{.image_type = {image_type:#x}, .image_width = {width}, .image_height = {height}, \
+         .image_depth = {depth}, .image_array_size = {depth}{rest}}}, NULL, &status)"
+    )
 }
 
 fn build(target: &str, recipe: &Program, reader: &Reader, store: Store<'_>) -> Result<Vec<String>> {
@@ -162,7 +164,7 @@ pub fn write(span: &Span, data: &Stored) -> String {
 }
 
 fn transfer(verb: &str, span: &Span, host: &str) -> String {
-    let (origin, region, [rows, slices]) = (xyz(span.origin), xyz(span.region), span.pitches());
+    let (origin, region, [rows, slices]) = (origin(span), xyz(span.region), span.pitches());
     let (noun, place) = match span.shape {
         Shape::Linear => ("Buffer", format!("{}, {}", span.origin[0], span.region[0])),
         Shape::Rect { .. } => ("BufferRect", format!("{origin}, XYZ(0, 0, 0), {region}, {rows}, {slices}, 0, 0")),
@@ -172,7 +174,7 @@ fn transfer(verb: &str, span: &Span, host: &str) -> String {
 }
 
 fn copy(source: &Span, target: &Span) -> String {
-    let (from, to, region) = (xyz(source.origin), xyz(target.origin), xyz(source.copied_region(target)));
+    let (from, to, region) = (origin(source), origin(target), xyz(source.copied_region(target)));
     let (from_offset, to_offset) = (source.origin[0], target.origin[0]);
     let ([from_rows, from_slices], [to_rows, to_slices]) = (source.pitches(), target.pitches());
     let (command, places) = match (source.shape, target.shape) {
@@ -194,6 +196,10 @@ fn launch(launch: &Launch) -> Vec<String> {
             Arg::Local { bytes } => format!("{bytes}, NULL"),
             Arg::Sampler { normalized, addressing_mode, filter_mode } => {
                 format!("sizeof(cl_sampler), sampler({}, {addressing_mode:#x}, {filter_mode:#x})", u8::from(normalized))
+            }
+            Arg::SamplerWith(ref properties) => {
+                let list: String = properties.iter().map(|word| format!("{word:#x}, ")).collect();
+                format!("sizeof(cl_sampler), sampler_with((cl_sampler_properties[]){{{list}0, 0}})")
             }
             Arg::Pointer { buffer, offset } => {
                 let pointer = format!("objects[{buffer}].pointer + {offset}");

@@ -21,6 +21,8 @@
 #include <string.h>
 
 #define XYZ(x, y, z) ((const size_t[]){x, y, z})
+/* An origin in an image, with the level that the object stands for. */
+#define TEXEL(id, x, y, z) ((const size_t[]){x, y + objects[id].level[1], z + objects[id].level[2], objects[id].level[3]})
 #define CHECK(call) check((call), __LINE__)
 /* Checks a call that reports through `&status`. */
 #define MAKE(target, call) ((target) = (call), CHECK(status))
@@ -32,6 +34,8 @@ struct object {
     char *pointer;
     /* The index of its size in `pieces`, or 0 if it has an allocation of its own. */
     int piece_size;
+    /* For a level of a mipmap, its number at the place that it has in an origin. */
+    size_t level[4];
 };
 
 /* Each launch names every allocation of shared virtual memory. To keep that list short, the buffers after the first few
@@ -236,11 +240,30 @@ void show_log(cl_program program, cl_int result) {
     }
 }
 
-const cl_sampler *sampler(cl_bool normalized, cl_addressing_mode addressing, cl_filter_mode filter) {
+static const cl_sampler *keep_sampler(cl_sampler made) {
+    CHECK(status);
     if (sampler_count == sizeof samplers / sizeof *samplers)
         fail("too many samplers");
-    MAKE(samplers[sampler_count], clCreateSampler(context, normalized, addressing, filter, &status));
+    samplers[sampler_count] = made;
     return &samplers[sampler_count++];
+}
+
+const cl_sampler *sampler(cl_bool normalized, cl_addressing_mode addressing, cl_filter_mode filter) {
+    return keep_sampler(clCreateSampler(context, normalized, addressing, filter, &status));
+}
+
+const cl_sampler *sampler_with(const cl_sampler_properties *properties) {
+    return keep_sampler(clCreateSamplerWithProperties(context, properties, &status));
+}
+
+/* Has `object` stand for a level of `image`, which it returns with one more reference. */
+cl_mem name_level(struct object *object, cl_mem image, size_t level) {
+    cl_mem_object_type type;
+    CHECK(clGetMemObjectInfo(image, CL_MEM_TYPE, sizeof type, &type, NULL));
+    int has_two = type == CL_MEM_OBJECT_IMAGE1D_ARRAY || type == CL_MEM_OBJECT_IMAGE2D;
+    object->level[type == CL_MEM_OBJECT_IMAGE1D ? 1 : has_two ? 2 : 3] = level;
+    status = clRetainMemObject(image);
+    return image;
 }
 
 /* Enqueues `kernel`, and releases it. */
