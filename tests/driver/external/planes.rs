@@ -5,6 +5,7 @@ use vk::{Format, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
 use super::own_image::{OwnImage, Part, image_info};
 use super::*;
+use crate::harness::dma_buf::DmaBuf;
 
 const SIZE: [u32; 2] = [322, 182];
 const NV12: Format = Format::G8_B8R8_2PLANE_420_UNORM;
@@ -80,6 +81,45 @@ fn multi_planar_images_are_lent_by_the_plane() {
             flip_frame(cl, gpu, format, |frame, plane| {
                 extensions(cl).lent_image(&cl.context, 0, &frame.lent(0, plane)).unwrap()
             });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/test-dma-bufs"]
+fn frames_come_by_real_dma_bufs() {
+    const SOURCE: &str = "kernel void k(read_write image2d_t plane) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(plane, at, 1 - read_imagef(plane, at));
+    }";
+    Process::new().with_cl(|cl| {
+        let (kernel, height) = (cl.kernel(SOURCE, "-cl-std=CL3.0"), SIZE[1] as usize);
+        for (fourcc, channel_type, sample_bytes) in [(b"NV12", CL_UNORM_INT8, 1), (b"P010", CL_UNORM_INT16, 2)] {
+            let (pitch, row_bytes) = (384 * sample_bytes, SIZE[0] as usize * sample_bytes);
+            let offsets = [0, pitch * (height + 10)];
+            let mut expected = noise(2 * offsets[1]);
+            let dma_buf = DmaBuf::new(&expected);
+            let import = |plane: u32, stated_planes: usize| {
+                let mut properties = vec![MEMORY_DMA_BUF, dma_buf.lend(), PLANE, plane.into()];
+                properties.extend([DRM_FOURCC, u32::from_le_bytes(*fourcc).into(), DRM_MODIFIER, 0]);
+                for (index, &offset) in (0..).zip(&offsets[..stated_planes]) {
+                    properties.extend([
+                        DRM_PLANE_OFFSET + 2 * index,
+                        offset as u64,
+                        DRM_PLANE_PITCH + 2 * index,
+                        pitch as u64,
+                    ]);
+                }
+                image(&cl.context, &properties, 0, &described(plane, channel_type))
+            };
+            assert_eq!(code(import(1, 1)), CL_INVALID_PROPERTY);
+            for plane in 0..2 {
+                let (image, size) = (import(plane, 2).unwrap(), size_of_plane(plane).map(|side| side as usize));
+                acquired(cl, &[image.get()], || cl.run(&kernel, &size, &[&image]));
+                let rows = expected[offsets[plane as usize]..].chunks_mut(pitch).take(size[1]);
+                rows.flat_map(|row| &mut row[..row_bytes]).for_each(|byte| *byte = !*byte);
+                assert!(dma_buf.read() == expected, "plane {plane} with {sample_bytes} bytes a sample");
+            }
         }
     });
 }

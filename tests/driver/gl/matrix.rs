@@ -120,11 +120,12 @@ fn by_real_dma_bufs() {
 #[test]
 fn asking_for_dma_bufs_falls_back_with_a_reason() {
     for system in [System::Glx, System::Egl] {
-        let log = sharing(system, Profile::Core, &[("CLUTCH_GL_ROUTE", "dma-buf")], |gl, cl| {
-            round_trip(gl, cl, glow::TEXTURE_2D, RGBA8, false);
-            round_trip(gl, cl, glow::TEXTURE_3D, RGBA8, true);
-            buffer_round_trip(gl, cl);
-        });
+        let log =
+            sharing(system, Profile::Core, &[("CLUTCH_GL_ROUTE", "dma-buf"), ("CLUTCH_LOG", "debug")], |gl, cl| {
+                round_trip(gl, cl, glow::TEXTURE_2D, RGBA8, false);
+                round_trip(gl, cl, glow::TEXTURE_3D, RGBA8, true);
+                buffer_round_trip(gl, cl);
+            });
         assert_eq!(log.matches("route dma-buf").count() + log.matches("not by dma-buf: ").count(), 3, "{log}");
     }
 }

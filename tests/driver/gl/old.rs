@@ -1,6 +1,6 @@
 //! Drivers whose OpenGL is older than 3.2. Mesa can pass for one.
 
-use opencl3::error_codes::CL_INVALID_GL_OBJECT;
+use opencl3::error_codes::{CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 use opencl3::memory::*;
 
 use super::depth::DEPTH16;
@@ -26,9 +26,26 @@ fn objects_go_by_the_host() {
             let mut image = texture.share(cl, CL_MEM_READ_WRITE);
             acquired(cl, &[image.get()], || {
                 fill_image(cl, &mut image, [1, 2, 3, 4]);
+                cl.queue.finish().unwrap();
                 texture.delete(gl);
             });
             assert_eq!(enqueue(ACQUIRE, cl, &[image.get()], &[], ptr::null_mut()), CL_INVALID_GL_OBJECT);
+
+            // Other drivers ignore the override.
+            if gl.version().major < 4 {
+                let allocate: extern "C" fn(usize, u64, usize, *mut i32) -> cl_mem =
+                    extension("clCreateGLBufferCLUTCH");
+                assert_eq!(
+                    created(|error| allocate(cl.context.get() as usize, 0, 4, error)),
+                    Err(CL_INVALID_OPERATION)
+                );
+                let name = unsafe { gl.create_renderbuffer() }.unwrap();
+                unsafe {
+                    gl.bind_renderbuffer(glow::RENDERBUFFER, Some(name));
+                    gl.renderbuffer_storage_multisample(glow::RENDERBUFFER, 4, glow::RGBA8, 4, 4);
+                }
+                assert_eq!(try_share_renderbuffer(cl, name.0.get()).err(), Some(CL_INVALID_OPERATION));
+            }
         });
         assert_eq!(log.contains("by route host: GL is older than 3.2"), log.contains("Mesa"), "{log}");
     }
