@@ -8,6 +8,10 @@ use vk_sharing::ash::khr;
 use vk_sharing::{Gpu, Semaphore, vk};
 use winit::window::Window;
 
+/// Without that file the driver still claims to support the window, and then fails with `VK_ERROR_UNKNOWN`.
+const NO_SWAPCHAIN: &str =
+    "no swapchain. On NVIDIA, check for /dev/nvidia-modeset, which servers and containers often lack";
+
 /// An image of the swapchain, with the semaphores that its frame waits for and signals.
 pub struct Target {
     index: u32,
@@ -88,10 +92,8 @@ impl Swapchain {
             .old_swapchain(self.raw);
         // SAFETY: `info` lies within the surface's limits, and the queue has finished with the old swapchain.
         let images = unsafe {
-            let old = std::mem::replace(
-                &mut self.raw,
-                self.swapchains.create_swapchain(&info, None).context("no swapchain")?,
-            );
+            let old =
+                std::mem::replace(&mut self.raw, self.swapchains.create_swapchain(&info, None).context(NO_SWAPCHAIN)?);
             self.swapchains.destroy_swapchain(old, None);
             self.swapchains.get_swapchain_images(self.raw)?
         };
