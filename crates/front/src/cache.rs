@@ -66,14 +66,24 @@ where
         return Ok(value);
     }
     let value = make()?;
-    if !is_current() {
-        return Ok(value);
+    if is_current() {
+        store(cache, key, &value);
     }
-    if let Err(error) = postcard::to_stdvec(&value).map_err(io::Error::other).and_then(|bytes| cache.store(key, &bytes))
+    Ok(value)
+}
+
+/// Stores `value`, in place of any that `key` has.
+pub fn put(key: Key, value: &impl Serialize) {
+    if let Some((cache, build)) = shared() {
+        store(cache, Key::new("build", &(key, build)), value);
+    }
+}
+
+fn store(cache: &Cache, key: Key, value: &impl Serialize) {
+    if let Err(error) = postcard::to_stdvec(value).map_err(io::Error::other).and_then(|bytes| cache.store(key, &bytes))
     {
         tracing::info!("cannot write to the cache in {}: {error}", cache.folder.display());
     }
-    Ok(value)
 }
 
 /// Whether [`get_or_make`] keeps anything.

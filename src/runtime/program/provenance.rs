@@ -22,7 +22,8 @@ impl Program {
         for (&slot, binary) in self.slots.iter().zip(binaries) {
             let build = self.build_on(slot).clone();
             if build.binary.is_some_and(|binary| binary.kind() == BinaryKind::Executable) {
-                let _ = cache::get_or_make::<Entry, ()>(key(binary), || Ok((source.clone(), build.options)));
+                let entry: Entry = (source.clone(), build.options);
+                cache::put(key(binary), &entry);
             }
         }
     }
