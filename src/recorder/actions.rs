@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use clutch_capture_format::{self as file, Action, Element, Shape, Span};
+use clutch_capture_format::{self as file, Action, Element, Shape, Span, Step};
 use clutch_compiler::abi::ArgKind;
 use clutch_vulkan::Extent;
 
@@ -55,6 +55,10 @@ pub fn before(objects: &mut Objects, command: &Command, on: &Execution<'_>) -> i
             let recipe = recipe.as_ref().ok_or_else(|| io::Error::other("a kernel's program was not kept"))?;
             let reached = behind_pointers(objects, launch);
             reached.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;
+            if let Some(index) = stray_pointer(launch, on) {
+                let why = format!("argument {index} of {} points outside the memory that it reaches", kernel.name);
+                objects.store.writer.step(&Step::Gap(why))?;
+            }
             let args = args.iter().zip(&kernel.args).map(|(arg, declared)| {
                 let stored = argument(objects, arg, on)?;
                 if let (Some(storage), ArgKind::Global { read_only: false }) = (storage_of(arg, on), declared.kind) {
@@ -140,6 +144,14 @@ fn behind_pointers(objects: &mut Objects, launch: &Launch) -> Vec<Arc<Storage>> 
     storages
 }
 
+/// An argument that points into no allocation, where the program has named others that the kernel may reach from there.
+fn stray_pointer(launch: &Launch, on: &Execution<'_>) -> Option<usize> {
+    let is_stray = |arg| matches!(arg, &Arg::Address(1..)) && storage_of(arg, on).is_none();
+    let is_argument =
+        |named| launch.args.iter().filter_map(|arg| storage_of(arg, on)).any(|it| Arc::ptr_eq(&it, named));
+    launch.args.iter().position(is_stray).filter(|_| !launch.indirect.iter().all(is_argument))
+}
+
 fn handed_over(command: &Command, wanted: Turn) -> Vec<Arc<Mem>> {
     command.handed_over().filter(|(turn, _)| *turn == wanted).map_or(Vec::new(), |(_, objects)| objects)
 }
@@ -195,7 +207,7 @@ fn argument(objects: &mut Objects, arg: &Arg<Arc<Mem>>, on: &Execution<'_>) -> i
             let offset = address - start.map_err(|error| io::Error::other(error.message.clone()))?;
             file::Arg::Pointer { buffer: objects.storage(&storage)?, offset }
         }
-        // A kernel cannot follow a pointer into no allocation.
+        // It leads to no allocation, unless it is a [`stray_pointer`].
         (Arg::Address(_), None) => file::Arg::Null,
         // Drivers before OpenCL 3.1 refuse a size of 0.
         (&Arg::Local { bytes }, _) => file::Arg::Local { bytes: bytes.max(1) },

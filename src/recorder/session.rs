@@ -62,9 +62,11 @@ impl Session {
         (self.frame > self.wanted.last).then_some(self.wanted)
     }
 
-    /// A signal takes effect between frames.
+    /// A signal takes effect between frames. It ends the first, since a program may have no other.
     fn heed_signal(&mut self) {
-        if let Some(frames) = self.after_signal.take_if(|_| !self.frame_has_commands && trigger::has_come()) {
+        let is_due = |_: &mut _| (!self.frame_has_commands || self.frame == 1) && trigger::has_come();
+        if let Some(frames) = self.after_signal.take_if(is_due) {
+            self.frame += u64::from(std::mem::take(&mut self.frame_has_commands));
             let [first, last] = [frames.first, frames.last].map(|frame| frame.saturating_add(self.frame - 1));
             self.wanted = Frames { first, last };
         }
@@ -171,7 +173,8 @@ impl Session {
             return Ok(());
         }
         if self.after_signal.is_some() {
-            return Err(io::Error::other("the program ended before the signal came"));
+            let why = if trigger::has_come() { "in the frame of the signal" } else { "before the signal came" };
+            return Err(io::Error::other(format!("the program ended {why}")));
         }
         let (frames, first) = (self.frame - 1, self.wanted.first);
         if frames < first && first > Frames::ALL.first {

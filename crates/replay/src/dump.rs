@@ -93,6 +93,8 @@ fn save_picture(
             .filter(|(value, _)| value.is_finite())
             .fold((f64::MAX, f64::MIN), |(least, most), (value, _)| (least.min(value), most.max(value))),
     });
+    // A picture of one value has no range of its own.
+    let colours = colours.filter(|(black, white)| black != white);
 
     let mut samples = Vec::new();
     for texel in data.chunks(texel_bytes) {

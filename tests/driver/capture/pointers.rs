@@ -72,3 +72,18 @@ fn unified_shared_memory_repeats_with_what_the_host_wrote_in_place() {
     let nodes = Process::new().with_cl(|cl| print!("{}", 2 * crate::harness::usm::kinds(cl).len())).stdout;
     assert_repeats([1], 2 * nodes.parse::<usize>().unwrap());
 }
+
+#[test]
+fn a_replay_stops_at_a_pointer_that_lies_before_its_allocation() {
+    capture("..", |cl| unsafe {
+        let kernel = cl.kernel("kernel void k(global char *a, long distance) { a[distance] = 7; }", "");
+        let (target, distance) = (svm_alloc(cl, 8), 1i64 << 36);
+        kernel.set_arg_svm_pointer(0, target.wrapping_byte_sub(distance as usize)).unwrap();
+        kernel.set_arg(1, &distance).and(kernel.set_exec_info(CL_KERNEL_EXEC_INFO_SVM_PTRS, &target)).unwrap();
+        cl.run(&kernel, &[1], &[]).wait().unwrap();
+    });
+    isolated(|| {
+        let fault = Replay::with(&Options::default()).fault.unwrap();
+        assert!(fault.contains("argument 0 of k points outside"), "{fault}");
+    });
+}

@@ -50,3 +50,18 @@ fn a_signal_that_never_comes_or_that_the_program_handles_is_reported() {
     });
     assert!(output.stderr.contains("handles USR2 itself") && output.stdout.contains("handled"), "{output}");
 }
+
+#[test]
+fn the_signal_ends_a_frame_that_nothing_else_would() {
+    on_signal("..").with_cl(|cl| {
+        let (kernel, values) = (cl.kernel(MIX, ""), cl.buffer(&[1, 2, 3]));
+        for step in 1..=4 {
+            cl.run(&kernel, &[3], &[&values, &step]).wait().unwrap();
+            if step == 2 {
+                unsafe { libc::raise(libc::SIGUSR2) };
+            }
+        }
+        cl.read(&values);
+    });
+    assert_repeats([2], 1);
+}
