@@ -33,13 +33,27 @@ kernel void table(ARGUMENTS(uint)) {
     output[get_global_id(0)] = x >> 16;
 }
 
-#define SERIES(name, term)                                           \
-    kernel void name(ARGUMENTS(uint)) {                              \
-        float x = 1 + (input[get_global_id(0)] & 255) / 256.f, sum = 0; \
-        for (int i = 0; i < 64; i++, x += 1 / 16.f)                  \
-            sum += term;                                             \
-        output[get_global_id(0)] = sum;                              \
+#define SERIES(name, T, term)                                       \
+    kernel void name(ARGUMENTS(uint)) {                             \
+        T x = 1 + (input[get_global_id(0)] & 255) / 256.f, sum = 0; \
+        for (int i = 0; i < 64; i++, x += 1 / 16.f)                 \
+            sum += term;                                            \
+        output[get_global_id(0)] = sum;                             \
     }
 
-SERIES(slow_math, pow(x, 1.25f) + log(x) + atan2(x, 3.f) + tanh(x))
-SERIES(quick_math, sin(x) + exp(-x) + sqrt(x) + 3 / x)
+SERIES(slow_math, float, pow(x, 1.25f) + log(x) + atan2(x, 3.f) + tanh(x))
+SERIES(quick_math, float, sin(x) + exp(-x) + sqrt(x) + 3 / x)
+#ifdef cl_khr_fp64
+SERIES(double_math, double, sin(x) + exp(-x) + log(x) + sqrt(x) + 3 / x)
+#endif
+
+// Parallel rays through a cube of 64 texels a side, in steps of a quarter of a texel.
+kernel void march(read_only image3d_t volume, global float *output) {
+    const sampler_t sampler = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+    size_t x = get_global_id(0), y = get_global_id(1), side = get_global_size(0);
+    float4 position = (float4)(x * 32.f / side + 1, y * 32.f / side + 1, 1, 0);
+    float light = 0;
+    for (int step = 0; step < 240; step++, position += (float4)(0.125f, 0.0625f, 0.25f, 0))
+        light += (1 - light) * read_imagef(volume, sampler, position).x / 64;
+    output[y * side + x] = light;
+}

@@ -35,9 +35,9 @@ fn every_job_gets_the_right_result() {
     let output = Running::start(bench(&folder, 1).env("DISPLAY", xvfb.display())).wait(Duration::from_secs(600));
     let output = output.success();
     assert_eq!(rows(&output.stdout).len(), jobs);
-    // clpeak and hashcat take minutes on a CPU.
+    // These programs take minutes on a CPU.
     let is_right = |row: &Vec<&str>| {
-        if row[0].starts_with("clpeak") || row[0].starts_with("hashcat") {
+        if ["clpeak", "hashcat", "OpenMM"].iter().any(|program| row[0].starts_with(program)) {
             row[1] == "refused"
         } else {
             figure(row[1]) > 0.0

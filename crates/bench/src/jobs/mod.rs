@@ -12,6 +12,7 @@ mod hashcat;
 mod kernels;
 mod launches;
 mod loops;
+mod openmm;
 mod peaks;
 mod pinned;
 mod queues;
@@ -40,6 +41,7 @@ pub const JOBS: &[&[Job]] = &[
     loops::JOBS,
     clblast::JOBS,
     hashcat::JOBS,
+    openmm::JOBS,
 ];
 
 /// Starts the names of the jobs that the geometric mean covers.
