@@ -19,6 +19,10 @@ pub(crate) const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
         | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
 );
 
+/// A buffer of this size in device memory gets a dedicated allocation. On NVIDIA, scattered loads from one are twice as
+/// fast as from other memory.
+const LEAST_DEDICATED_BYTES: u64 = 4 << 20;
+
 pub struct Buffer {
     pub(crate) handle: Owned<vk::Buffer>,
     pub(crate) memory: Memory,
@@ -65,6 +69,23 @@ impl Buffer {
 
     /// A buffer whose offset in its allocation is a multiple of `alignment`, and which shares no such unit with another.
     pub fn with_alignment(device: &Arc<Device>, bytes: u64, placement: Placement, alignment: u64) -> Result<Arc<Self>> {
+        let has_allocations = device.capabilities().limits.max_memory_allocation_count >= 1 << 20;
+        let is_dedicated = placement == Placement::Device && bytes >= LEAST_DEDICATED_BYTES && has_allocations;
+        Self::allocate(device, bytes, placement, alignment, is_dedicated)
+    }
+
+    /// A buffer that shares no block of the pool, however small it is.
+    pub(crate) fn dedicated(device: &Arc<Device>, bytes: u64, placement: Placement) -> Result<Arc<Self>> {
+        Self::allocate(device, bytes, placement, Self::ALIGNMENT, true)
+    }
+
+    fn allocate(
+        device: &Arc<Device>,
+        bytes: u64,
+        placement: Placement,
+        alignment: u64,
+        is_dedicated: bool,
+    ) -> Result<Arc<Self>> {
         let padded = bytes.max(1).next_multiple_of(alignment);
         let is_sparse = placement.needs_sparse_binding(device, padded);
         let flags = if is_sparse { vk::BufferCreateFlags::SPARSE_BINDING } else { vk::BufferCreateFlags::empty() };
@@ -75,8 +96,9 @@ impl Buffer {
         let owner = vk::MemoryDedicatedAllocateInfo::default().buffer(handle.raw);
         let memory = match is_sparse {
             true => Memory::sparse(device, requirements, owner)?,
-            false => Memory::new(device, requirements, placement, owner)?,
+            false => Memory::new(device, requirements, placement, owner, is_dedicated.then_some(padded))?,
         };
+        let handle = if let Some(raw) = memory.buffer() { handle.exchange(raw) } else { handle };
         Ok(Arc::new(Self::assemble(handle, memory, bytes)?))
     }
 

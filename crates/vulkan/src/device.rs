@@ -146,7 +146,7 @@ destroyed_by! {
     ShaderModule => destroy_shader_module,
 }
 
-/// A Vulkan handle that is destroyed on drop, unless it is the application's.
+/// A Vulkan handle that is destroyed on drop, unless it is the application's or the pool's.
 pub(crate) struct Owned<T: Destroy> {
     pub raw: T,
     pub device: Arc<Device>,
@@ -162,6 +162,14 @@ impl Device {
     /// Stands for a handle that stays the application's.
     pub(crate) fn borrow<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
         Owned { raw, device: self.clone(), is_lent: true }
+    }
+}
+
+impl<T: Destroy + PartialEq> Owned<T> {
+    /// Stands from now on for a handle that something else destroys: this one, or another in its place.
+    pub(crate) fn exchange(mut self, raw: T) -> Self {
+        self.is_lent = self.raw == raw;
+        self.device.borrow(raw)
     }
 }
 

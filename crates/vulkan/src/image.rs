@@ -100,7 +100,7 @@ impl Image {
             let (owner, requirements, handle) = create(&info.flags(info.flags | vk::ImageCreateFlags::SPARSE_BINDING))?;
             (handle, Memory::sparse(device, requirements, owner)?)
         } else {
-            (handle, Memory::new(device, requirements, placement, owner)?)
+            (handle, Memory::new(device, requirements, placement, owner, None)?)
         };
         Self::assemble(device, desc, (handle, Part::WHOLE), memory, (info.usage, info.flags))
     }

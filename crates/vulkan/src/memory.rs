@@ -46,11 +46,13 @@ pub(crate) enum Memory {
 
 impl Memory {
     /// Allocates memory for `owner`, which names the one buffer or image that will be bound to it.
+    /// With `dedicated`, which is the size of that buffer, [`Self::buffer`] takes its place.
     pub fn new(
         device: &Arc<Device>,
         requirements: vk::MemoryRequirements,
         placement: Placement,
         owner: vk::MemoryDedicatedAllocateInfo<'_>,
+        dedicated: Option<u64>,
     ) -> Result<Self> {
         if placement != Placement::Host {
             fault::OUT_OF_MEMORY.check()?;
@@ -63,8 +65,13 @@ impl Memory {
             return Self::exportable(device, requirements, memory_type, owner);
         }
         let vk::MemoryRequirements { size: bytes, alignment, .. } = requirements;
-        let request = Request { bytes, alignment, memory_type, for_buffer: owner.image == vk::Image::null() };
-        Ok(Self::Pooled { allocation: device.pool.lock().allocate(request)?, request, device: device.clone() })
+        let request =
+            Request { bytes, alignment, memory_type, for_buffer: owner.image == vk::Image::null(), dedicated };
+        Ok(Self::Pooled {
+            allocation: device.pool.lock().allocate(request, owner.buffer)?,
+            request,
+            device: device.clone(),
+        })
     }
 
     fn exportable(
@@ -98,10 +105,16 @@ impl Memory {
         Ok(Self::Sparse { _parts: sparse::allocate_and_bind(device, requirements, memory_type, &owner)? })
     }
 
+    /// The buffer of a dedicated allocation of the pool. It is bound already, and lives as long as this.
+    pub fn buffer(&self) -> Option<vk::Buffer> {
+        if let Self::Pooled { allocation, .. } = self { allocation.buffer() } else { None }
+    }
+
     /// The memory and offset to bind, unless it is bound already.
     pub fn binding(&self) -> Option<(vk::DeviceMemory, u64)> {
         Some(match self {
             Self::Sparse { .. } | Self::Lent(_) => return None,
+            Self::Pooled { .. } if self.buffer().is_some() => return None,
             Self::Pooled { allocation, .. } => allocation.binding(),
             Self::Exportable { memory, .. } | Self::Host { memory, .. } => (memory.raw, 0),
             Self::Imported { memory, offset, .. } => (memory.raw, *offset),

@@ -6,6 +6,8 @@ use crate::{Buffer, Device, Error, Extent, HostMemory, Layout, Place, Placement,
 
 /// The most that one [`Staging`] holds.
 pub(crate) const BLOCK_BYTES: u64 = 4 << 20;
+/// Pinning memory takes time by its size, so a program that moves little gets by with a first block of this size.
+const FIRST_BLOCK_BYTES: u64 = 256 << 10;
 /// The blocks that are kept for reuse. More exist only while they are in use.
 const KEPT_BLOCKS: usize = 16;
 
@@ -64,14 +66,17 @@ pub(crate) struct StagingPool {
 
 impl StagingPool {
     pub fn take(&mut self, device: &Arc<Device>, bytes: u64) -> Result<Staging> {
-        self.cursor.take(bytes, || Self::free_block(&mut self.kept, device))
+        self.cursor.take(bytes, || Self::free_block(&mut self.kept, device, bytes))
     }
 
-    fn free_block(kept: &mut Vec<Arc<Buffer>>, device: &Arc<Device>) -> Result<Arc<Buffer>> {
-        if let Some(index) = kept.iter_mut().position(|block| Arc::get_mut(block).is_some()) {
+    fn free_block(kept: &mut Vec<Arc<Buffer>>, device: &Arc<Device>, bytes: u64) -> Result<Arc<Buffer>> {
+        if let Some(index) = kept.iter_mut().position(|block| bytes <= block.bytes() && Arc::get_mut(block).is_some()) {
             return Ok(kept[index].clone());
         }
-        let block = Buffer::new(device, BLOCK_BYTES, Placement::Host)?;
+        let block = match kept.is_empty() && bytes <= FIRST_BLOCK_BYTES {
+            true => Buffer::dedicated(device, FIRST_BLOCK_BYTES, Placement::Host)?,
+            false => Buffer::new(device, BLOCK_BYTES, Placement::Host)?,
+        };
         tracing::debug!("made a staging block");
         if kept.len() < KEPT_BLOCKS {
             kept.push(block.clone());

@@ -163,3 +163,17 @@ fn more_small_buffers_than_vulkan_has_allocations() {
         assert_eq!([cl.read(&buffers[0]), cl.read(&buffers[4999])], [[0], [4999]]);
     });
 }
+
+#[test]
+fn large_temporary_buffers_take_over_each_others_dedicated_memory() {
+    like_a_discrete_gpu().with_cl(|cl| {
+        let kernel = cl.kernel("kernel void k(global int *sum, global int *a, int last) { *sum += a[last]; }", "");
+        let sum = cl.zeros::<i32>(1);
+        for turn in 0..12_i32 {
+            // These sizes differ by less than a driver may round them up.
+            let len = (1 << 20) + turn % 3 * 32;
+            cl.run(&kernel, &[1], &[&sum, &cl.buffer(&vec![turn; len as usize]), &(len - 1)]);
+            assert_eq!(cl.read(&sum), [turn * (turn + 1) / 2]);
+        }
+    });
+}

@@ -27,6 +27,8 @@ struct Block {
     memory: vk::DeviceMemory,
     bytes: u64,
     mapped: Option<NonNull<u8>>,
+    /// The buffer to which it is dedicated and bound, or null. The block owns it.
+    buffer: vk::Buffer,
 }
 
 // SAFETY: Vulkan's mappings belong to no thread.
@@ -48,6 +50,11 @@ impl Allocation {
     /// The memory and offset to bind.
     pub fn binding(&self) -> (vk::DeviceMemory, u64) {
         (self.block.memory, self.start.map_or(0, |start| start.offset))
+    }
+
+    /// The buffer that the allocation is dedicated to, and that stays with it.
+    pub fn buffer(&self) -> Option<vk::Buffer> {
+        Some(self.block.buffer).filter(|&buffer| buffer != vk::Buffer::null())
     }
 
     pub fn mapped(&self) -> Option<NonNull<u8>> {
@@ -76,13 +83,23 @@ impl Blocks {
         }
         let block_bytes = (FIRST_BLOCK_BYTES << self.shared.len().min(MAX_DOUBLINGS)).min(self.max_block_bytes);
         // A heap with no room for another block may still have enough for this request.
-        let Some(Ok(block)) = (bytes <= block_bytes).then(|| self.new_block(device, block_bytes)) else {
-            return Ok(Allocation { class, block: self.new_block(device, bytes)?, start: None, bytes });
+        let Some(Ok(block)) = (bytes <= block_bytes).then(|| self.new_block(device, block_bytes, None)) else {
+            return Ok(Allocation { class, block: self.new_block(device, bytes, None)?, start: None, bytes });
         };
         self.made += 1;
         self.shared.insert(self.made, block);
         self.holes.give(Start { block: self.made, offset: bytes }, block_bytes - bytes);
         Ok(Allocation { class, block, start: Some(Start { block: self.made, offset: 0 }), bytes })
+    }
+
+    /// Gives a new buffer a block of its own. On success the buffer is bound, and the block's to destroy.
+    pub fn dedicate(&self, device: &ash::Device, bytes: u64, buffer: vk::Buffer) -> Result<Allocation> {
+        let block = self.new_block(device, bytes, Some(buffer))?;
+        // SAFETY: the block is new, and has the size and a type that the buffer requires.
+        unsafe {
+            device.bind_buffer_memory(buffer, block.memory, 0).inspect_err(|_| device.free_memory(block.memory, None))
+        }?;
+        Ok(Allocation { class: self.class, block: Block { buffer, ..block }, start: None, bytes })
     }
 
     /// Takes back an allocation that nothing uses any more. An empty block goes back to Vulkan, unless it is the last.
@@ -94,8 +111,11 @@ impl Blocks {
             self.holes.remove(Start { offset: 0, ..start }, block.bytes);
             self.shared.remove(&start.block);
         }
-        // SAFETY: no allocation lies in the block.
-        unsafe { device.free_memory(block.memory, None) };
+        // SAFETY: no allocation lies in the block, and its buffer is null or its own.
+        unsafe {
+            device.destroy_buffer(block.buffer, None);
+            device.free_memory(block.memory, None);
+        }
     }
 
     /// Gives the remaining blocks back, once every allocation has been freed.
@@ -104,13 +124,19 @@ impl Blocks {
         self.shared.into_values().for_each(|block| unsafe { device.free_memory(block.memory, None) });
     }
 
-    fn new_block(&self, device: &ash::Device, bytes: u64) -> Result<Block> {
+    fn new_block(&self, device: &ash::Device, bytes: u64, owner: Option<vk::Buffer>) -> Result<Block> {
+        let buffer = vk::Buffer::null();
+        let mut dedication = owner.map(|owner| vk::MemoryDedicatedAllocateInfo::default().buffer(owner));
         let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let info = vk::MemoryAllocateInfo::default().allocation_size(bytes).memory_type_index(self.class.memory_type);
+        let mut info =
+            vk::MemoryAllocateInfo::default().allocation_size(bytes).memory_type_index(self.class.memory_type);
+        if let Some(dedication) = &mut dedication {
+            info = info.push_next(dedication);
+        }
         // SAFETY: the device has this memory type, and was opened with buffer device addresses.
         let memory = unsafe { device.allocate_memory(&info.push_next(&mut flags), None) }?;
         if !self.class.is_mapped {
-            return Ok(Block { memory, bytes, mapped: None });
+            return Ok(Block { memory, bytes, mapped: None, buffer });
         }
         // SAFETY: the memory is new and visible to the host.
         let mapped = unsafe { device.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()) };
@@ -120,6 +146,6 @@ impl Blocks {
             unsafe { device.free_memory(memory, None) };
             return Err(crate::Error::OutOfHostMemory);
         };
-        Ok(Block { memory, bytes, mapped: Some(mapped.cast()) })
+        Ok(Block { memory, bytes, mapped: Some(mapped.cast()), buffer })
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Request {
     pub alignment: u64,
     pub memory_type: u32,
     pub for_buffer: bool,
+    /// The size of the buffer, if the allocation is dedicated to it.
+    pub dedicated: Option<u64>,
 }
 
 pub(crate) struct Pool {
@@ -54,7 +56,8 @@ impl Pool {
         }
     }
 
-    pub fn allocate(&mut self, request: Request) -> Result<Allocation> {
+    /// If the request is for a dedicated allocation, that either takes over `buffer` or comes with an equal one.
+    pub fn allocate(&mut self, request: Request, buffer: vk::Buffer) -> Result<Allocation> {
         let spare = self.spares.iter().rposition(|(served, _)| *served == request);
         if let Some((_, allocation)) = spare.and_then(|index| self.spares.remove(index)) {
             return Ok(allocation);
@@ -64,7 +67,10 @@ impl Pool {
         let class = Class { memory_type: request.memory_type, is_mapped, for_buffers: request.for_buffer };
         self.with_room(|Self { classes, device, max_block_bytes, .. }| {
             let blocks = classes.entry(class).or_insert_with(|| Blocks::new(class, *max_block_bytes));
-            blocks.allocate(device, request.bytes, request.alignment)
+            match request.dedicated {
+                Some(_) => blocks.dedicate(device, request.bytes, buffer),
+                None => blocks.allocate(device, request.bytes, request.alignment),
+            }
         })
     }
 
