@@ -3,7 +3,8 @@
 mod lent;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
 
 use clutch_vulkan::Gpu;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
@@ -53,13 +54,27 @@ pub struct HostWrites {
     pub by_host: AtomicUsize,
 }
 
+/// Opening the first device mostly waits for the operating system, so the compiler starts up beside it.
+fn while_preparing_the_compiler<T>(open: impl FnOnce() -> T) -> T {
+    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    let spawn = || thread::Builder::new().name("clutch-prepare".into()).spawn(clutch_compiler::prepare);
+    let helper = IS_FIRST.swap(false, Ordering::Relaxed).then(spawn);
+    let opened = open();
+    if let Some(Ok(helper)) = helper {
+        // The first build does whatever is left undone.
+        let _ = helper.join();
+    }
+    opened
+}
+
 impl Context {
     pub fn new(
         devices: Vec<Arc<Device>>,
         properties: Vec<cl_context_properties>,
         notify: Option<Notify>,
     ) -> Result<Self> {
-        let gpus = devices.iter().map(|device| Ok(Gpu::open(device.adapter)?)).collect::<Result<_>>()?;
+        let open = || devices.iter().map(|device| Ok(Gpu::open(device.adapter)?)).collect::<Result<_>>();
+        let gpus = while_preparing_the_compiler(open)?;
         Ok(Self::on(devices, Gpus::new(gpus), properties, notify))
     }
 

@@ -6,9 +6,16 @@ use clutch_back::{Error, Library, Program};
 use clutch_float_modes::DefaultModes;
 use clutch_front::cache::{self, Key};
 
-use crate::{Binary, Failure, Target, abi};
+use crate::{Binary, Clang, Failure, Target, abi};
 
 static LIBRARY: LazyLock<Result<Library, Error>> = LazyLock::new(|| Library::new(clutch_builtins::ARCHIVE));
+
+/// Does what the first build would have to do, whatever its program. That build reports any failure.
+pub fn prepare() {
+    LazyLock::force(&LIBRARY);
+    let _ = Clang::find();
+    cache::is_enabled();
+}
 
 /// A program joined to the built-in library, for one device. Kernels are compiled only when they are asked for.
 pub struct Executable {

@@ -7,4 +7,4 @@ pub use clutch_front::{
     compile, extensions, features, full_target, il_versions, link, opencl_version, portable_source, show,
 };
 pub use clutch_ir::{SubGroups, Target, abi};
-pub use executable::Executable;
+pub use executable::{Executable, prepare};

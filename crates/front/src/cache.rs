@@ -87,7 +87,7 @@ fn store(cache: &Cache, key: Key, value: &impl Serialize) {
 }
 
 /// Whether [`get_or_make`] keeps anything.
-pub(crate) fn is_enabled() -> bool {
+pub fn is_enabled() -> bool {
     shared().is_some()
 }
 
