@@ -20,13 +20,19 @@ fn on_device(kernel: &Kernel, device: Handle<Device>) -> Result<(&Device, &Entry
     Ok((&kernel.program.context.devices[slot], entry))
 }
 
+/// In a larger group a GPU has too few registers for each work-item of a large kernel, which then spills them. Such a
+/// launch is accepted all the same.
+const LARGE_KERNEL_ITEMS: u32 = 256;
+
 /// The most work-items in one of the kernel's groups.
 fn max_items(device: &Device, entry: &Entry) -> usize {
     let required = entry
         .info()
         .required_work_group_size
         .map(|size| size.iter().fold(1, |items: u32, &side| items.saturating_mul(side)));
-    required.unwrap_or(u32::MAX).min(device.max_work_group_items()) as usize
+    let is_short_of_registers = entry.info().is_large && !device.capabilities().target.emulates_lanes;
+    let advised = if is_short_of_registers { LARGE_KERNEL_ITEMS } else { u32::MAX };
+    required.unwrap_or(advised).min(device.max_work_group_items()) as usize
 }
 
 #[entry_point(clGetKernelInfo)]

@@ -51,7 +51,7 @@ pub fn before(objects: &mut Objects, command: &Command, on: &Execution<'_>) -> i
             (shape == Shape::Linear).then(|| Action::Fill { buffer: object, offset, bytes, pattern: pattern.to_vec() })
         }
         Command::Launch(launch @ Launch { plan, recipe, args, .. }) => {
-            let (kernel, range) = (plan.entry.info(), &plan.grid.range);
+            let (kernel, range) = (plan.entry.info(), &plan.range);
             let recipe = recipe.as_ref().ok_or_else(|| io::Error::other("a kernel's program was not kept"))?;
             let reached = behind_pointers(objects, launch);
             reached.iter().try_for_each(|storage| objects.storage(storage).map(drop))?;

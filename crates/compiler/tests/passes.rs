@@ -81,6 +81,25 @@ fn an_argument_is_read_only_unless_it_may_be_written() {
 }
 
 #[test]
+fn a_kernel_observes_work_groups_only_if_something_depends_on_them() {
+    let helpers = "#define CALLED __attribute__((noinline))
+    CALLED size_t second(size_t a, size_t b) { return b; }
+    CALLED size_t lane(void) { return get_local_id(0); }
+    CALLED void wait(void) { barrier(CLK_GLOBAL_MEM_FENCE); }
+    CALLED void put(global int *p, size_t at) { if (at) *p = 1; }";
+    let bodies = [
+        ("*p = second(lane(), get_global_id(0));", false),
+        ("*p = second(0, lane());", true),
+        ("put(p, second(0, get_group_id(0)));", true),
+        ("wait();", true),
+    ];
+    for (body, expected) in bodies {
+        let (executable, _) = build(&format!("{helpers} kernel void k(global int *p) {{ {body} }}"), true);
+        assert_eq!(executable.kernels()[0].observes_work_groups, expected, "{body}");
+    }
+}
+
+#[test]
 fn only_a_pointer_from_memory_counts_as_stored() {
     for (body, expected) in [("p[p[0]] = 1;", false), ("*(global int *)p[0] = 1;", true)] {
         let (executable, variant) = build(&format!("kernel void k(global ulong *p) {{ {body} }}"), true);

@@ -26,6 +26,8 @@ pub struct Kernel {
     /// The kernel can tell how its work-items are grouped: it uses a local or group id or size, a barrier, local memory
     /// or a collective function.
     pub observes_work_groups: bool,
+    /// The Vulkan driver takes long over each of its pipelines, and may be short of registers in a large work-group.
+    pub is_large: bool,
     /// The size of the `local` variables that the kernel declares.
     pub local_bytes: u64,
     pub private_bytes: u64,
@@ -157,7 +159,7 @@ pub struct Variant {
     /// takes ids from Vulkan's built-in variables and [`Input::SliceStart`] alone.
     pub plain_range: bool,
     /// The dispatch is rounded up to whole work-groups, and work-items past the global size do nothing. Only for a
-    /// kernel that does not observe work-groups.
+    /// kernel that does not observe work-groups. They need not be those that the application asked for.
     pub guarded: bool,
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::Entry;
 use super::dispatch::Grid;
-use super::range::{Part, Range};
+use super::range::{self, Part, Range};
 use super::variant::Constants;
 use crate::runtime::device::Device;
 use crate::runtime::error::{Result, ensure};
@@ -20,6 +20,8 @@ const MAX_PARTS: usize = 1 << 17;
 
 pub struct Plan {
     pub entry: Entry,
+    /// As it was enqueued. The grid may have other work-groups.
+    pub range: Range,
     pub grid: Grid,
     /// By argument.
     facts: Vec<Fact>,
@@ -36,7 +38,7 @@ pub enum Fact {
 
 impl Plan {
     /// `entry` is a kernel on `device`.
-    pub fn new(device: &Device, entry: &Entry, facts: Vec<Fact>, range: Range) -> Result<Self> {
+    pub fn new(device: &Device, entry: &Entry, facts: Vec<Fact>, asked: Range) -> Result<Self> {
         let sizes = facts.iter().filter_map(|fact| if let Fact::Local { bytes } = fact { Some(*bytes) } else { None });
         let (needed, available) = (entry.local_bytes(sizes), device.local_memory_bytes());
         ensure!(
@@ -46,7 +48,9 @@ impl Plan {
         );
 
         let max_groups = device.capabilities().limits.max_compute_work_group_count;
-        let guarded = !range.is_uniform() && !entry.info().observes_work_groups;
+        let regrouped = range::regrouped(entry.info(), &asked, device.capabilities());
+        let range = Range { local: regrouped.unwrap_or(asked.local), ..asked };
+        let guarded = regrouped.is_some() || (!range.is_uniform() && !entry.info().observes_work_groups);
         let plain_range = (guarded || range.is_uniform()) && range.is_plain(max_groups);
         let mut variant = Variant { plain_range, guarded, ..Variant::default() };
         let mut local_sizes = Constants::new();
@@ -82,13 +86,11 @@ impl Plan {
             Ok(())
         };
         if plain_range { add(range.whole()) } else { range.parts(max_groups, guarded).try_for_each(add) }?;
-        Ok(Self { entry: entry.clone(), grid: Grid { variant, range, parts }, facts })
+        Ok(Self { entry: entry.clone(), range: asked, grid: Grid { variant, range, parts }, facts })
     }
 
     /// Whether another launch of the same kernel, on the device of `entry`, would get an equal plan.
     pub fn suits(&self, entry: &Entry, facts: impl Iterator<Item = Fact>, range: &Range) -> bool {
-        Arc::ptr_eq(&self.entry.program, &entry.program)
-            && self.grid.range == *range
-            && facts.eq(self.facts.iter().copied())
+        Arc::ptr_eq(&self.entry.program, &entry.program) && self.range == *range && facts.eq(self.facts.iter().copied())
     }
 }

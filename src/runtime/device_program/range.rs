@@ -1,6 +1,7 @@
 //! Covering an ND-range with Vulkan dispatches, and choosing its work-group size.
 
 use clutch_compiler::abi;
+use clutch_vulkan::Capabilities;
 
 /// The work-items in a group whose size is left to Clutch.
 const PREFERRED_ITEMS: u64 = 256;
@@ -93,6 +94,19 @@ pub fn choose_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupLi
     } else {
         rounded_shape(global, limits)
     }
+}
+
+/// The work-group size to run in place of the one that was asked for, if there is a better one.
+///
+/// Each size needs a pipeline, and programs that tune themselves try many. So a large kernel that cannot tell gets the
+/// same size for every row of work-items: a small one, which leaves the driver all registers. In several dimensions the
+/// application's shape stays, as it decides which accesses share a cache.
+pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> Option<[u32; 3]> {
+    let is_free = !kernel.observes_work_groups && kernel.required_work_group_size.is_none();
+    // Software shares out whole groups among its threads. A GPU's core holds too few groups to be filled by one
+    // sub-group of each.
+    let sub_groups = if device.target.emulates_lanes { 1 } else { 2 };
+    (kernel.is_large && is_free && range.global[1..] == [1, 1]).then_some([sub_groups * device.sub_group_size, 1, 1])
 }
 
 /// A work-group size that the application could have given itself.

@@ -1,7 +1,7 @@
 //! Calls that share one copy of their callee.
 
 use super::run;
-use crate::harness::with_cl;
+use crate::harness::{Process, with_cl};
 
 #[test]
 fn arguments_that_overlap_see_each_others_writes() {
@@ -87,4 +87,28 @@ fn a_tree_of_calls_too_large_to_inline_runs() {
     }
     let input = [1, 1000, 123_456_789];
     with_cl(|cl| assert_eq!(run(cl, &source, 3, &input, &[]), input.map(|x| tree(40, x))));
+}
+
+#[test]
+fn a_large_kernel_has_one_pipeline_for_all_sizes_unless_it_can_tell_them_apart() {
+    let steps = "x = x * 5 + (x >> 3);".repeat(400);
+    let step = |x: u32, _| x.wrapping_mul(5).wrapping_add(x >> 3);
+    for (size, pipelines) in [("0", 1), ("get_local_size(0)", 4)] {
+        let source = format!(
+            "kernel void k(global uint *io) {{ uint x = get_global_id(0); {steps} io[get_global_id(0)] = x + {size}; }}"
+        );
+        let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+            let kernel = cl.kernel(&source, "");
+            for (items, local) in [(3, 1), (21, 7), (96, 32), (200, 100)] {
+                let io = cl.zeros::<u32>(256);
+                cl.run_in_groups(&kernel, &[items], &[local], &[&io]);
+                let added = if size == "0" { 0 } else { local as u32 };
+                let mut expected: Vec<u32> =
+                    (0..items as u32).map(|id| (0..400).fold(id, step).wrapping_add(added)).collect();
+                expected.resize(256, 0);
+                assert_eq!(cl.read(&io), expected);
+            }
+        });
+        assert_eq!(output.stderr.matches("making a pipeline").count(), pipelines);
+    }
 }

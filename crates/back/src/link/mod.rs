@@ -44,22 +44,20 @@ fn instructions(body: &Body) -> impl Iterator<Item = &Inst> {
     body.values.values().filter(|inst| inst.op.is_constant()).chain(placed)
 }
 
-/// How much a function's own primitives see of the grouping of work-items.
-fn grouping(node: &Node, body: &Body) -> Grouping {
-    use Primitive::*;
-    let of_call = |inst: &Inst| {
-        let Op::Call(callee) = inst.op else { return None };
-        let Builtin::Primitive(primitive) = node.builtins.get(&callee)? else { return None };
-        match primitive {
-            WorkItem => Some(
-                body.bits(inst.args[0]).and_then(Query::from_number).map_or(Grouping::SubGroups, Grouping::of_query),
-            ),
-            Barrier => Some(Grouping::WorkGroups),
-            SubGroupReduce | SubGroupShuffle | SubGroupBallot => Some(Grouping::SubGroups),
-            _ => None,
+impl Node {
+    /// How much an instruction of the function sees of the grouping of work-items, if it is a primitive.
+    pub fn grouping_of(&self, body: &Body, inst: &Inst) -> Grouping {
+        use Primitive::*;
+        let Op::Call(callee) = inst.op else { return Grouping::Unseen };
+        match self.builtins.get(&callee) {
+            Some(Builtin::Primitive(WorkItem)) => {
+                body.bits(inst.args[0]).and_then(Query::from_number).map_or(Grouping::SubGroups, Grouping::of_query)
+            }
+            Some(Builtin::Primitive(Barrier)) => Grouping::WorkGroups,
+            Some(Builtin::Primitive(SubGroupReduce | SubGroupShuffle | SubGroupBallot)) => Grouping::SubGroups,
+            _ => Grouping::Unseen,
         }
-    };
-    instructions(body).filter_map(of_call).max().unwrap_or_default()
+    }
 }
 
 impl Linked {
@@ -148,7 +146,7 @@ impl Linked {
                 errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
             }
         }
-        node.grouping = grouping(&node, body);
+        node.grouping = instructions(body).map(|inst| node.grouping_of(body, inst)).max().unwrap_or_default();
         Ok(Node { decoded, ..node })
     }
 

@@ -56,6 +56,8 @@ impl Emitter<'_> {
 
     fn scope(&mut self, scope: Value) -> Id {
         let scope = match self.code.bits(scope) {
+            // The work-items of one of the application's groups may lie in several of Vulkan's.
+            _ if self.launch.variant.guarded => Scope::Device,
             Some(memory_scope::SUB_GROUP) => Scope::Subgroup,
             // Vulkan lets nothing be ordered within one invocation's scope.
             Some(memory_scope::WORK_ITEM | memory_scope::WORK_GROUP) => Scope::Workgroup,
