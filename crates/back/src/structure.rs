@@ -1,10 +1,30 @@
 //! Arranges a reducible graph as nested ifs and loops, which is the only control flow that SPIR-V allows.
 //!
-//! A block with one predecessor goes inside that predecessor's branch. Any other *follows* its dominator, or the loop
-//! that it leaves: an edge to it sets a flag and runs off the end of whatever it is in, and the block runs if its flag
-//! is set. The flag is left out when everything that arrives is bound for that block, as it is in structured source.
+//! The graph of `if (a && b) X; else Y; Z;` has no such nesting, since Y is reached from two depths:
 //!
-//! No block is duplicated, and each runs after all that lead to it, so work-items reconverge before every barrier.
+//! ```text
+//!     A                 y = false
+//!    / \                A
+//!   B   |               if a {
+//!  / \  |                   B
+//! X    Y                    if b { X } else { y = true }
+//!  \  /                 } else { y = true }
+//!   Z                   if y { Y }
+//!                       Z
+//! ```
+//!
+//! B and X have one predecessor, and go inside its branch. Y and Z have several, so they *follow* their dominator A, in
+//! reverse postorder. An edge to a follower sets its flag and runs off the end of whatever it is in.
+//!
+//! A flag is tested only where something passes by that is bound elsewhere, which a count of edges tells. Three edges
+//! run off the end of A's branch, and two of them are Y's, so Y needs its flag. That leaves the edge from X, and Y adds
+//! one. Both are Z's, so Z needs none. Source that is structured already gets no flags at all.
+//!
+//! A block outside a loop that is reached from inside follows that loop, and an edge to it ends with a break. If the
+//! loop has two such blocks, as a search has for "found" and "not found", their flags tell them apart.
+//!
+//! No block is duplicated, and each runs after all that lead to it, so work-items reconverge before every barrier. The
+//! work is kept as a stack of [`Task`]s, because kernels nest deeper than a thread's stack would allow.
 
 use clutch_ir::{Block, Cfg, SecondaryMap, Terminator, Value};
 

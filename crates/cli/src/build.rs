@@ -45,7 +45,7 @@ enum Stage {
     Llvm,
     /// Clutch's IR, as a program binary holds it
     Ir,
-    /// Each kernel's IR after every pass
+    /// Each kernel's IR after inlining, after optimization and after lowering
     Passes,
     /// Each kernel's Vulkan SPIR-V
     Spirv,

@@ -1,7 +1,26 @@
 //! Makes [`Code`], simplifying each instruction as it arrives.
 //!
-//! Most passes are a [`replay`] of old code into a new [`Builder`], so all of them split vectors, fold constants, share
-//! common subexpressions and drop unreachable blocks.
+//! Say that `f(v, 8)` is inlined, where `v` has the lanes `v0` and `v1`:
+//!
+//! ```c
+//! uint f(uint2 v, uint n) { uint2 s = v + v; return n > 4 ? s.x % n : s.y / n; }
+//! ```
+//!
+//! | What arrives | What the builder does | What it adds |
+//! |---|---|---|
+//! | `s = v + v` | Splits it into lanes ([`vectors`]) | `s0 = add(v0, v0)`, `s1 = add(v1, v1)`, a `Build` of them |
+//! | `n > 4` | Folds it, as `n` is 8 here ([`fold`]) | |
+//! | The branch | Gives no exit for the false side, whose blocks are never looked at ([`flow`]) | |
+//! | `s.x` | Takes `s0` out of the `Build` | |
+//! | `s.x % n` | Rewrites it for a power of two ([`simplify`]), and notes that three bits can be set ([`bits`]) | `r = and(s0, 7)` |
+//! | The caller's `r < 8` | Folds it by those bits | |
+//! | The caller's `v.x + v.x` | Finds `s0`, whose block dominates this one | |
+//!
+//! A rule makes its replacement through the builder too, so rules chain without a work list. They look only backward,
+//! at arguments, and never change what is there: `s1` and the `Build` stay until dead code is removed. Nothing is known
+//! of a loop's parameters, since its back edge arrives last.
+//!
+//! Most passes are a [`replay`] of old code into a new [`Builder`], so each of them does all this.
 
 mod bits;
 mod flow;

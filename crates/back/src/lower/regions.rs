@@ -1,4 +1,31 @@
 //! Lays out each class of private or local objects as a region, and chooses the array that holds it.
+//!
+//! Vulkan has no pointers into private or local memory that could be chosen, cast or stored. It has typed arrays, and
+//! an access must name its array. So all that one pointer may reach, which [`Origins`] finds, must be one array:
+//!
+//! ```c
+//! local float a[64], b[64];
+//! local uint counts[16];
+//! uint words[4];
+//!
+//! (flip ? a : b)[i] = 1;
+//! atomic_inc(&counts[j]);
+//! words[k] = x;
+//! ((uchar *)words)[n] = 7;
+//! ```
+//!
+//! | Region | Layout | Accesses | Array | The last access becomes |
+//! |---|---|---|---|---|
+//! | `a`, `b` | At bytes 0 and 256 | `f32` | 128 floats | A store to element `(flip ? 0 : 64) + i` |
+//! | `counts` | At 0 | Atomic `i32` | 16 words | An atomic on element `j` |
+//! | `words` | At 0 | `i32`, `i8` | 4 words | A load of element `n / 4`, a merge of the byte, and a store |
+//!
+//! Regions stay apart where they can, since the driver then knows that their accesses are independent, and may keep a
+//! small one in registers.
+//!
+//! Had `words` been local, the merge would lose what another work-item stores to the same word meanwhile. Its array
+//! would then be of bytes. A device with an explicit layout does better: all local memory becomes one region, with an
+//! array over the same bytes for each type of access.
 
 use clutch_ir::{Cfg, Space, Type, Value};
 use rustc_hash::FxHashMap;
