@@ -25,7 +25,7 @@
     SELECT_BY(T, S, S)                                                                \
     SELECT_BY(T, U, S)                                                                \
     BUILTIN T bitselect(T a, T b, T mask) {                                           \
-        return as_##T((U)((as_##U(a) & ~as_##U(mask)) | (as_##U(b) & as_##U(mask)))); \
+        return as_##T((U)(as_##U(a) ^ ((as_##U(a) ^ as_##U(b)) & as_##U(mask))));     \
     }                                                                                 \
     EACH_EVEN_WIDTH(SHUFFLE, 2, T, U)                                                 \
     EACH_EVEN_WIDTH(SHUFFLE, 4, T, U)                                                 \

@@ -130,6 +130,7 @@ pub fn full_target() -> Target {
         fused_double_fma: true,
         fma_khr: [false; 2],
         tight_float_functions: true,
+        exact_double_division: true,
         caps_loops: false,
         waits_at_fences: false,
         clobbers_loop_results: false,

@@ -41,6 +41,7 @@ constants! {
         /// A bit for each float atomic that has an instruction. Its number is the sum of 4 for a double, 2 for a
         /// minimum or maximum, and 1 for local memory.
         FloatAtomics: CLUTCH_FACT_FLOAT_ATOMICS,
+        ExactDoubleDivision: CLUTCH_FACT_EXACT_DOUBLE_DIVISION,
     }
 
     /// What `__clutch_work_item` is asked. The queries from `WorkDim` on ignore the dimension.

@@ -35,7 +35,7 @@ pub struct Target {
     pub preserves_special_floats: [bool; 3],
     /// `shaderDenormPreserve`, for 16-, 32- and 64-bit floats.
     pub preserves_denormals: [bool; 3],
-    /// `shaderRoundingModeRTE`, for 16-, 32- and 64-bit floats.
+    /// `shaderRoundingModeRTE`, for 16-, 32- and 64-bit floats, where a shader should ask for it.
     pub rounds_to_even: [bool; 3],
     /// An instruction does an `fma` with one rounding, for 16- and 32-bit floats.
     pub fused_fma: bool,
@@ -45,6 +45,8 @@ pub struct Target {
     pub fma_khr: [bool; 2],
     /// `Exp2` and `Sqrt` of a 32-bit float are within 2 ULP, which is more than Vulkan promises.
     pub tight_float_functions: bool,
+    /// A division of doubles is correctly rounded, for all operands.
+    pub exact_double_division: bool,
     /// The driver silently ends loops once a shader has run 65,535 iterations in all.
     pub caps_loops: bool,
     /// The driver runs each fence as a barrier of the whole work-group. Its atomic changes are all ordered.

@@ -36,7 +36,7 @@ HELPER real nearest_quotient(real a, real b) {
 }
 
 HELPER real divide_exactly(real a, real b) {
-    if (SOFTWARE)
+    if (SOFTWARE || (REAL_BITS == 64 && __clutch_fact(CLUTCH_FACT_EXACT_DOUBLE_DIVISION)))
         return a / b;
     int range = REAL_BITS == 32 ? 50 : SEED_RANGE;
     if (exponent_within(a, MAX_EXPONENT - range - PRECISION - 2) && exponent_within(b, range))

@@ -18,7 +18,9 @@ BUILTIN real sinh(real x) {
 
 BUILTIN real tanh(real x) {
     real a = fabs(x);
-    real growth = times_exp(1, (pair){2 * fmin(a, (real)(PRECISION / 2)), 0});
+    real bounded = fmin(a, (real)(PRECISION / 2));
+    // The error of the exponent grows with it, but the share of this term in the result shrinks far faster.
+    real growth = TIGHT_HARDWARE ? __clutch_glsl(Exp2, bounded * (2 * LOG2_E)) : times_exp(1, (pair){2 * bounded, 0});
     real far = mad((real)-2, reciprocal(growth + 1), (real)1);
     return times_sign(a >= 0.625f ? far : mad(a * (a * a), tanh_tail(a * a), a), x);
 }

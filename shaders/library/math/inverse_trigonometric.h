@@ -42,10 +42,9 @@ HELPER real direction(real y, real x, bool half_turns) {
     real rise = fabs(steep ? x : y), run = fabs(steep ? y : x);
     // Converting to half turns uses up the error that a looser division would need.
     real slope = half_turns ? divide_exactly(rise, run) : __clutch_divide(rise, run);
-    if (is_zero(rise) && is_zero(run))
-        slope = 0;
-    if (isinf(rise) && isinf(run))
-        slope = 1;
+    // Two infinities, among others.
+    slope = rise == run ? 1 : slope;
+    slope = is_zero(rise) && is_zero(run) ? 0 : slope;
     real small = atan_reduced(slope);
     bool left = signbit(x);
     return times_sign(offset_angle(steep ? 1 : left ? 2 : 0, steep != left ? -small : small, half_turns), y);

@@ -1,5 +1,5 @@
 use super::run;
-use crate::harness::with_cl;
+use crate::harness::{Process, with_cl};
 
 #[test]
 fn signed_division_rounds_toward_zero_at_every_width() {
@@ -142,4 +142,78 @@ fn long_long_has_128_bits() {
             assert_eq!(found, results(a, b), "{a:#x}, {b:#x}");
         }
     });
+}
+
+/// Its text, and its value for an `x`.
+type Expression = (String, Box<dyn Fn(u64) -> u64>);
+
+/// Checks what `expressions` give for many values of a `ulong x`, in a CPU's code and in a GPU's.
+fn check_on_wide_integers(expressions: &[Expression], edges: &[u64]) {
+    let count = expressions.len();
+    let stores: String = expressions.iter().zip(0..).map(|((text, _), at)| format!("io[{at}] = {text};\n")).collect();
+    let source =
+        format!("kernel void k(global ulong *io) {{ io += get_global_id(0) * {count}; ulong x = *io; {stores} }}");
+    let mut generator = fastrand::Rng::with_seed(16);
+    let near_edges = edges.iter().flat_map(|edge| [edge.wrapping_sub(1), *edge, edge.wrapping_add(1)]);
+    let values: Vec<u64> = near_edges.chain((0..256).map(|n| generator.u64(..) >> (n % 64))).collect();
+    let input: Vec<u64> = values.iter().flat_map(|&x| vec![x; count]).collect();
+    for disabled in ["", "cpu-arithmetic"] {
+        Process::new().env("CLUTCH_DISABLE", disabled).with_cl(|cl| {
+            for (results, &x) in run(cl, &source, values.len(), &input, &[]).chunks(count).zip(&values) {
+                for (&result, (text, expected)) in results.iter().zip(expressions) {
+                    assert_eq!(result, expected(x), "{text} for {x}");
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn wide_integers_divide_by_constants() {
+    let divisors = [3, 7, 8, 641, (1 << 31) - 1, (1 << 32) + 1, 10_u64.pow(18), 1 << 63, (1 << 63) + 1, !7, !6, !0];
+    let mut expressions = Vec::<Expression>::new();
+    for d in divisors {
+        expressions.push((format!("x / {d}UL"), Box::new(move |x| x / d)));
+        expressions.push((format!("x % {d}UL"), Box::new(move |x| x % d)));
+        // The least integer has no quotient by -1.
+        if d != !0 {
+            expressions.push((format!("(long)x / (long){d}UL"), Box::new(move |x| (x as i64 / d as i64) as u64)));
+            expressions.push((format!("(long)x % (long){d}UL"), Box::new(move |x| (x as i64 % d as i64) as u64)));
+        }
+    }
+    let multiples = divisors.map(|d| [d, u64::MAX / d * d, i64::MAX as u64 / d * d]);
+    check_on_wide_integers(&expressions, multiples.as_flattened());
+}
+
+#[test]
+fn wide_integers_rotate_by_constants() {
+    let mut expressions = Vec::<Expression>::new();
+    for n in [1, 14, 31, 32, 33, 63] {
+        expressions.push((format!("rotate(x, {n}UL)"), Box::new(move |x| x.rotate_left(n))));
+        expressions.push((format!("(x << 64 - {n}) + (x >> {n})"), Box::new(move |x| x.rotate_right(n))));
+        expressions.push((format!("rotate(x + 5, {n}UL)"), Box::new(move |x| x.wrapping_add(5).rotate_left(n))));
+        expressions.push((format!("x >> {n} ^ x << 63 - {n}"), Box::new(move |x| x >> n ^ x << (63 - n))));
+    }
+    check_on_wide_integers(&expressions, &[0, 1 << 32, 1 << 63]);
+}
+
+#[test]
+fn a_majority_is_that_of_each_bit() {
+    let majority = |x: u64| x & x >> 3 | x & x << 5 | x >> 3 & x << 5;
+    let forms = ["(x & x >> 3) | (x << 5 & (x ^ x >> 3))", "((x >> 3 ^ x) & x << 5) | (x & x >> 3)"];
+    check_on_wide_integers(&forms.map(|form| -> Expression { (form.to_owned(), Box::new(majority)) }), &[0]);
+}
+
+#[test]
+fn dividing_by_a_power_of_two_is_exact() {
+    let source = "kernel void k(global float4 *io) {
+        io[0] /= (float4)(-8, 0x1p-126f, 0x1p126f, 0.5f);
+        io[1] /= 0x1p127f;
+    }";
+    let input = [3.3, 1e-30, 7e30, -0.0, f32::MAX, f32::INFINITY, 0.0, -3e38];
+    let divisors = [3, -126, 126, -1, 127, 127, 127, 127].map(|exponent| 2_f64.powi(exponent));
+    let mut expected: Vec<f32> = input.iter().zip(divisors).map(|(&x, by)| (f64::from(x) / by) as f32).collect();
+    expected[0] *= -1.0;
+    let bits = |values: &[f32]| values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
+    with_cl(|cl| assert_eq!(bits(&run(cl, source, 1, &input, &[])), bits(&expected)));
 }

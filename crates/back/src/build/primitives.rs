@@ -96,6 +96,7 @@ impl Builder<'_> {
             Fact::FusedFma => target.fused_fma,
             Fact::FusedDoubleFma => target.fused_double_fma,
             Fact::TightFloatFunctions => target.tight_float_functions,
+            Fact::ExactDoubleDivision => target.exact_double_division,
             Fact::Software => target.exact_arithmetic,
             Fact::SubGroupSize => return target.sub_groups.map_or(0, |sub_groups| sub_groups.size.into()),
             Fact::FloatAtomics => {

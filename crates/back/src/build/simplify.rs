@@ -82,6 +82,7 @@ impl Builder<'_> {
                 let holds = self.int(op, a, b);
                 self.cast(Cast::ZExt, holds, ty)
             }
+            Or if let Some(value) = self.majority(a, b).or_else(|| self.majority(b, a)) => value,
             SDiv if are_never_negative => self.int(UDiv, a, b),
             SRem if are_never_negative => self.int(URem, a, b),
             AShr if self.is_never_negative(a) => self.int(LShr, a, b),
@@ -125,6 +126,18 @@ impl Builder<'_> {
         })
     }
 
+    /// `x & y | z & (x ^ y)` with `x | y` for the last term. Only in that form does NVIDIA's driver make one instruction of
+    /// it, and hashes do it in every round.
+    fn majority(&mut self, both: Value, one: Value) -> Option<Value> {
+        let ([x, y], [a, b]) = (self.args_of(both, Op::Int(IntOp::And))?, self.args_of(one, Op::Int(IntOp::And))?);
+        let differ =
+            |value| self.args_of(value, Op::Int(IntOp::Xor)).is_some_and(|args| args == [x, y] || args == [y, x]);
+        let z = [(a, b), (b, a)].into_iter().find(|&(_, other)| differ(other))?.0;
+        let either = self.int(IntOp::Or, x, y);
+        let one = self.int(IntOp::And, z, either);
+        Some(self.int(IntOp::Or, both, one))
+    }
+
     /// The `Bool` that an integer was extended from.
     fn as_bool(&self, value: Value) -> Option<Value> {
         let [condition, yes, no] = self.args_of(value, Op::Select)?;
@@ -139,6 +152,16 @@ impl Builder<'_> {
             FloatOp::Mul if self.code.bits(a) == Some(one) => Some(b),
             _ => None,
         }
+    }
+
+    /// The reciprocal of a constant power of two, if both are normal. Multiplying by it rounds just as dividing does.
+    pub fn exact_reciprocal(&mut self, value: Value) -> Option<Value> {
+        let (ty, bits) = (self.ty(value), self.code.bits(value)?);
+        let one = evaluate(Op::Cast(Cast::UToFloat), ty, &[(Type::I32, 1)])?;
+        // The bits of one are the exponent's bias, in its place.
+        let (magnitude, fraction_bits) = (bits & ty.mask() >> 1, one.trailing_zeros());
+        let is_power = magnitude.trailing_zeros() >= fraction_bits && (1..2 * one).contains(&magnitude);
+        is_power.then(|| self.constant(ty, (bits - magnitude) | (2 * one - magnitude)))
     }
 
     fn simplify_test(&mut self, test: IntTest, a: Value, b: Value) -> Option<Value> {

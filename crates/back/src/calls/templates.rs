@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clutch_ir::{Cast, Cfg, FuncId, Inst, Op, Space, Type, Value, Values};
+use clutch_ir::{Cast, Cfg, FloatOp, FuncId, Inst, Op, Space, Type, Value, Values};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -132,7 +132,8 @@ impl Importer<'_> {
                 }),
                 _ => {
                     let definition = node.operators.get(&Operator::of(body, &body.values[value])?)?;
-                    Some(self.call_lanes(builder, *definition, &[0, 0], ty, args))
+                    let product = as_product(builder, op, ty, args);
+                    Some(product.unwrap_or_else(|| self.call_lanes(builder, *definition, &[0, 0], ty, args)))
                 }
             }
         });
@@ -173,6 +174,15 @@ impl Importer<'_> {
         let lanes: Values = (0..ty.lanes).map(call).collect();
         builder.vector(&lanes)
     }
+}
+
+/// A division by powers of two.
+fn as_product(builder: &mut Builder<'_>, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+    let Op::Float { op: FloatOp::Div, relaxed } = op else { return None };
+    let factors = builder.lanes(args[1]).into_iter().map(|lane| builder.exact_reciprocal(lane));
+    let factors: Values = factors.collect::<Option<_>>()?;
+    let factor = builder.vector(&factors);
+    Some(builder.inst(Op::Float { op: FloatOp::Mul, relaxed }, ty, &[args[0], factor]))
 }
 
 pub fn check_size(instructions: usize) -> Result<(), Error> {

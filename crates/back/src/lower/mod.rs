@@ -12,6 +12,7 @@ mod loop_cap;
 mod memory;
 mod origins;
 mod regions;
+mod rotations;
 mod wide_loads;
 
 pub use arguments::{MAX_VALUE_BYTES, arguments, sampler_state};
@@ -46,6 +47,11 @@ pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     passes::remove_dead_code(&mut lowered.code);
     passes::narrow(&mut lowered.code);
     lowered.code = rebuild(context, &lowered.code);
+    if !context.target.exact_arithmetic
+        && let Some(code) = rotations::split(context, &lowered.code)
+    {
+        lowered.code = code;
+    }
     if context.target.folds_float_zeros {
         lowered.code = float_zeros::hide(context, &lowered.code);
     }

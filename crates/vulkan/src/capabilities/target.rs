@@ -74,7 +74,8 @@ pub(super) fn describe(
             v12.rounding_mode_independence,
             [
                 v12.shader_rounding_mode_rte_float16,
-                v12.shader_rounding_mode_rte_float32,
+                // NVIDIA rounds so anyway. If asked to, it makes each division exact, at three times the cost.
+                v12.shader_rounding_mode_rte_float32 & vk::Bool32::from(!is_nvidia),
                 v12.shader_rounding_mode_rte_float64,
             ],
         ),
@@ -83,6 +84,8 @@ pub(super) fn describe(
         fma_khr,
         // The conformance suite has shown it on NVIDIA.
         tight_float_functions: is_nvidia,
+        // Asked to round doubles to even, that driver divides them as CUDA does.
+        exact_double_division: is_nvidia && on(v12.shader_rounding_mode_rte_float64),
         exact_arithmetic: is_software && allowed("cpu-arithmetic"),
         // 22.3 has the next three faults and 25.0 has none. Their cures are right on any version, so the releases in
         // between get them.
