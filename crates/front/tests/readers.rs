@@ -4,10 +4,11 @@ use std::process::Command;
 
 use clutch_front::{Binary, BinaryKind, Il, Options, Stage, full_target, link};
 
-const MODULES: [(&str, &[u8]); 3] = [
+const MODULES: [(&str, &[u8]); 4] = [
     ("tour", include_bytes!("samples/tour.spv")),
     ("picture", include_bytes!("samples/picture.spv")),
     ("extensions", include_bytes!("samples/extensions.spv")),
+    ("levels", include_bytes!("samples/levels.spv")),
 ];
 const STORED: &[u8] = include_bytes!("samples/stored-1.bin");
 
@@ -47,7 +48,7 @@ fn assemble(text: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in"), text).unwrap();
     let status =
-        Command::new("spirv-as").args(["--target-env", "spv1.0", "in", "-o", "out"]).current_dir(&folder).status();
+        Command::new("spirv-as").args(["--target-env", "spv1.1", "in", "-o", "out"]).current_dir(&folder).status();
     assert!(status.expect("spirv-tools should be installed").success());
     std::fs::read(folder.path().join("out")).unwrap()
 }

@@ -2,7 +2,9 @@
 
 use std::ptr;
 
+use opencl3::kernel::Kernel;
 use opencl3::memory::{Image, Sampler};
+use opencl3::program::Program;
 
 use super::*;
 use crate::harness::with_cl;
@@ -27,14 +29,20 @@ fn read(cl: &Cl, image: &Image, origin: [usize; 4], region: [usize; 3]) -> openc
     unsafe { cl.queue.enqueue_read_image(image, CL_TRUE, origin, region, 0, 0, host, &[]) }.map(|_| texels)
 }
 
-/// Samples an image whose levels hold ten times their number, with five reads in all.
-pub fn sample_between_levels(cl: &Cl) {
+/// An image of 16 x 4 texels whose four levels hold ten times their number.
+fn numbered(cl: &Cl) -> Image {
     let mut image = create(cl, CL_MEM_OBJECT_IMAGE2D, [16, 4, 1], 4).unwrap();
     for level in 0..4 {
         let (colour, origin, region) = ([10.0 * level as f32; 4], [0, 0, level], [16 >> level, (4 >> level).max(1), 1]);
         let colour = colour.as_ptr().cast();
         unsafe { cl.queue.enqueue_fill_image(&mut image, colour, origin.as_ptr(), region.as_ptr(), &[]) }.unwrap();
     }
+    image
+}
+
+/// Samples an image in four ways, with five reads in all.
+pub fn sample_between_levels(cl: &Cl) {
+    let image = numbered(cl);
     assert_eq!(read(cl, &image, [0, 0, 3, 0], [2, 1, 1]).unwrap(), [30.0; 2]);
     let source = "kernel void k(image2d_t image, sampler_t sampler, global const float *details, global float *out) {
         int id = get_global_id(0);
@@ -103,5 +111,24 @@ fn only_levels_that_exist_can_be_named() {
         assert_eq!(image.num_mip_levels().unwrap(), 4);
         assert_eq!(code(read(cl, &image, [0, 4, 0, 0], [1; 3])), CL_INVALID_MIP_LEVEL);
         assert_eq!(code(read(cl, &image, [7, 1, 0, 0], [1; 3])), CL_INVALID_VALUE);
+    });
+}
+
+#[test]
+fn spirv_names_levels_updates_floats_and_counts_its_sub_groups() {
+    const MODULE: &[u8] = include_bytes!("../../../crates/front/tests/samples/levels.spv");
+    with_cl(|cl| {
+        let mut program = Program::create_from_il(&cl.context, MODULE).unwrap();
+        program.build(&[cl.device.id()], "").unwrap();
+        let kernel = Kernel::create(&program, "levels").unwrap();
+        let (cells, from, to) = (cl.zeros::<f32>(2), numbered(cl), numbered(cl));
+        let items = 2 * cl.device.preferred_work_group_size_multiple().unwrap();
+        cl.run(&kernel, &[items], &[&cells, &from, &to]);
+        assert_eq!(cl.read(&cells), [10.0 * items as f32, 4.0]);
+        assert_eq!(read(cl, &to, [0, 0, 1, 0], [2, 1, 1]).unwrap(), [30.0, 10.0]);
+        if cl.device.max_num_sub_groups().unwrap() > 0 {
+            let launch = unsafe { cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &1, &1, &[]) };
+            assert_eq!(code(launch), CL_INVALID_WORK_GROUP_SIZE);
+        }
     });
 }
