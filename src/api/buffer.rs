@@ -40,7 +40,7 @@ fn create_buffer_with_properties(
     check_flags(flags)?;
     let external = Request::new(&context, &properties, flags)?;
     check_size(&context, size)?;
-    check_host_ptr(flags, host_ptr)?;
+    check_host_ptr(&context, flags, host_ptr)?;
     if flags & CL_MEM_USE_HOST_PTR != 0 && context.svm.find(host_ptr.address(), 1).is_some() {
         let within = context.svm.find(host_ptr.address(), size).is_some();
         ensure!(within, CL_INVALID_BUFFER_SIZE, "the buffer is larger than the shared virtual memory that it uses");

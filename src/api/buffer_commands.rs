@@ -4,6 +4,7 @@ use clutch_vulkan::{Extent, Layout};
 
 use super::enqueue::mem_of;
 use super::memory_checks::{check_host_access, check_is_buffer, check_map_flags, check_mutable};
+use super::pointers::{check_on_host, device_region};
 use super::prelude::*;
 use crate::runtime::storage::HostRegion;
 use crate::runtime::storage::Region;
@@ -35,7 +36,8 @@ fn span(buffer: &Arc<Mem>, offset: u64, size: u64) -> Result<Option<Region>> {
 }
 
 /// A box in the application's memory.
-pub fn on_host(pointer: HostPtr, layout: Layout, extent: Extent) -> Result<HostRegion> {
+pub fn on_host(context: &Context, pointer: HostPtr, layout: Layout, extent: Extent) -> Result<HostRegion> {
+    check_on_host(context, pointer, CL_INVALID_VALUE)?;
     let end = layout.end(extent).ok_or_else(|| error!(CL_INVALID_VALUE, "the host region overflows"))?;
     Ok(HostRegion { memory: pointer.memory(end)?, layout })
 }
@@ -102,8 +104,11 @@ fn enqueue_read_buffer(
     let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_READ)?;
     let target = HostRegion::linear(ptr.memory(size)?);
-    let command = span(&buffer, offset, size)?
-        .map_or(Command::Marker, |source| Command::read(source, target, Extent::linear(size)));
+    let command = match (span(&buffer, offset, size)?, device_region(&enqueue.queue, ptr, size)?) {
+        (None, _) => Command::Marker,
+        (Some(source), None) => Command::read(source, target, Extent::linear(size)),
+        (Some(source), Some(target)) => Command::copy(source, target, Extent::linear(size)),
+    };
     enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, command, blocking)
 }
 
@@ -122,8 +127,11 @@ fn enqueue_write_buffer(
     let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let source = HostRegion::linear(ptr.memory(size)?);
-    let command = span(&buffer, offset, size)?
-        .map_or(Command::Marker, |target| Command::write(source, target, Extent::linear(size)));
+    let command = match (device_region(&enqueue.queue, ptr, size)?, span(&buffer, offset, size)?) {
+        (_, None) => Command::Marker,
+        (None, Some(target)) => Command::write(source, target, Extent::linear(size)),
+        (Some(source), Some(target)) => Command::copy(source, target, Extent::linear(size)),
+    };
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, command, blocking)
 }
 
@@ -147,7 +155,8 @@ fn enqueue_read_buffer_rect(
     let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_READ)?;
     let source = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
-    let target = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
+    let target =
+        on_host(enqueue.context(), ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
     enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, Command::read(source, target, extent), blocking)
 }
 
@@ -171,7 +180,8 @@ fn enqueue_write_buffer_rect(
     let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let target = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
-    let source = on_host(ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
+    let source =
+        on_host(enqueue.context(), ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
     let command = Command::write(source, target, extent);
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, command, blocking)
 }

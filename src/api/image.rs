@@ -172,7 +172,7 @@ fn create(
         let keeps_immutable = parent.flags & !flags & CL_MEM_IMMUTABLE_EXT == 0;
         ensure!(keeps_immutable, CL_INVALID_VALUE, "an image of an immutable object must be immutable too");
         let inherited = inherit_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE, &parent)?;
-        check_host_ptr(flags, host_ptr)?;
+        check_host_ptr(&context, flags, host_ptr)?;
         let (mut image, slot) = describe(&context, inherited, format, &desc)?;
         image.layout = layout_over(&parent, &image, &desc)?;
         return image.create_over(&parent, slot, inherited);
@@ -181,7 +181,7 @@ fn create(
     let (mut image, slot) = describe(&context, flags, format, &Desc { mip_levels: 0, ..desc })?;
     image.stated_levels = desc.mip_levels;
     ensure!(image.shape != ImageShape::D1Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "a 1D buffer image needs a buffer");
-    check_host_ptr(flags, host_ptr)?;
+    check_host_ptr(&context, flags, host_ptr)?;
     if desc.mip_levels > 1 {
         let is_bare = host_ptr.is_null() && external.is_none();
         ensure!(is_bare, CL_INVALID_IMAGE_DESCRIPTOR, "a mipmapped image takes no host_ptr and no external memory");
@@ -197,7 +197,7 @@ fn create(
         ensure!(!pitched, CL_INVALID_IMAGE_DESCRIPTOR, "there is a pitch but no host_ptr");
         return image.create(&context, slot, flags, None);
     }
-    let host = on_host(host_ptr, layout?, image.extent(image.size))?;
+    let host = on_host(&context, host_ptr, layout?, image.extent(image.size))?;
     image.create(&context, slot, flags, Some(host))
 }
 

@@ -65,7 +65,7 @@ impl Texels {
             CL_INVALID_VALUE,
             "the slice pitch {slice_pitch} is less than a slice's {least} bytes"
         );
-        on_host(ptr, Layout { offset: 0, row_pitch, slice_pitch }, self.extent)
+        on_host(&self.mem.context, ptr, Layout { offset: 0, row_pitch, slice_pitch }, self.extent)
     }
 
     /// The same box, packed, in a buffer other than the image's own.

@@ -175,9 +175,10 @@ pub fn set_exec_info(kernel: &Kernel, name: cl_kernel_exec_info, size: usize, va
             ensure!(!flag()?, CL_INVALID_OPERATION, "no device has fine-grained system memory");
             Ok(())
         }
-        // The compiler knows which kernels follow pointers in memory, and those reach every allocation anyway.
         CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
-            flag().map(drop)
+            let kind = (name - CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL) as usize;
+            kernel.settings.lock().indirect_kinds[kind] = flag()?;
+            Ok(())
         }
         _ => bail!(CL_INVALID_VALUE, "{} is not execution information", named(name)),
     }

@@ -2,6 +2,7 @@
 
 use clutch_compiler::abi::Access;
 
+use super::pointers::check_on_host;
 use super::prelude::*;
 use crate::runtime::memory::Kind;
 
@@ -29,14 +30,14 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
 }
 
 /// Checks that there is a host pointer exactly if the flags call for one.
-pub fn check_host_ptr(flags: cl_mem_flags, host_ptr: HostPtr) -> Result<()> {
+pub fn check_host_ptr(context: &Context, flags: cl_mem_flags, host_ptr: HostPtr) -> Result<()> {
     let wanted = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
     ensure!(
         wanted != host_ptr.is_null(),
         CL_INVALID_HOST_PTR,
         "host_ptr must be set exactly if the flags use or copy it"
     );
-    Ok(())
+    check_on_host(context, host_ptr, CL_INVALID_HOST_PTR)
 }
 
 /// Checks that an object with memory of its own gets contents, if nothing can give it any later.

@@ -26,6 +26,27 @@ pub fn region(context: &Context, slot: Slot, pointer: HostPtr, size: u64) -> Res
     Ok(Some(allocation.region(pointer.address(), size)))
 }
 
+/// Whether `pointer` is in a device allocation, which the host cannot touch.
+fn is_on_device(context: &Context, pointer: HostPtr) -> bool {
+    let allocation = context.usm.is_in_use().then(|| context.usm.find(pointer.address())).flatten();
+    allocation.is_some_and(|allocation| matches!(allocation.home(), Home::Device(_)))
+}
+
+/// Checks the pointer of a call that works only on the host's memory.
+pub fn check_on_host(context: &Context, pointer: HostPtr, code: cl_int) -> Result<()> {
+    ensure!(
+        !is_on_device(context, pointer),
+        code,
+        "{pointer:?} is in a device allocation, which the host cannot touch"
+    );
+    Ok(())
+}
+
+/// Like [`region`], for a call that takes any other pointer for the host's.
+pub fn device_region(queue: &Queue, pointer: HostPtr, size: u64) -> Result<Option<Region>> {
+    if is_on_device(&queue.context, pointer) { region(&queue.context, queue.slot, pointer, size) } else { Ok(None) }
+}
+
 pub fn copy(context: &Context, slot: Slot, source: HostPtr, target: HostPtr, size: u64) -> Result<Command> {
     let (from, to) = (region(context, slot, source, size)?, region(context, slot, target, size)?);
     ensure!(source.address().abs_diff(target.address()) >= size, CL_MEM_COPY_OVERLAP, "source and destination overlap");

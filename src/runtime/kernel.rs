@@ -34,6 +34,8 @@ pub struct Settings {
     /// Addresses in memory that the kernel reaches other than through its arguments, as `clSetKernelExecInfo` gave
     /// them: those of shared virtual memory, of buffers, and of unified shared memory.
     pub indirect: [Vec<u64>; 3],
+    /// Whether the application lets it reach every host, every device and every shared allocation.
+    pub indirect_kinds: [bool; 3],
     /// Those of the last launch, for the next one if they suit.
     pub(super) last: Option<(Arc<Plan>, Arc<Class>)>,
 }

@@ -30,6 +30,8 @@ pub struct Launch {
     class: Arc<Class>,
     /// A raw address need not lie in the storage that the kernel reaches by it, so it counts as a stored pointer does.
     pub(super) reaches_anywhere: bool,
+    /// The application has said that the kernel uses memory which no argument points into.
+    pub(super) is_indirect: bool,
     pub(super) has_twins: bool,
 }
 
@@ -40,6 +42,8 @@ impl Launch {
     pub fn new(kernel: &Kernel, slot: Slot, range: Range) -> Result<Self> {
         let (entry, mut settings) = (kernel.on(slot)?, kernel.settings.lock());
         let (args, indirect) = (upgrade(kernel, &settings)?, behind_addresses(kernel, slot, &settings));
+        let is_indirect =
+            settings.indirect_kinds.contains(&true) || settings.indirect.iter().any(|list| !list.is_empty());
         let facts = || args.iter().map(Arg::fact);
         let values = args.iter().filter_map(|arg| if let Arg::Value(bytes) = arg { Some(&bytes[..]) } else { None });
         let key = class_key(range.items(), values);
@@ -67,6 +71,7 @@ impl Launch {
             class,
             reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers
                 || args.iter().any(|arg| matches!(arg, Arg::Address(1..))),
+            is_indirect,
             has_twins: args.iter().any(has_twin),
             recipe: COMMAND_OBSERVER.get().and_then(|_| kernel.program.recipe_on(slot)),
             plan,

@@ -27,7 +27,7 @@ type Costed = (Arc<Recording>, Duration);
 
 pub struct Sequence {
     /// Copies, fills and launches.
-    commands: Vec<Arc<Command>>,
+    pub(super) commands: Vec<Arc<Command>>,
     /// Each storage once.
     pub(super) uses: Vec<(Arc<Storage>, bool)>,
     /// The points after the uploads of its programs' variables.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Command, Transfer};
+use super::{Command, Launch, Transfer};
 use crate::runtime::kernel::Arg;
 use crate::runtime::storage::usm::{Allocation, User, Usm};
 use crate::runtime::storage::{HostRegion, Region};
@@ -35,17 +35,33 @@ impl Command {
             Self::Copy { source, target } => [owner(&source.0), owner(&target.0)],
             Self::Fill { target, .. } => [owner(target), None],
             Self::HostCopy { source, target, .. } => [on_host(source), on_host(target)],
-            Self::Launch(launch) if !launch.plan.grid.variant.shader.follows_stored_pointers => {
-                // An address may be an allocation's end.
-                let bytes = launch.args.iter().flat_map(|arg| match *arg {
-                    Arg::Address(address @ 1..) => [address, address - 1],
-                    _ => [0; 2],
-                });
-                return UsmUses::These(bytes.filter_map(|address| usm.find(address)).collect());
+            Self::Launch(launch) if launch.reaches_anywhere => return of_launch(launch, usm),
+            Self::Sequence(sequence) if sequence.reaches_anywhere => {
+                let mut all = SmallVec::new();
+                for command in &sequence.commands {
+                    let UsmUses::These(more) = command.usm_uses(usm) else { return UsmUses::All };
+                    all.extend(more);
+                }
+                return UsmUses::These(all);
             }
-            _ if self.reaches_anywhere() => return UsmUses::All,
             _ => [None, None],
         };
         UsmUses::These(pair.into_iter().flatten().collect())
     }
+}
+
+fn of_launch(launch: &Launch, usm: &Usm) -> UsmUses {
+    if launch.is_indirect || launch.plan.grid.variant.shader.follows_stored_pointers {
+        return UsmUses::All;
+    }
+    let mut all = SmallVec::new();
+    for arg in &launch.args {
+        let Arg::Address(address @ 1..) = *arg else { continue };
+        // An address may be an allocation's end. One that is in none may lead to any, by an index.
+        match [address, address - 1].map(|byte| usm.find(byte)) {
+            [None, None] => return UsmUses::All,
+            found => all.extend(found.into_iter().flatten()),
+        }
+    }
+    UsmUses::These(all)
 }

@@ -2,10 +2,12 @@
 
 use std::ptr;
 
+use opencl3::memory::ClMem;
+
 use super::devices::{on_both, two_devices};
 use super::*;
 use crate::harness::usm::{self, DEVICE, HOST, SHARED, allocate, copy, free, info, kinds, read, try_allocate};
-use crate::harness::{Arg, Value, with_cl};
+use crate::harness::{Arg, Value, api, with_cl};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -170,6 +172,37 @@ fn a_blocking_free_waits_for_the_commands_that_use_the_memory_and_for_no_others(
             free(cl, used).unwrap();
             assert_eq!((status(&last), unsafe { (&raw const result).read_volatile() }), (CL_COMPLETE, 42));
         });
+    });
+}
+
+#[test]
+fn a_blocking_free_waits_for_a_kernel_whose_pointer_lies_outside_the_allocation() {
+    with_cl(|cl| {
+        let (used, gate): (*mut i32, _) = (allocate(cl, DEVICE, 1), user_event(cl));
+        let kernel = cl.kernel("kernel void k(global int *a) { a[2] = 7; }", "");
+        unsafe { kernel.set_exec_info(CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, &used) }.unwrap();
+        unsafe { cl.queue.enqueue_barrier_with_wait_list(&[gate.get()]) }.unwrap();
+        let launch = cl.run(&kernel, &[1], &[&used.wrapping_sub(2)]);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                set(&gate, CL_COMPLETE);
+            });
+            free(cl, used).unwrap();
+            assert_eq!(status(&launch), CL_COMPLETE);
+        });
+    });
+}
+
+#[test]
+fn a_device_allocation_is_never_taken_for_the_hosts_memory() {
+    with_both_memory_paths(|cl| unsafe {
+        let (pointer, from, to): (*mut i32, _, _) = (allocate(cl, DEVICE, 2), cl.buffer(&[3, 4]), cl.zeros::<i32>(2));
+        let (queue, host, no_event) = (cl.queue.get(), pointer.cast(), ptr::null_mut());
+        let read = api().clEnqueueReadBuffer(queue, from.get(), CL_FALSE, 0, 8, host, 0, ptr::null(), no_event);
+        let written = api().clEnqueueWriteBuffer(queue, to.get(), CL_FALSE, 0, 8, host, 0, ptr::null(), no_event);
+        assert_eq!(([read, written], cl.read(&to)), ([Some(CL_SUCCESS); 2], vec![3, 4]));
+        assert_eq!(code(Buffer::<i32>::create(&cl.context, CL_MEM_COPY_HOST_PTR, 2, host)), CL_INVALID_HOST_PTR);
     });
 }
 

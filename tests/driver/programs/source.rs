@@ -55,7 +55,7 @@ fn options_choose_the_language() {
         for (options, version) in [("", 120), ("-cl-std=CL1.1", 110), ("-cl-std=CL2.0", 200), ("-cl-std=CL3.0", 300)] {
             assert_eq!(
                 evaluate(cl, "", "__OPENCL_C_VERSION__ + __OPENCL_VERSION__ * 1000", options),
-                300_000 + version
+                if cl.device.max_num_sub_groups().unwrap() > 0 { 310_000 } else { 300_000 } + version
             );
         }
         if cl.has_extension("cl_khr_subgroup_ballot") {

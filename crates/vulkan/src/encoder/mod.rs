@@ -223,7 +223,8 @@ impl Encoder {
             self.memory_barrier_alone(self.stages(), self.accesses());
         }
         self.reaches_anywhere |= reaches_anywhere;
-        self.writes_to_host |= reaches_anywhere && self.device().capabilities().unified_memory;
+        // On any device, a pointer may lead to pages of the host's.
+        self.writes_to_host |= reaches_anywhere;
         uses.for_each(|used| self.add_use(&used.resource, used.writes));
     }
 
