@@ -16,15 +16,15 @@ use crate::{Error, Result};
 /// What two objects over the same memory have in common. A view may have fewer layers, and another format.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Size {
-    Buffer { bytes: i64 },
-    Image { width: i32, height: i32, texel_bytes: u32 },
-}
-
-impl Size {
-    /// The bytes that a write changes together.
-    pub fn unit(self) -> usize {
-        if let Self::Image { texel_bytes, .. } = self { texel_bytes as usize } else { 1 }
-    }
+    Buffer {
+        bytes: i64,
+    },
+    /// The texels are GL's own, which may be narrower than the twin's.
+    Image {
+        width: i32,
+        height: i32,
+        texel_bytes: u32,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,10 +46,17 @@ impl Pair {
         match self.original()? {
             Original::Buffer(buffer) => Some(Size::Buffer { bytes: buffer.bytes }),
             Original::Image(image) => {
-                let Surface { width, height, packing, .. } = image.surface;
-                image.samples.is_none().then_some(Size::Image { width, height, texel_bytes: packing.bytes })
+                let Surface { width, height, packing, internal_format, .. } = image.surface;
+                let is_widened = matches!(internal_format, glow::RGB10_A2 | glow::R11F_G11F_B10F);
+                let texel_bytes = if is_widened { 4 } else { packing.bytes };
+                image.samples.is_none().then_some(Size::Image { width, height, texel_bytes })
             }
         }
+    }
+
+    /// Of the bytes from [`Self::read`], how many a write changes together.
+    pub fn unit(&self) -> usize {
+        if let Some(Original::Image(image)) = self.original() { image.surface.packing.bytes as usize } else { 1 }
     }
 
     /// A sized format with the packing of the application's image.

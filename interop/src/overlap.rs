@@ -157,7 +157,7 @@ impl ShareGroup {
         self.settle()?;
         let (Some(theirs), Some(baseline)) = (theirs, item.pair.baseline.lock().take()) else { return Ok(()) };
         member.call(move |pair, own| {
-            let (mut ours, unit) = (pair.read(own, Part::Whole)?, pair.size().map_or(1, Size::unit));
+            let (mut ours, unit) = (pair.read(own, Part::Whole)?, pair.unit());
             let texels = ours.chunks_mut(unit).zip(baseline.chunks(unit).zip(theirs.chunks(unit)));
             texels.filter(|(ours, (old, _))| ours == old).for_each(|(ours, (_, theirs))| ours.copy_from_slice(theirs));
             pair.write(own, Part::Whole, &ours)

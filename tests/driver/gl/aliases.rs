@@ -85,6 +85,27 @@ fn a_texture_and_its_view_keep_each_others_writes() {
 }
 
 #[test]
+fn so_do_a_packed_texture_and_its_view() {
+    sharing(System::Egl, Profile::Core, &[], |gl, cl| unsafe {
+        let view_of: extern "C" fn(u32, u32, u32, u32, u32, u32, u32, u32) = function(gl.system, "glTextureView");
+        let texture = Texture::empty(gl, glow::TEXTURE_2D, RGBA8, [8, 3, 1]);
+        gl.tex_storage_2d(glow::TEXTURE_2D, 1, glow::RGBA8, 8, 3);
+        texture.write(gl, &rows([1; 3]));
+        let view = Texture { name: gl.create_texture().unwrap(), ..texture };
+        view_of(view.id(), glow::TEXTURE_2D, texture.id(), glow::RGB10_A2, 0, 1, 0, 1);
+        let [mut plain, mut packed] = [texture, view].map(|texture| texture.share(cl, CL_MEM_READ_WRITE));
+        acquired(cl, &[plain.get(), packed.get()], || {
+            write_row(cl, &mut plain, 0, 2);
+            let (white, origin, region) = ([1f32; 4], [0, 1, 0], [8, 1, 1]);
+            cl.queue
+                .enqueue_fill_image(&mut packed, white.as_ptr().cast(), origin.as_ptr(), region.as_ptr(), &[])
+                .unwrap();
+        });
+        assert_eq!(texture.read_pixels(gl), rows([2, 255, 1]));
+    });
+}
+
+#[test]
 fn a_texture_and_its_egl_images_keep_each_others_writes() {
     sharing(System::Egl, Profile::Core, &[], |gl, cl| {
         let texture = Texture::plain(gl, RGBA8, [8, 3], &rows([1; 3]));
