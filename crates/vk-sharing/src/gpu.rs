@@ -253,6 +253,13 @@ impl Gpu {
         unsafe { self.device.cmd_pipeline_barrier(commands, all, all, flags, &[], &[], &[barrier]) }
     }
 
+    /// Waits for the last of [`Self::submit`]'s submissions by its fence, which leaves the queue alone.
+    pub fn wait_for_last(&self) -> Result<()> {
+        let (_, fence) = self.batches[(self.submissions.get() + Self::IN_FLIGHT - 1) % Self::IN_FLIGHT];
+        // SAFETY: the fence is signalled, or its signal is submitted.
+        Ok(unsafe { self.device.wait_for_fences(&[fence], true, u64::MAX) }?)
+    }
+
     /// Waits for all that is submitted.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: `Rc` keeps the queue on one thread.

@@ -66,7 +66,7 @@ fn frame(meter: &Meter, (cl, gpu): (Cl, Rc<Gpu>), size: [usize; 2]) -> Result<()
         let clear =
             |commands| unsafe { gpu.device.cmd_clear_color_image(commands, source.image, layout, &colour, &whole) };
         turns.vulkan(&[&source, &target], Default::default(), clear)?;
-        gpu.finish()
+        gpu.wait_for_last()
     };
 
     // Each frame has a colour of its own, so that a result from the frame before would show.
