@@ -70,10 +70,13 @@ typedef cl_mem(CL_API_CALL *clCreateFromVulkanImageCLUTCH_fn)(cl_context context
 
 /*
  * Records a finalized command buffer into a primary VkCommandBuffer of the lent family, outside any render pass. Neither
- * update nor release command_buffer while Vulkan may still run target.
+ * update nor release command_buffer while Vulkan may still run target. Khronos's newer headers have that type only
+ * with CL_ENABLE_BETA_EXTENSIONS.
  */
+#ifdef cl_khr_command_buffer
 typedef cl_int(CL_API_CALL *clRecordVulkanCommandsCLUTCH_fn)(cl_command_buffer_khr command_buffer,
                                                              VkCommandBuffer target);
+#endif
 
 #ifdef __cplusplus
 }

@@ -85,7 +85,10 @@ fn retain_context(context: Handle<Context>) -> Result<()> {
 
 #[entry_point(clReleaseContext)]
 fn release_context(context: Handle<Context>) -> Result<()> {
-    context.get()?.before_release();
+    if let Some(lent) = context.get().ok().filter(|context| context.ends_a_loan()) {
+        crate::runtime::queue::lent::drain(&lent);
+        lent.await_last_reference();
+    }
     crate::runtime::callbacks::releasing(|| context.release())
 }
 

@@ -293,12 +293,9 @@ fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_t
     if !handover.leaves_fences() {
         return enqueue.submit(command, Command::External(handover));
     }
-    // The other side may submit its work as soon as the call returns. Blocking is safe unless the application has yet
-    // to act.
+    // The other side may submit its work as soon as the call returns.
     let event = enqueue.queue.enqueue(command, Command::External(handover), &enqueue.wait_list);
-    if !event.awaits_user_event() {
-        event.wait_until_recorded();
-    }
+    event.record_for_other_side()?;
     enqueue.conclude_sharing(event)
 }
 

@@ -45,6 +45,7 @@ mod pointers;
 mod program;
 mod properties;
 mod queue;
+mod queue_locks;
 mod recorded_commands;
 mod sampler;
 mod semaphore;

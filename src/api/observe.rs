@@ -7,7 +7,7 @@ use clutch_settings::{CAPTURE, TRACE};
 
 use super::argument::{Argument, Arguments};
 use super::handle::Handle;
-use super::log;
+use super::{log, queue_locks};
 use crate::recorder::{self, Returned};
 use crate::runtime::call::Call;
 use crate::runtime::error::Result;
@@ -47,6 +47,10 @@ pub fn call<T: Argument>(
             )
         },
     );
+    // The capture's lock comes before a Vulkan queue's: another thread may hold that one and wait for this one.
+    if queue_locks::is_any_held() {
+        return result;
+    }
     let made = result.as_ref().ok().and_then(|value| <dyn Argument>::as_a::<Handle<Mem>>(value)?.get().ok());
     recorder::returned(Returned { call, text: &|| (listed(), outcome(&result)), made: made.as_ref() });
     result

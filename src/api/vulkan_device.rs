@@ -1,10 +1,9 @@
 //! `cl_clutch_vulkan_device`: what the application's device needs, a context on it, and the locks of its queues.
 
-use std::cell::RefCell;
-
 use clutch_vulkan::{LentDevice, SharedQueue, vk};
 
 use super::prelude::*;
+use super::queue_locks;
 use crate::runtime::context::Notify;
 
 pub const CL_CONTEXT_VULKAN_DEVICE_CLUTCH: cl_context_properties = 0x434C_0040;
@@ -20,11 +19,6 @@ pub struct VulkanDevice {
     queue_family: u32,
     queue_count: u32,
     queue_indices: In<u32>,
-}
-
-thread_local! {
-    /// The lent queues that this thread has locked.
-    static LOCKED: RefCell<Vec<SharedQueue>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The device that a context's properties lend, if any.
@@ -84,28 +78,27 @@ fn add_vulkan_requirements(
     Ok(())
 }
 
-/// The lock of a lent queue, and where in this thread's list it is.
-fn find_lock(context: Handle<Context>, queue: vk::Queue) -> Result<(SharedQueue, Option<usize>)> {
+fn find_lock(context: Handle<Context>, queue: vk::Queue) -> Result<SharedQueue> {
     let lock = context.get()?.lent_gpu().and_then(|gpu| gpu.device().lent_queue(queue));
-    let lock = lock.ok_or_else(|| error!(CL_INVALID_VALUE, "the queue {queue:?} is not lent to the context"))?;
-    let position = LOCKED.with_borrow(|locked| locked.iter().position(|held| Arc::ptr_eq(held, &lock)));
-    Ok((lock, position))
+    lock.ok_or_else(|| error!(CL_INVALID_VALUE, "the queue {queue:?} is not lent to the context"))
 }
 
 #[entry_point(clLockVulkanQueueCLUTCH)]
 fn lock_vulkan_queue(context: Handle<Context>, queue: vk::Queue) -> Result<()> {
-    let (lock, position) = find_lock(context, queue)?;
-    ensure!(position.is_none(), CL_INVALID_OPERATION, "this thread has locked the queue already");
-    std::mem::forget(lock.lock());
-    LOCKED.with_borrow_mut(|locked| locked.push(lock));
+    ensure!(
+        queue_locks::lock(find_lock(context, queue)?),
+        CL_INVALID_OPERATION,
+        "this thread has locked the queue already"
+    );
     Ok(())
 }
 
 #[entry_point(clUnlockVulkanQueueCLUTCH)]
 fn unlock_vulkan_queue(context: Handle<Context>, queue: vk::Queue) -> Result<()> {
-    let position = find_lock(context, queue)?.1;
-    let position = position.ok_or_else(|| error!(CL_INVALID_OPERATION, "this thread has not locked the queue"))?;
-    // SAFETY: the lock is in the list, so this thread has taken it and forgotten the guard.
-    unsafe { LOCKED.with_borrow_mut(|locked| locked.swap_remove(position)).force_unlock() };
+    ensure!(
+        queue_locks::unlock(&find_lock(context, queue)?),
+        CL_INVALID_OPERATION,
+        "this thread has not locked the queue"
+    );
     Ok(())
 }

@@ -137,9 +137,13 @@ impl Semaphore {
         if let Some(vulkan) = self.vulkan() {
             return Ok(Some(vulkan.export()?));
         }
+        let first = match self.state.lock().signals.front() {
+            Some(Signal::Command(event, _)) => Some(event.clone()),
+            _ => None,
+        };
+        let is_recorded = first.map_or(Ok(false), |event| event.record_for_other_side())?;
         let mut state = self.state.lock();
-        let exportable =
-            |signal: &mut Signal| matches!(signal, Signal::Command(event, _) if !event.awaits_user_event());
+        let exportable = |signal: &mut Signal| is_recorded && matches!(signal, Signal::Command(..));
         let Some(Signal::Command(event, Some(on_device))) = state.signals.pop_front_if(exportable) else {
             bail!(CL_INVALID_OPERATION, "a sync file needs a signal that is enqueued, and waits for no user event");
         };
@@ -209,7 +213,7 @@ pub fn wait(queue: &Arc<Queue>, operands: &[Operand], wait_list: &[Arc<Event>]) 
     }
     let command = if on_device.is_empty() { Command::Marker } else { Command::WaitSemaphores(on_device) };
     let event = queue.enqueue(CL_COMMAND_SEMAPHORE_WAIT_KHR, command, &after);
-    submit_if_shared(operands, &event);
+    submit_if_shared(operands, &event)?;
     Ok(event)
 }
 
@@ -251,7 +255,7 @@ pub fn signal(queue: &Arc<Queue>, operands: &[Operand], wait_list: &[Arc<Event>]
             state.signals.push_back(Signal::Command(event.clone(), on_device));
         }
     }
-    submit_if_shared(operands, &event);
+    submit_if_shared(operands, &event)?;
     Ok(event)
 }
 
@@ -261,16 +265,13 @@ fn counters(operands: &[Operand]) -> impl Iterator<Item = (&Arc<Counter>, u64)> 
 }
 
 /// Once the call returns, the other side of an opaque semaphore may submit its next step, and Vulkan requires this
-/// command to be submitted before that. A timeline whose signals come first gets the same service. Blocking is safe
-/// unless the application has yet to act.
-fn submit_if_shared(operands: &[Operand], event: &Arc<Event>) {
+/// command to be submitted before that. A timeline whose signals come first gets the same service.
+fn submit_if_shared(operands: &[Operand], event: &Arc<Event>) -> Result<()> {
     let mut is_due = event.command_type == CL_COMMAND_SEMAPHORE_SIGNAL_KHR
         && counters(operands).any(|(counter, _)| counter.signals_come_first);
     for (semaphore, _) in operands.iter().filter(|(semaphore, _)| semaphore.opaque.is_some()) {
         semaphore.state.lock().last = Arc::downgrade(event);
         is_due = true;
     }
-    if is_due && !event.awaits_user_event() {
-        event.wait_until_recorded();
-    }
+    if is_due { event.record_for_other_side().map(drop) } else { Ok(()) }
 }

@@ -36,7 +36,7 @@ impl ImageDesc {
 }
 
 /// The level and the plane of its Vulkan image that an [`Image`] is, with all their layers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Part {
     pub aspect: vk::ImageAspectFlags,
     pub level: u32,
@@ -45,6 +45,11 @@ pub(crate) struct Part {
 impl Part {
     /// All of an image that has one level and one plane.
     pub const WHOLE: Self = Self { aspect: vk::ImageAspectFlags::COLOR, level: 0 };
+
+    /// What a barrier names for it. Planes change layout and owner together, unless each has memory of its own.
+    pub fn in_barriers(self, flags: vk::ImageCreateFlags) -> Self {
+        if flags.contains(vk::ImageCreateFlags::DISJOINT) { self } else { Self { level: self.level, ..Self::WHOLE } }
+    }
 
     fn range(self) -> vk::ImageSubresourceRange {
         let range = vk::ImageSubresourceRange::default().aspect_mask(self.aspect).base_mip_level(self.level);
@@ -143,10 +148,8 @@ impl Image {
         self.storage_view.as_ref().filter(|_| for_storage).unwrap_or(&self.view).raw
     }
 
-    /// What a barrier names. Planes change layout and owner together, unless each has memory of its own.
     pub(crate) fn barrier_range(&self) -> vk::ImageSubresourceRange {
-        let is_disjoint = self.flags.contains(vk::ImageCreateFlags::DISJOINT);
-        if is_disjoint { self.part } else { Part { level: self.part.level, ..Part::WHOLE } }.range()
+        self.part.in_barriers(self.flags).range()
     }
 
     /// A box within the image, as copy commands take it.

@@ -93,6 +93,11 @@ impl Plane {
         is_frame.then(|| all.iter().copied().skip(index).step_by(count).collect())
     }
 
+    /// What the whole image's width and height must be multiples of.
+    pub(crate) fn granularity(&self) -> [u32; 2] {
+        layout(self.whole).map_or([1, 1], |(.., chroma)| chroma)
+    }
+
     pub(crate) fn aspect(&self) -> vk::ImageAspectFlags {
         match self.count {
             1 => vk::ImageAspectFlags::COLOR,

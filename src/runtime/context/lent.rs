@@ -44,10 +44,15 @@ impl Context {
         self.gpus.first().filter(|gpu| gpu.device().is_lent())
     }
 
-    /// The application may destroy a lent device as soon as its last release of the context returns. So that release
-    /// waits for the context's commands, and for Clutch's threads to let go of them, and is then the context's end.
-    pub fn before_release(self: Arc<Self>) {
-        let Some(gpu) = self.lent_gpu().filter(|_| self.header.references.load(Relaxed) == 1) else { return };
+    /// Whether the application has only one reference to this lent context. It may destroy the device as soon as it has
+    /// released that.
+    pub fn ends_a_loan(&self) -> bool {
+        self.lent_gpu().is_some() && self.header.references.load(Relaxed) == 1
+    }
+
+    /// Waits for Clutch's threads to let go of the context's commands, so that the last release is the context's end.
+    pub fn await_last_reference(self: Arc<Self>) {
+        let Some(gpu) = self.lent_gpu() else { return };
         let mut last_work = Instant::now();
         // The application has one reference, and this call another.
         while Arc::strong_count(&self) > 2 && last_work.elapsed() < PATIENCE && !clutch_process::is_exiting() {

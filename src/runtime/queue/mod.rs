@@ -2,6 +2,7 @@
 
 pub mod event;
 mod fault;
+pub mod lent;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -82,7 +83,10 @@ impl Queue {
         properties: Vec<cl_queue_properties>,
     ) -> Arc<Self> {
         let (header, order, faults) = Default::default();
-        Arc::new(Self { header, context, slot, flags: AtomicU64::new(flags), priority, properties, order, faults })
+        let queue =
+            Arc::new(Self { header, context, slot, flags: AtomicU64::new(flags), priority, properties, order, faults });
+        lent::note(&queue);
+        queue
     }
 
     pub fn device(&self) -> &Arc<Device> {

@@ -80,7 +80,14 @@ impl Counter {
             state.thread = Some(thread.map_err(|cause| error!(CL_OUT_OF_HOST_MEMORY, "no thread: {cause}"))?);
         }
         self.changed.notify_one();
-        Ok(Some(state.early_waits.entry(value).or_default().push_mut(Event::placeholder(queue)).clone()))
+        Ok(Some(
+            state
+                .early_waits
+                .entry(value)
+                .or_default()
+                .push_mut(Event::signal_placeholder(queue, !self.is_private))
+                .clone(),
+        ))
     }
 
     /// Checks a new signal, and returns the one that it must follow so that the counter rises in order.

@@ -2,9 +2,10 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use opencl3::context::Context;
-use vk_sharing::lent::LentDevice;
+use vk_sharing::lent::{LentDevice, SEMAPHORE_VULKAN_HANDLE};
 
 use super::*;
 
@@ -73,6 +74,15 @@ fn the_requirements_join_whatever_the_program_asks_for() {
             run(lent);
         });
 
+        // Vulkan wants the features of these in the structures that Clutch adds.
+        let names = [
+            vk::KHR_SHADER_DRAW_PARAMETERS_NAME,
+            vk::KHR_DRAW_INDIRECT_COUNT_NAME,
+            vk::KHR_SAMPLER_MIRROR_CLAMP_TO_EDGE_NAME,
+        ];
+        let names = names.map(CStr::as_ptr);
+        with_device(gpu, vk::DeviceCreateInfo::default().enabled_extension_names(&names), add_requirements, run);
+
         let (mut all, mut v12) = (
             vk::PhysicalDeviceFeatures2::default(),
             vk::PhysicalDeviceVulkan12Features::default().imageless_framebuffer(true),
@@ -113,12 +123,13 @@ fn what_a_device_lacks_is_named() {
     causes.iter().for_each(|cause| assert!(log.contains(cause), "{cause}\n{log}"));
 }
 
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+unsafe extern "C" fn note_end(_: cl_context, _: *mut c_void) {
+    HAS_ENDED.store(true, SeqCst);
+}
+
 #[test]
 fn the_device_is_the_programs_again_once_the_context_and_its_objects_are_released() {
-    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
-    unsafe extern "C" fn note_end(_: cl_context, _: *mut c_void) {
-        HAS_ENDED.store(true, SeqCst);
-    }
     with_vulkan(validating(Process::new()), |_, gpu| {
         let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
         let mut counts = Vec::new();
@@ -140,6 +151,39 @@ fn the_device_is_the_programs_again_once_the_context_and_its_objects_are_release
             counts.push(threads());
         }
         eventually(|| threads() <= counts[1]);
+    });
+}
+
+/// Debian 12's validation layer stalls when the host signals what another thread waits for, so it stays off.
+#[test]
+fn the_last_release_waits_for_commands_behind_a_timeline_or_fails_them() {
+    with_vulkan(Process::new(), |_, gpu| {
+        for is_signalled in [true, false] {
+            with_device(gpu, Default::default(), add_requirements, |lent| unsafe {
+                let device = vk_sharing::ash::Device::load(gpu.instance.fp_v1_0(), lent.device);
+                let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+                let raw =
+                    device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None).unwrap();
+                let cl = Cl::new(context(lent).unwrap());
+                cl.context.set_destructor_callback(Some(note_end), std::ptr::null_mut()).unwrap();
+                let properties = [SEMAPHORE_VULKAN_HANDLE, vk::Handle::as_raw(raw)];
+                extensions(&cl).timeline_semaphore(&cl.context, &properties).unwrap().wait_for(&cl.queue, 1).unwrap();
+                let (buffer, mut seen) = (cl.buffer(&[7]), [0]);
+                cl.queue.enqueue_read_buffer(&buffer, CL_FALSE, 0, &mut seen, &[]).unwrap();
+                std::thread::scope(|scope| {
+                    scope.spawn(|| {
+                        std::thread::sleep(Duration::from_millis(600));
+                        let signal = vk::SemaphoreSignalInfo::default().semaphore(raw).value(1);
+                        is_signalled.then(|| device.signal_semaphore(&signal).unwrap());
+                    });
+                    let Cl { context, queue, .. } = cl;
+                    drop((buffer, queue, context));
+                    assert!(HAS_ENDED.swap(false, SeqCst));
+                });
+                assert_eq!(std::ptr::read_volatile(&seen), [if is_signalled { 7 } else { 0 }]);
+                device.destroy_semaphore(raw, None);
+            });
+        }
     });
 }
 
@@ -165,7 +209,7 @@ fn turns_are_captured_and_repeated_without_the_device() {
 /// The validation layer reports two threads that use a queue at once.
 #[test]
 fn the_lock_keeps_opencl_off_a_queue_that_the_program_uses() {
-    with_lent(Process::new(), Lending::SameQueue, |cl, gpu| {
+    let body = |cl: &Cl, gpu: &Rc<Gpu>| {
         let (kernel, count) = (cl.kernel("kernel void k(global int *a) { *a += 1; }", ""), cl.buffer(&[0]));
         let other = cl.with_new_queue();
         std::thread::scope(|scope| {
@@ -186,5 +230,7 @@ fn the_lock_keeps_opencl_off_a_queue_that_the_program_uses() {
             CL_INVALID_OPERATION
         );
         assert_eq!(code(extensions(cl).lock_queue(context, vk::Queue::null())), CL_INVALID_VALUE);
-    });
+    };
+    with_lent(Process::new(), Lending::SameQueue, body);
+    with_lent(capturing(Process::new(), "1..400"), Lending::SameQueue, body);
 }

@@ -52,6 +52,23 @@ fn one_level_of_an_image_comes_and_goes_in_the_programs_layout() {
 }
 
 #[test]
+fn two_objects_of_one_image_change_hands_once() {
+    with_lent(Process::new(), Lending::ComputeQueue, |cl, gpu| {
+        let own = OwnImage::new(gpu, image_info(Format::R8_UINT, [2, 1]), Layout::SHADER_READ_ONLY_OPTIMAL);
+        let part = Part { aspect: vk::ImageAspectFlags::COLOR, level: 0, size: [2, 1] };
+        own.write(&[(part, &[0; 2])]);
+        let [a, b] = [(); 2].map(|()| extensions(cl).lent_image(&cl.context, 0, &own.lent(0, 0)).unwrap());
+        let kernel =
+            cl.kernel("kernel void k(write_only image2d_t a, int x) { write_imageui(a, (int2)(x, 0), x + 5); }", "");
+        acquired(cl, &[a.get()], || {
+            acquired(cl, &[b.get()], || cl.run(&kernel, &[1], &[&b, &0]));
+            cl.run(&kernel, &[1], &[&a, &1]);
+        });
+        assert_eq!(own.read(&[(part, 2)]), [[5, 6]]);
+    });
+}
+
+#[test]
 fn what_an_object_lacks_is_named() {
     let log = with_lent(Process::new().env("CLUTCH_LOG", "info"), Lending::SameQueue, |cl, gpu| {
         let shared = vulkan_buffer(gpu, &[0; 16], |_| {});

@@ -139,9 +139,19 @@ fn a_plane_that_is_misdescribed_is_refused() {
         assert_eq!(error(&[PLANAR_FORMAT, nv12, PLANE, 2], 1), CL_INVALID_VALUE);
         assert_eq!(error(&[PLANAR_FORMAT, nv12, CREATE_FLAGS, 0], 0), CL_INVALID_VALUE);
         assert_eq!(error(&[PLANAR_FORMAT, Format::R8_UNORM.as_raw() as u64], 0), CL_INVALID_VALUE);
+        let (format, desc) = described(0, CL_UNORM_INT8);
+        let odd =
+            |properties: &[u64]| image(&cl.context, properties, 0, &(format, cl_image_desc { image_width: 7, ..desc }));
+        assert!(memory.lend(&[PLANAR_FORMAT, nv12], odd).is_err());
         assert_eq!(code(image(&cl.context, &[PLANE, 0], 0, &described(0, CL_UNORM_INT8))), CL_INVALID_PROPERTY);
     });
-    let causes =
-        ["offset and pitch", "CL_RG with CL_UNORM_INT8", "no plane 2", "MUTABLE_FORMAT", "R8_UNORM is no multi-planar"];
+    let causes = [
+        "offset and pitch",
+        "CL_RG with CL_UNORM_INT8",
+        "no plane 2",
+        "multiple of 2 x 2",
+        "MUTABLE_FORMAT",
+        "R8_UNORM is no multi-planar",
+    ];
     causes.iter().for_each(|cause| assert!(log.contains(cause), "{cause}\n{log}"));
 }

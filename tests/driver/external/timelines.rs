@@ -95,6 +95,31 @@ fn an_exported_semaphore_carries_values_to_another_context() {
     });
 }
 
+/// Vulkan may wait for a binary semaphore only once its signal is submitted. The device has no validation, which
+/// stalls in the same way when the host signals.
+#[test]
+fn a_binary_signal_behind_an_early_wait_is_submitted_by_its_call_or_fails() {
+    Process::new().run(|| {
+        let gpu = &Gpu::open(&devices()[0], Lending::ComputeQueue, &[], &[]).unwrap();
+        let cl = Cl::new(gpu.opencl_context().unwrap());
+        let vulkan = [vk::SemaphoreType::TIMELINE, vk::SemaphoreType::BINARY]
+            .map(|kind| VulkanSemaphore::shared(gpu, kind).unwrap());
+        let [timeline, binary] = vulkan.each_ref().map(|semaphore| semaphore.for_opencl(&cl.context, &[]).unwrap());
+        let (device, signal) = (&gpu.device, vk::SemaphoreSignalInfo::default().semaphore(vulkan[0].raw));
+        timeline.wait_for(&cl.queue, 1).unwrap();
+        assert_eq!(code(binary.signal(&cl.queue, &[])), CL_INVALID_OPERATION);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+                unsafe { device.signal_semaphore(&signal.value(1)) }.unwrap();
+            });
+            assert!((CL_COMPLETE..CL_QUEUED).contains(&status(&binary.signal(&cl.queue, &[]).unwrap())));
+            gpu.submit(&[(vulkan[1].raw, 0)], &[], |_| {}).and_then(|()| gpu.finish()).unwrap();
+        });
+        cl.queue.finish().unwrap();
+    });
+}
+
 #[test]
 fn a_wait_ends_with_the_first_signal_that_reaches_its_value() {
     skipping_values(crate::api::like_a_discrete_gpu()).with_cl(|cl| {

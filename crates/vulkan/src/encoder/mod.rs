@@ -238,7 +238,9 @@ impl Encoder {
     }
 
     fn add_use(&mut self, resource: &Resource, writes: bool) {
-        self.writes_to_host |= writes && resource.memory().mapped().is_some();
+        // The application may have mapped a buffer that it has lent.
+        let is_lent_buffer = matches!((resource, resource.memory()), (Resource::Buffer(_), Memory::Lent(_)));
+        self.writes_to_host |= writes && (is_lent_buffer || resource.memory().mapped().is_some());
         match self.uses.entry(resource.id()) {
             Entry::Occupied(mut known) => return known.get_mut().writes |= writes,
             Entry::Vacant(new) => new.insert(Use { resource: resource.clone(), writes }),

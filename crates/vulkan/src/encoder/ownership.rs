@@ -3,8 +3,9 @@
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::{Encoder, GENERAL, image_barrier};
+use super::{Encoder, GENERAL, Purpose, image_barrier};
 use crate::Resource;
+use crate::memory::Memory;
 
 /// One side of a handover.
 #[derive(Clone, Copy)]
@@ -18,17 +19,17 @@ impl Encoder {
     /// Takes resources over from the API that shares them.
     pub fn acquire_external(&mut self, resources: &[Resource]) {
         let accesses = self.accesses();
-        self.transfer_ownership(resources, |ours, theirs| [theirs, Side { accesses, ..ours }]);
+        self.transfer_ownership(resources, true, |ours, theirs| [theirs, Side { accesses, ..ours }]);
     }
 
     /// Hands resources to the API that shares them. A new image needs this before that API first uses it.
     pub fn release_external(&mut self, resources: &[Resource]) {
         let accesses = self.writes();
-        self.transfer_ownership(resources, |ours, theirs| [Side { accesses, ..ours }, theirs]);
+        self.transfer_ownership(resources, false, |ours, theirs| [Side { accesses, ..ours }, theirs]);
     }
 
     /// `ends` is given both sides, and says from which to which the transfer goes.
-    fn transfer_ownership(&mut self, resources: &[Resource], ends: impl Fn(Side, Side) -> [Side; 2]) {
+    fn transfer_ownership(&mut self, resources: &[Resource], is_acquire: bool, ends: impl Fn(Side, Side) -> [Side; 2]) {
         let (mut buffers, mut images) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
         let ours =
             Side { family: self.device().families.compute.family, layout: GENERAL, accesses: Default::default() };
@@ -37,6 +38,13 @@ impl Encoder {
             let (family, layout) = resource.memory().partner();
             // The application's own order is all that a lent resource needs, if it stays in its family and its layout.
             if family.is_none() && layout == GENERAL {
+                continue;
+            }
+            // A recording is whole in itself, and runs while nothing is acquired.
+            if let Memory::Lent(terms) = resource.memory()
+                && self.purpose != Purpose::Recording
+                && !terms.share.set(is_acquire)
+            {
                 continue;
             }
             let [from, to] = ends(ours, Side { family: family.unwrap_or(ours.family), layout, ..ours });
@@ -58,7 +66,7 @@ impl Encoder {
                 }
             }
         }
-        // A lent resource may be named several times, as the planes of one image are, and changes hands once.
+        // In a recording, a lent resource may be named several times, as the planes of one image are, and changes hands once.
         buffers.sort_by_key(|barrier| barrier.buffer);
         buffers.dedup_by_key(|barrier| barrier.buffer);
         let subresource = |it: &vk::ImageMemoryBarrier<'_>| {

@@ -133,6 +133,10 @@ fn create_info<'a>(
         Tiling::Optimal => info,
         Tiling::Plane(plane) if flags.contains(Flags::MUTABLE_FORMAT) => {
             let (width, height) = (desc.size[0] * plane.divisors[0], desc.size[1] * plane.divisors[1]);
+            let [across, down] = plane.granularity();
+            if !(width.is_multiple_of(across) && height.is_multiple_of(down)) {
+                refuse!("the size of such a frame is a multiple of {across} x {down}, and not {width} x {height}");
+            }
             info.format(plane.whole).extent(vk::Extent3D { width, height, ..info.extent })
         }
         Tiling::Plane(_) => refuse!("the image's flags lack MUTABLE_FORMAT, which a view of one plane needs"),

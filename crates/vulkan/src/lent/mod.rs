@@ -5,6 +5,7 @@
 
 mod objects;
 mod requirements;
+mod shares;
 
 use std::any::Any;
 use std::sync::{Arc, Weak};

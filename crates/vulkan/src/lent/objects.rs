@@ -5,19 +5,20 @@ use std::sync::atomic::AtomicU64;
 
 use ash::vk::{self, Handle};
 
+use super::shares::Share;
 use crate::image::Part;
 use crate::import::refuse;
 use crate::memory::Memory;
 use crate::{Buffer, Device, Image, ImageDesc, ImageKind, Plane, Result, Semaphore};
 
 /// How a lent resource is left whenever it is the application's.
-#[derive(Clone, Copy)]
 pub(crate) struct Terms {
     /// The queue family that owns it, unless it needs no transfer to Clutch's.
     pub family: Option<u32>,
     pub layout: vk::ImageLayout,
     /// It is a buffer that can have the views of a 1D buffer image.
     pub has_texel_usage: bool,
+    pub share: Share,
 }
 
 pub struct LentBuffer<'a> {
@@ -82,6 +83,7 @@ impl Buffer {
             family: device.owning_family(lent.family, info.sharing_mode, sharers)?,
             layout: vk::ImageLayout::GENERAL,
             has_texel_usage: info.usage.contains(Usage::UNIFORM_TEXEL_BUFFER | Usage::STORAGE_TEXEL_BUFFER),
+            share: Share::of(device, lent.raw, Part::WHOLE),
         };
         Self::assemble(device.borrow(lent.raw), Memory::Lent(terms), info.size).map(Arc::new)
     }
@@ -137,9 +139,10 @@ impl Image {
         // SAFETY: the caller's promise.
         let sharers = || unsafe { super::counted(info.p_queue_family_indices, info.queue_family_index_count) }.to_vec();
         let family = device.owning_family(lent.family, info.sharing_mode, sharers)?;
-        let memory = Memory::Lent(Terms { family, layout: lent.layout, has_texel_usage: false });
-        let usage = if desc.read_only { info.usage & !Usage::STORAGE } else { info.usage };
         let part = Part { aspect, level: lent.level };
+        let share = Share::of(device, lent.raw, part.in_barriers(info.flags));
+        let memory = Memory::Lent(Terms { family, layout: lent.layout, has_texel_usage: false, share });
+        let usage = if desc.read_only { info.usage & !Usage::STORAGE } else { info.usage };
         Self::assemble(device, desc, (device.borrow(lent.raw), part), memory, (usage, info.flags))
     }
 }

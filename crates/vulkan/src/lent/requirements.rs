@@ -36,6 +36,22 @@ const SUPERSEDED: [Type; 19] = [
     Type::PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
 ];
 
+/// With those two structures in the chain, each of these extensions needs its feature there too.
+const IMPLIED: [(&CStr, Type, usize); 7] = {
+    type V11<'a> = vk::PhysicalDeviceVulkan11Features<'a>;
+    type V12<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
+    let (v11, v12) = (Type::PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, Type::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+    [
+        (vk::KHR_SHADER_DRAW_PARAMETERS_NAME, v11, offset_of!(V11<'_>, shader_draw_parameters)),
+        (vk::KHR_DRAW_INDIRECT_COUNT_NAME, v12, offset_of!(V12<'_>, draw_indirect_count)),
+        (vk::KHR_SAMPLER_MIRROR_CLAMP_TO_EDGE_NAME, v12, offset_of!(V12<'_>, sampler_mirror_clamp_to_edge)),
+        (vk::EXT_DESCRIPTOR_INDEXING_NAME, v12, offset_of!(V12<'_>, descriptor_indexing)),
+        (vk::EXT_SAMPLER_FILTER_MINMAX_NAME, v12, offset_of!(V12<'_>, sampler_filter_minmax)),
+        (vk::EXT_SHADER_VIEWPORT_INDEX_LAYER_NAME, v12, offset_of!(V12<'_>, shader_output_viewport_index)),
+        (vk::EXT_SHADER_VIEWPORT_INDEX_LAYER_NAME, v12, offset_of!(V12<'_>, shader_output_layer)),
+    ]
+};
+
 const CORE_START: usize = offset_of!(vk::PhysicalDeviceFeatures2, features);
 /// Every structure and every list of names is aligned to this.
 const ALIGNMENT: usize = align_of::<vk::BaseOutStructure<'_>>();
@@ -91,6 +107,10 @@ impl Adapter {
                 });
                 flag.write(vk::TRUE);
             }
+            for (_, kind, offset) in IMPLIED.into_iter().filter(|(name, ..)| has_extension(info, name)) {
+                let structures = chain(info).filter(|(found, _)| *found == kind);
+                structures.for_each(|(_, start)| start.byte_add(offset).cast::<vk::Bool32>().write(vk::TRUE));
+            }
         }
         Ok(())
     }
@@ -116,8 +136,7 @@ impl Adapter {
     /// `info` must be valid for `vkCreateDevice`.
     unsafe fn missing_extensions(&self, info: &vk::DeviceCreateInfo<'_>) -> impl Iterator<Item = &'static CStr> {
         // SAFETY: the caller's promise.
-        let has = |wanted: &CStr| unsafe { extensions(info).iter().any(|&name| CStr::from_ptr(name) == wanted) };
-        self.features.extensions.iter().copied().filter(move |name| !has(name))
+        self.features.extensions.iter().copied().filter(move |name| !unsafe { has_extension(info, name) })
     }
 }
 
@@ -126,6 +145,11 @@ impl Adapter {
 unsafe fn extensions<'a>(info: &vk::DeviceCreateInfo<'a>) -> &'a [*const c_char] {
     // SAFETY: the caller's promise.
     unsafe { counted(info.pp_enabled_extension_names, info.enabled_extension_count) }
+}
+
+unsafe fn has_extension(info: &vk::DeviceCreateInfo<'_>, wanted: &CStr) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { extensions(info).iter().any(|&name| CStr::from_ptr(name) == wanted) }
 }
 
 /// The type and the address of each structure in the chain.

@@ -24,6 +24,12 @@ impl Sequence {
             return Ok(recording);
         }
         self.commands.iter().try_for_each(|command| check_needs_no_host(command))?;
+        let has_dma_buf = self.uses.iter().any(|(storage, _)| storage.model().is_dma_buf());
+        ensure!(
+            !has_dma_buf,
+            CL_INVALID_OPERATION,
+            "a dma-buf has fences to follow, so its commands can only be enqueued"
+        );
         self.finish_setups(context, gpu)?;
         let is_acquired = |external: &Option<_>| matches!(external, Some(External::Acquired { .. }));
         let shared = self.uses.iter().filter(|(storage, _)| is_acquired(&storage.external));

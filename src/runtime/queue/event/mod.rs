@@ -84,6 +84,8 @@ struct State {
     after: Tickets,
     /// It is a placeholder that has no command yet.
     is_placeholder: bool,
+    /// It is the placeholder of a timeline signal that may come from another API.
+    is_for_other_side: bool,
     /// Kept until it is complete, since it holds memory objects.
     command: Option<Box<Command>>,
     finish: Vec<Finish>,
@@ -179,6 +181,13 @@ impl Event {
         let event = Self::for_command(queue, CL_COMMAND_MARKER, Command::Marker);
         event.state.lock().is_placeholder = true;
         event.await_application();
+        event
+    }
+
+    /// A placeholder for a timeline semaphore's signal, which `is_shared` if another API may give it.
+    pub fn signal_placeholder(queue: &Arc<Queue>, is_shared: bool) -> Arc<Self> {
+        let event = Self::placeholder(queue);
+        event.state.lock().is_for_other_side = is_shared;
         event
     }
 

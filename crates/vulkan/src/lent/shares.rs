@@ -1,0 +1,54 @@
+//! Several resources may stand for one of the application's, as the planes of an image do. Its layout and its owner change
+//! only at the first acquire and the last release.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, LazyLock, Weak};
+
+use ash::vk::{self, Handle};
+use parking_lot::Mutex;
+
+use crate::Device;
+use crate::image::Part;
+
+/// A device, and a buffer or a part of an image of it.
+type Key = (vk::Device, vk::ObjectType, u64, Part);
+
+/// One resource's hold on the application's object.
+pub(crate) struct Share {
+    /// How many of that object's shares are acquired.
+    acquired: Arc<AtomicUsize>,
+    is_acquired: AtomicBool,
+}
+
+impl Share {
+    pub fn of<T: Handle>(device: &Device, object: T, part: Part) -> Self {
+        static KNOWN: LazyLock<Mutex<HashMap<Key, Weak<AtomicUsize>>>> = LazyLock::new(Mutex::default);
+        let mut known = KNOWN.lock();
+        if known.len() == known.capacity() {
+            known.retain(|_, count| count.strong_count() > 0);
+            let live = known.len();
+            known.reserve(live);
+        }
+        let count = known.entry((device.raw.handle(), T::TYPE, object.as_raw(), part)).or_default();
+        let acquired = count.upgrade().unwrap_or_default();
+        *count = Arc::downgrade(&acquired);
+        Self { acquired, is_acquired: AtomicBool::new(false) }
+    }
+
+    /// Notes an acquire or a release, and returns whether the object changes hands by it.
+    pub fn set(&self, is_acquired: bool) -> bool {
+        self.is_acquired.swap(is_acquired, Relaxed) != is_acquired
+            && match is_acquired {
+                true => self.acquired.fetch_add(1, Relaxed) == 0,
+                false => self.acquired.fetch_sub(1, Relaxed) == 1,
+            }
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(false);
+    }
+}
