@@ -115,11 +115,19 @@ FORMS(void, atomic_flag_clear, (volatile atomic_flag * p), apply(p, OpAtomicStor
 
 // cl_ext_float_atomics. The compiler calls __clutch_update_T for SPIR-V's and LLVM's instructions too.
 
-#define UPDATED(opcode, old, value)                  \
-    (opcode == OpAtomicFAddEXT   ? old + value       \
-     : opcode == OpAtomicFMinEXT ? fmin(old, value)  \
-     : opcode == OpAtomicFMaxEXT ? fmax(old, value)  \
-                                 : value)
+// The result of an update. Minima and maxima go by the bits, so they are exact on a device that flushes subnormals:
+// with its magnitude inverted if it is negative, a float orders as the signed integer S does.
+#define UPDATED(T, S)                                                                                   \
+    HELPER S rank(T x) { return as_##S(x) < 0 ? as_##S(x) ^ (S)MAX_OF(S) : as_##S(x); }                 \
+    HELPER T updated(int opcode, T old, T value) {                                                      \
+        if (opcode != OpAtomicFMinEXT && opcode != OpAtomicFMaxEXT)                                     \
+            return opcode == OpAtomicFAddEXT ? old + value : value;                                     \
+        bool is_beyond = opcode == OpAtomicFMinEXT ? rank(value) < rank(old) : rank(value) > rank(old); \
+        return isnan(old) || (is_beyond && !isnan(value)) ? value : old;                                \
+    }
+UPDATED(half, short)
+UPDATED(float, int)
+UPDATED(double, long)
 
 HELPER bool has_instruction(bool is_double, int opcode, bool is_local) {
     return __clutch_fact(CLUTCH_FACT_FLOAT_ATOMICS) >> (4 * is_double + 2 * (opcode != OpAtomicFAddEXT) + is_local) & 1;
@@ -136,7 +144,7 @@ HELPER bool has_instruction(bool is_double, int opcode, bool is_local) {
         U expected, found = apply(p, OpAtomicLoad, (U)0, (U)0, memory_order_relaxed, scope);                 \
         do {                                                                                                 \
             expected = found;                                                                                \
-            T changed = UPDATED(opcode, as_##T(expected), value);                                            \
+            T changed = updated(opcode, as_##T(expected), value);                                            \
             found = apply(p, OpAtomicCompareExchange, as_##U(changed), expected, order, scope);              \
         } while (found != expected);                                                                         \
         return as_##T(found);                                                                                \
@@ -153,7 +161,7 @@ half __clutch_update_half(volatile void *p, int opcode, half value, int order, i
     if (opcode != OpAtomicLoad) {
         do {
             expected = found;
-            half changed = UPDATED(opcode, as_half((ushort)(expected >> shift)), value);
+            half changed = updated(opcode, as_half((ushort)(expected >> shift)), value);
             uint merged = (expected & ~(0xffffu << shift)) | (uint)as_ushort(changed) << shift;
             found = apply(word, OpAtomicCompareExchange, merged, expected, order, scope);
         } while (found != expected);

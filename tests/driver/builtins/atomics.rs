@@ -133,3 +133,15 @@ fn long_atomics_count_every_item_in_local_memory_with_or_without_the_devices_own
         });
     }
 }
+
+#[test]
+fn an_atomic_minimum_keeps_a_subnormal_double() {
+    with_cl(|cl| {
+        if cl.has_extension("cl_khr_fp64") && cl.has_extension("cl_khr_int64_base_atomics") {
+            let source = "kernel void k(global atomic_double *a, double value) { atomic_fetch_min(a, value); }";
+            let least = cl.buffer(&[1f64.to_bits()]);
+            cl.run(&cl.kernel(source, "-cl-std=CL3.0"), &[1], &[&least, &f64::from_bits(1)]);
+            assert_eq!(cl.read(&least), [1]);
+        }
+    });
+}
