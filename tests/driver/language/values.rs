@@ -159,7 +159,9 @@ fn check_on_wide_integers(expressions: &[Expression], edges: &[u64]) {
     let input: Vec<u64> = values.iter().flat_map(|&x| vec![x; count]).collect();
     for disabled in ["", "cpu-arithmetic"] {
         Process::new().env("CLUTCH_DISABLE", disabled).with_cl(|cl| {
-            for (results, &x) in run(cl, &source, values.len(), &input, &[]).chunks(count).zip(&values) {
+            let io = cl.buffer(&input);
+            cl.run(&cl.kernel(&source, ""), &[values.len()], &[&io]);
+            for (results, &x) in cl.read(&io).chunks(count).zip(&values) {
                 for (&result, (text, expected)) in results.iter().zip(expressions) {
                     assert_eq!(result, expected(x), "{text} for {x}");
                 }
