@@ -162,6 +162,7 @@ fn examine(trial: Trial, route: Option<(&Setting, &str)>) -> Finding {
         return attempt(trial, route).map(|summary| format!("{label}: {summary}")).context(label).into();
     }
     let error = match attempt(trial, None) {
+        Ok(summary) if summary.starts_with(full::NOT_TRIED) => return Finding::Skipped(summary),
         Ok(summary) => return Finding::Works(summary),
         Err(error) => error,
     };

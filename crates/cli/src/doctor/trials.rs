@@ -32,16 +32,21 @@ pub enum Trial {
     EglHeadless,
     VulkanImport,
     Arithmetic,
+    Atomics,
     Textures,
     GlOrdering,
     VulkanOrdering,
+    DmaBuf,
     LongKernel,
 }
 
 impl Trial {
     /// Whether only `--full` runs it.
     pub fn is_long(self) -> bool {
-        matches!(self, Self::Arithmetic | Self::Textures | Self::GlOrdering | Self::VulkanOrdering | Self::LongKernel)
+        !matches!(
+            self,
+            Self::Kernel | Self::Glx | Self::EglX11 | Self::EglWayland | Self::EglHeadless | Self::VulkanImport
+        )
     }
 
     pub fn title(self) -> &'static str {
@@ -53,9 +58,11 @@ impl Trial {
             Self::EglHeadless => "EGL headless",
             Self::VulkanImport => "Vulkan import",
             Self::Arithmetic => "Arithmetic",
+            Self::Atomics => "Atomics",
             Self::Textures => "Textures",
             Self::GlOrdering => "GL ordering",
             Self::VulkanOrdering => "Vulkan ordering",
+            Self::DmaBuf => "dma-buf",
             Self::LongKernel => "Long kernel",
         }
     }
@@ -93,9 +100,7 @@ impl Trial {
             }
             Self::EglHeadless => "Install libegl1, and libegl-mesa0 and libgl1-mesa-dri or your GPU vendor's driver.",
             Self::VulkanImport => "Install a newer Vulkan driver, or set CLUTCH_DEVICES to another device.",
-            Self::Arithmetic | Self::Textures | Self::GlOrdering | Self::VulkanOrdering | Self::LongKernel => {
-                "If the trials above pass, this is a fault of Clutch's or of the GPU's driver. Please report it."
-            }
+            _ => "If the trials above pass, this is a fault of Clutch's or of the GPU's driver. Please report it.",
         }
     }
 
@@ -105,6 +110,8 @@ impl Trial {
             Self::Kernel => return kernel(),
             Self::VulkanImport => return vulkan_import(),
             Self::Arithmetic => return full::arithmetic(),
+            Self::Atomics => return full::atomics(),
+            Self::DmaBuf => return full::dma_buf(),
             Self::Textures => return full::textures(),
             Self::GlOrdering => return full::gl_ordering(),
             Self::VulkanOrdering => return full::vulkan_ordering(),

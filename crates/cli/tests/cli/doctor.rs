@@ -31,7 +31,9 @@ fn the_full_test_passes_and_ends_with_a_summary_that_names_no_file() {
     let report = Running::start(&mut build.clutch(&["doctor", "--full"])).wait(TIME_LIMIT * 3).success().stdout;
     let summary = report.split_once("For a bug report:").unwrap().1;
     let passed = summary.lines().find(|line| line.contains("Passed:")).unwrap();
-    for subject in ["Arithmetic", "Textures,", "Textures by host", "GL ordering", "Vulkan ordering", "Long kernel"] {
+    for subject in
+        ["Arithmetic", "Atomics", "Textures,", "Textures by host", "GL ordering", "Vulkan ordering", "Long kernel"]
+    {
         assert!(passed.contains(subject), "{report}");
     }
     assert!(summary.contains("Failed: none") && !summary.contains('/'), "{report}");

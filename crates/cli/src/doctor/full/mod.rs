@@ -1,6 +1,8 @@
 //! The further trials of `clutch doctor --full`, for a GPU on which Clutch has never been tested.
 
 mod arithmetic;
+mod atomics;
+mod dma_buf;
 mod ordering;
 mod textures;
 
@@ -11,8 +13,13 @@ use clutch_vulkan::DeviceKind;
 use gl_sharing::{Cl, Gl};
 
 pub use self::arithmetic::arithmetic;
+pub use self::atomics::atomics;
+pub use self::dma_buf::dma_buf;
 pub use self::ordering::{gl_ordering, vulkan_ordering};
 pub use self::textures::textures;
+
+/// How a trial starts its summary if the device lacks what it is about.
+pub const NOT_TRIED: &str = "not tried";
 
 /// A GL context of whichever kind can be had, and an OpenCL context that shares with it.
 fn sharing() -> Result<(Gl, Cl)> {
