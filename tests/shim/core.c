@@ -5,10 +5,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/dma-buf.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 enum { MOST_SYNCOBJS = 1 << 18 };
@@ -47,6 +50,14 @@ int descriptor_for(uint32_t handle, uint64_t bytes) {
 uint32_t handle_behind(int descriptor) {
     struct statx status;
     return statx(descriptor, "", AT_EMPTY_PATH, STATX_MTIME, &status) ? 0 : status.stx_mtime.tv_sec;
+}
+
+// What descriptor_for makes passes for a dma-buf.
+int fstatfs(int fd, struct statfs *status) {
+    int result = syscall(SYS_fstatfs, fd, status);
+    if (result == 0 && status->f_type == TMPFS_MAGIC && handle_behind(fd) < MOST_SYNCOBJS)
+        status->f_type = DMA_BUF_MAGIC;
+    return result;
 }
 
 int real_ioctl(int fd, unsigned long request, void *argument) {

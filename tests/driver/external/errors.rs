@@ -58,6 +58,8 @@ fn contradictory_properties_are_refused() {
         let memory = vulkan_buffer(gpu, &[0; 4096], |_| {}).export().unwrap();
         let (fd, device) = (memory.as_raw_fd() as u64, cl.device.id() as u64);
         let described = Shape::Image { size: [4, 4, 1], tiling: vk::ImageTiling::LINEAR }.for_opencl();
+        let is_no_dma_buf =
+            if cl.has_extension("cl_khr_external_memory_dma_buf") { CL_INVALID_VALUE } else { CL_INVALID_DEVICE };
         let cases: [(&[u64], _, _); 13] = [
             (&[MEMORY_OPAQUE_FD, fd], CL_MEM_ALLOC_HOST_PTR, CL_INVALID_VALUE),
             (&[MEMORY_OPAQUE_FD, fd, MEMORY_OPAQUE_FD, fd], 0, CL_INVALID_PROPERTY),
@@ -67,7 +69,7 @@ fn contradictory_properties_are_refused() {
             (&[MEMORY_OPAQUE_FD, fd, USAGE, 1 << 32], 0, CL_INVALID_PROPERTY),
             (&[MEMORY_OPAQUE_FD, fd, CL_MEM_DEVICE_HANDLE_LIST_KHR, 0], 0, CL_INVALID_DEVICE),
             (&[MEMORY_OPAQUE_FD, fd, CL_MEM_DEVICE_HANDLE_LIST_KHR, device, 8, 0], 0, CL_INVALID_DEVICE),
-            (&[MEMORY_DMA_BUF, fd], 0, CL_INVALID_DEVICE),
+            (&[MEMORY_DMA_BUF, fd], 0, is_no_dma_buf),
             (&[CL_MEM_DEVICE_HANDLE_LIST_KHR, device, 0], 0, CL_INVALID_PROPERTY),
             (&[ALLOCATION_SIZE, 4096], 0, CL_INVALID_PROPERTY),
             (&[EXPORTABLE, MEMORY_DMA_BUF], 0, CL_INVALID_PROPERTY),

@@ -93,9 +93,11 @@ fn bad_imports_get_the_extensions_errors() {
         assert_eq!(code(try_import(0, &[], start, usize::MAX)), CL_INVALID_BUFFER_SIZE);
         assert_eq!(code(try_import(CL_MEM_COPY_HOST_PTR, &[], start, 16)), CL_INVALID_VALUE);
         assert_eq!(code(try_import(0, &[CL_IMPORT_TYPE_PROTECTED_ARM, 1], start, 16)), CL_INVALID_PROPERTY);
+        let file = std::fs::File::open(std::env::current_exe().unwrap()).unwrap();
+        start.cast::<i32>().write(std::os::fd::AsRawFd::as_raw_fd(&file));
         assert_eq!(
             code(try_import(0, &[CL_IMPORT_TYPE_ARM, CL_IMPORT_TYPE_DMA_BUF_ARM], start, 16)),
-            CL_INVALID_PROPERTY
+            if cl.has_extension("cl_arm_import_memory_dma_buf") { CL_INVALID_VALUE } else { CL_INVALID_PROPERTY }
         );
 
         let odd =

@@ -7,6 +7,7 @@ mod image;
 
 use std::fs::{File, Metadata};
 use std::io::IsTerminal;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::Arc;
@@ -61,6 +62,10 @@ impl Import<'_> {
         let has_size = self.handle_type == HandleType::DmaBuf || capabilities.kind == DeviceKind::Software;
         if has_size && file.len() == 0 {
             refuse!("descriptor {} holds no memory", self.fd.as_raw_fd());
+        }
+        // lavapipe would take any file for one, even an opaque descriptor, whose memory starts elsewhere.
+        if self.handle_type == HandleType::DmaBuf && !is_dma_buf(self.fd) {
+            refuse!("descriptor {} is no dma-buf", self.fd.as_raw_fd());
         }
         Ok(file)
     }
@@ -184,6 +189,16 @@ impl Device {
             self.decoys.free(&self.raw);
         })?;
         Ok(self.own(memory))
+    }
+}
+
+fn is_dma_buf(fd: BorrowedFd<'_>) -> bool {
+    const DMA_BUF_MAGIC: u32 = u32::from_be_bytes(*b"DMAB");
+    let mut file_system = MaybeUninit::uninit();
+    // SAFETY: `fstatfs` fills in the structure if it succeeds.
+    unsafe {
+        libc::fstatfs(fd.as_raw_fd(), file_system.as_mut_ptr()) == 0
+            && file_system.assume_init().f_type as u32 == DMA_BUF_MAGIC
     }
 }
 
