@@ -85,11 +85,14 @@ fn share_every_kind(gl: &Gl, cl: &Cl, visit: impl Fn(&Image)) {
 
 const NEXT_KIND: &str = "next kind:";
 
-/// The parts of a log of [`share_every_kind`] whose textures went by the bridge. So many for each size did not.
-fn bridged(log: &str, others: usize) -> Vec<&str> {
-    let parts: Vec<_> = log.split(NEXT_KIND).filter(|part| part.contains(": route bridge")).collect();
-    assert_eq!(parts.len(), log.matches(NEXT_KIND).count() - others * SIZES.len());
-    parts
+/// Checks that the drivers `agree` in each part of a log of [`share_every_kind`] whose texture went by the bridge, and that
+/// only so many `others` of each size did not.
+#[track_caller]
+fn assert_bridged_agree(chip: Chip, log: &str, others: usize, agree: impl Fn(&str) -> bool) {
+    let bridged: Vec<_> = log.split(NEXT_KIND).filter(|part| part.contains(": route bridge")).collect();
+    let different: Vec<_> = bridged.iter().copied().filter(|part| !agree(part)).collect();
+    assert!(different.is_empty(), "{chip:?}, {} kinds:\n{}", different.len(), different.concat());
+    assert_eq!(bridged.len(), log.matches(NEXT_KIND).count() - others * SIZES.len(), "{chip:?}");
 }
 
 /// The numbers that place the texels, in the first description of an image that RADV or radeonsi has printed.
@@ -108,14 +111,14 @@ fn amds_drivers_agree_on_the_layout_of_all_that_goes_by_the_bridge() {
             unsafe { libc::dup2(2, 1) };
             share_every_kind(gl, cl, |_| {});
         });
-        for part in bridged(&log, if chip == POLARIS { sized_formats().len() + 1 } else { 0 }) {
+        assert_bridged_agree(chip, &log, if chip == POLARIS { sized_formats().len() + 1 } else { 0 }, |part| {
             let made = part.split(": route bridge").next().unwrap();
             let (vulkan, gl) = made.rsplit_once("Image:").unwrap().1.split_once("Texture:").unwrap();
             // RADV gives 0 for the numbers that its tiling has no use for.
             let [vulkan, gl] = [vulkan, gl].map(layout);
             let agrees = |(name, value): (&&str, &&str)| *value == "0" && *name != "swmode" || gl[name] == *value;
-            assert!(vulkan.len() >= 3 && vulkan.iter().all(agrees), "{chip:?}: {part}");
-        }
+            vulkan.len() >= 3 && vulkan.iter().all(agrees)
+        });
     }
 }
 
@@ -142,11 +145,9 @@ fn intels_drivers_agree_on_the_layout_of_all_that_goes_by_the_bridge() {
                 cl.queue.finish().unwrap();
             });
         });
-        let differs = |part: &&str| {
+        assert_bridged_agree(chip, &log, 1, |part| {
             let [vulkan, gl] = ["exporter", "importer"].map(|whose| intel_layout(part, whose));
-            vulkan.is_empty() || vulkan != gl
-        };
-        let different: Vec<_> = bridged(&log, 1).into_iter().filter(differs).collect();
-        assert!(different.is_empty(), "{chip:?}, {} kinds:\n{}", different.len(), different.concat());
+            !vulkan.is_empty() && vulkan == gl
+        });
     }
 }

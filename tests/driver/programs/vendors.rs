@@ -1,4 +1,4 @@
-//! The kernels of all other tests, through the compilers of Mesa's drivers for AMD and Intel.
+//! The kernels of the driver's other tests, through the compilers of Mesa's drivers for AMD and Intel.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -55,16 +55,17 @@ fn launch_all_on(chip: Chip) {
         let memory: Vec<_> = [buffer.get(), pipe.get()].into_iter().chain(images.iter().map(Image::get)).collect();
         let sampler = Sampler::create_with_properties(&cl.context, ptr::null()).unwrap();
 
-        let (mut launched, mut left_out, mut failures) = (0, 0, Vec::new());
+        let (mut launched, mut left_out, mut refused, mut failures) = (0, 0, 0, Vec::new());
         for path in paths {
-            let program = match Program::create_and_build_from_binary(&cl.context, &[&fs::read(&path).unwrap()], "") {
-                Ok(program) => program,
-                Err(error) => {
-                    left_out += 1;
-                    println!("LEFT {}: {error}", path.display());
-                    continue;
-                }
-            };
+            let mut program =
+                unsafe { Program::create_from_binary(&cl.context, &[cl.device.id()], &[&fs::read(&path).unwrap()]) }
+                    .unwrap();
+            if program.build(&[cl.device.id()], "").is_err() {
+                let log = program.get_build_log(cl.device.id()).unwrap();
+                assert!(log.contains("this device lacks") || log.contains("this device has only"), "{path:?}: {log}");
+                refused += 1;
+                continue;
+            }
             for kernel in create_program_kernels(&program).unwrap() {
                 match launch(cl, &kernel, (&memory, &sampler)) {
                     Some(Ok(())) => launched += 1,
@@ -73,8 +74,10 @@ fn launch_all_on(chip: Chip) {
                 }
             }
         }
-        println!("{chip:?}: {launched} kernels launched, and {left_out} left out");
-        assert!(launched > 0 && failures.is_empty(), "{failures:#?}");
+        println!("{chip:?}: {launched} kernels launched, {left_out} left out, and {refused} programs refused");
+        assert!(failures.is_empty(), "{failures:#?}");
+        // A few take multisampled images, which only GL can make.
+        assert!(left_out * 20 < launched);
     });
 }
 
