@@ -110,26 +110,36 @@ fn import(context: &Arc<Context>, flags: cl_mem_flags, plane: &Plane, display: &
     Mem::external_image(context, flags, image, (&source, &tiling), slots)
 }
 
-/// Checks the arguments of an acquire or a release, and gives the planes to the other side. Returns the command, and
-/// whether Clutch must order it with the rest of both sides' work.
-fn take_turn(enqueue: &Enqueue, objects: List<Handle<Mem>>, turn: Turn) -> Result<(Command, bool)> {
-    let video = enqueue.context().video.as_ref();
+/// Gives the planes to the other side. `submit` enqueues the command, and is told whether Clutch must order that with the
+/// rest of both sides' work.
+fn hand_over(
+    enqueue: Enqueue,
+    objects: List<Handle<Mem>>,
+    turn: Turn,
+    submit: impl FnOnce(Enqueue, Command, bool) -> Result<()>,
+) -> Result<()> {
+    let video = enqueue.context().video.clone();
     let video = video.ok_or_else(|| error!(CL_INVALID_CONTEXT, "the queue's context has no VA-API display"))?;
     let planes =
         objects.optional("mem_objects")?.iter().map(|&handle| enqueue.mem(handle)).collect::<Result<Vec<_>>>()?;
     let links =
         planes.iter().map(|mem| mem.video_link().map_err(|cause| error!(CL_INVALID_MEM_OBJECT, "{}", cause.message)));
     let links = links.collect::<Result<Vec<_>>>()?;
-    match turn {
-        Turn::Acquire => video.acquire(&links)?,
-        Turn::Release => video.release(&links)?,
+    enqueue.check_wait_list_has_not_failed()?;
+
+    let is_acquire = turn == Turn::Acquire;
+    if is_acquire {
+        links.iter().try_for_each(|link| link.await_surface())?;
     }
+    video.set_acquired(&links, is_acquire)?;
     let with_home = |mem: &Arc<Mem>| match mem.storage.external {
         Some(External::Acquired { home, .. }) => (home, mem.clone()),
         _ => unreachable!("a plane is imported"),
     };
     let handover = ExternalHandover::new(enqueue.queue.slot, turn, planes.iter().map(with_home).collect());
-    Ok((Command::External(handover), !video.has_user_sync && !links.is_empty()))
+    // After a failure, the application may make the same call again.
+    submit(enqueue, Command::External(handover), !video.has_user_sync && !links.is_empty())
+        .inspect_err(|_| _ = video.set_acquired(&links, !is_acquire))
 }
 
 #[entry_point(clEnqueueAcquireVA_APIMediaSurfacesINTEL)]
@@ -139,14 +149,14 @@ fn enqueue_acquire_va_api_media_surfaces(
     wait_list: List<Handle<Event>>,
     event: EventOut,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (command, must_order) = take_turn(&enqueue, objects, Turn::Acquire)?;
-    let event = enqueue.queue.enqueue(CL_COMMAND_ACQUIRE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
-    // All later commands of the queue follow, in or out of order.
-    if must_order {
-        enqueue.queue.enqueue(CL_COMMAND_BARRIER, Command::Marker, std::slice::from_ref(&event));
-    }
-    enqueue.conclude_sharing(event)
+    hand_over(Enqueue::new(queue, wait_list, event)?, objects, Turn::Acquire, |enqueue, command, must_order| {
+        let event = enqueue.queue.enqueue(CL_COMMAND_ACQUIRE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
+        // All later commands of the queue follow, in or out of order.
+        if must_order {
+            enqueue.queue.enqueue(CL_COMMAND_BARRIER, Command::Marker, std::slice::from_ref(&event));
+        }
+        enqueue.conclude_sharing(event)
+    })
 }
 
 #[entry_point(clEnqueueReleaseVA_APIMediaSurfacesINTEL)]
@@ -156,17 +166,17 @@ fn enqueue_release_va_api_media_surfaces(
     wait_list: List<Handle<Event>>,
     event: EventOut,
 ) -> Result<()> {
-    let mut enqueue = Enqueue::new(queue, wait_list, event)?;
-    let (command, must_order) = take_turn(&enqueue, objects, Turn::Release)?;
-    // It follows all earlier commands of the queue, in or out of order.
-    if must_order {
-        enqueue.wait_list.push(enqueue.queue.enqueue(CL_COMMAND_MARKER, Command::Marker, &[]));
-    }
-    let event = enqueue.queue.enqueue(CL_COMMAND_RELEASE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
-    // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences. Blocking is safe unless the
-    // application has yet to act.
-    if must_order && !event.awaits_user_event() {
-        event.wait_until_ended();
-    }
-    enqueue.conclude_sharing(event)
+    hand_over(Enqueue::new(queue, wait_list, event)?, objects, Turn::Release, |mut enqueue, command, must_order| {
+        // It follows all earlier commands of the queue, in or out of order.
+        if must_order {
+            enqueue.wait_list.push(enqueue.queue.enqueue(CL_COMMAND_MARKER, Command::Marker, &[]));
+        }
+        let event = enqueue.queue.enqueue(CL_COMMAND_RELEASE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
+        // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences. Blocking is safe unless the
+        // application has yet to act.
+        if must_order && !event.awaits_user_event() {
+            event.wait_until_ended();
+        }
+        enqueue.conclude_sharing(event)
+    })
 }

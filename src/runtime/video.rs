@@ -26,7 +26,7 @@ pub struct Video {
 pub struct Link {
     video: Arc<Video>,
     storage: usize,
-    pub surface: u32,
+    surface: u32,
     /// Where the application had the surface's number, which a query gives back.
     pub surface_address: usize,
     pub plane: u32,
@@ -70,35 +70,35 @@ impl Video {
         Ok(())
     }
 
-    /// Makes all the planes OpenCL's, once VA-API has finished with them, or none.
-    pub fn acquire(&self, links: &[&Link]) -> Result<()> {
-        for link in links {
-            if !self.has_user_sync {
-                self.display.sync(link.surface)?;
-            }
-            // Mesa gives a surface new memory when a decoder needs another format or layout.
-            ensure!(
-                self.display.plane(link.surface, link.plane)?.place() == link.place,
-                CL_INVALID_VA_API_MEDIA_SURFACE_INTEL,
-                "the driver has moved surface {} since its image was made. Make a new one",
-                link.surface
-            );
-        }
+    /// Makes all the planes OpenCL's or VA-API's, or fails and leaves them as they are.
+    pub fn set_acquired(&self, links: &[&Link], is_acquired: bool) -> Result<()> {
         let mut released = self.released.lock();
-        if let Some(link) = links.iter().find(|link| !released.contains(&link.storage)) {
-            bail!(CL_VA_API_MEDIA_SURFACE_ALREADY_ACQUIRED_INTEL, "{link} is acquired already");
+        match links.iter().find(|link| released.contains(&link.storage) != is_acquired) {
+            Some(link) if is_acquired => {
+                bail!(CL_VA_API_MEDIA_SURFACE_ALREADY_ACQUIRED_INTEL, "{link} is acquired already")
+            }
+            Some(link) => bail!(CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL, "{link} is not acquired"),
+            None if is_acquired => links.iter().for_each(|link| _ = released.remove(&link.storage)),
+            None => released.extend(links.iter().map(|link| link.storage)),
         }
-        links.iter().for_each(|link| _ = released.remove(&link.storage));
         Ok(())
     }
+}
 
-    /// Makes all the planes VA-API's, or none.
-    pub fn release(&self, links: &[&Link]) -> Result<()> {
-        let mut released = self.released.lock();
-        if let Some(link) = links.iter().find(|link| released.contains(&link.storage)) {
-            bail!(CL_VA_API_MEDIA_SURFACE_NOT_ACQUIRED_INTEL, "{link} is not acquired");
+impl Link {
+    /// Waits until VA-API has finished with the surface, unless the application does that, and checks that the plane is
+    /// still where it was. Mesa gives a surface new memory when a decoder needs another format or layout.
+    pub fn await_surface(&self) -> Result<()> {
+        let Video { display, has_user_sync, .. } = &*self.video;
+        if !has_user_sync {
+            display.sync(self.surface)?;
         }
-        released.extend(links.iter().map(|link| link.storage));
+        let is_in_place = display.plane(self.surface, self.plane)?.place() == self.place;
+        ensure!(
+            is_in_place,
+            CL_INVALID_VA_API_MEDIA_SURFACE_INTEL,
+            "the driver has moved {self}, so it needs a new image"
+        );
         Ok(())
     }
 }

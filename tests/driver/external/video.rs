@@ -113,6 +113,12 @@ fn planes_describe_themselves_and_calls_out_of_turn_are_refused() {
         assert_eq!(code(va::acquire(&plain.queue, &planes, &[])), CL_INVALID_CONTEXT);
         assert_eq!(code(extensions(&cl).acquire(&cl.queue, &[planes[0].get()], &[])), CL_INVALID_MEM_OBJECT);
         va::acquire(&cl.queue, &[], &[]).unwrap();
+        let failed = user_event(&cl);
+        set(&failed, -1);
+        assert_eq!(
+            code(va::acquire(&cl.queue, &planes, &[failed.get()])),
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+        );
         assert_eq!(va::acquire(&cl.queue, &planes[1..], &[]).unwrap().command_type().unwrap().0, 0x409A);
         assert_eq!(code(va::acquire(&cl.queue, &planes, &[])), va::ALREADY_ACQUIRED);
         assert_eq!(code(copy(&planes[0])), va::NOT_ACQUIRED);
