@@ -172,9 +172,8 @@ fn enqueue_release_va_api_media_surfaces(
             enqueue.wait_list.push(enqueue.queue.enqueue(CL_COMMAND_MARKER, Command::Marker, &[]));
         }
         let event = enqueue.queue.enqueue(CL_COMMAND_RELEASE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
-        // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences. Blocking is safe unless the
-        // application has yet to act.
-        if must_order && !event.awaits_user_event() {
+        // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences.
+        if must_order && event.record_for_other_side()? {
             event.wait_until_ended();
         }
         enqueue.conclude_sharing(event)
