@@ -60,7 +60,7 @@ impl Method {
         let mut methods = vec![
             // Drivers disagree on whether y or z selects the layer of a 1D array.
             (Self::CopyImage, same && features.copy_image && surface.target != glow::TEXTURE_1D_ARRAY),
-            (Self::Compute, same && features.compute_copy && !features.loses_image_stores && compute::suits(surface)),
+            (Self::Compute, same && features.compute_copy && compute::suits(surface)),
             (Self::Blit, image.likeness != Likeness::SameBytes),
             // OpenGL ES converts no format in an upload.
             (Self::Pixels, !features.es || image.likeness != Likeness::Convertible),

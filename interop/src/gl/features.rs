@@ -27,6 +27,9 @@ pub struct Features {
     pub copy_image: bool,
     pub image_load_store: bool,
     /// Compute shaders that can view any texture as another format of the same size, which OpenGL ES cannot.
+    ///
+    /// zink's do not serve (Mesa 25.0). What they store to an imported texture does not reach Vulkan, and after one has
+    /// written a buffer in Clutch's context, mapping that in the application's may never return.
     pub compute_copy: bool,
     /// A texture can be asked for its target. Mesa 22 refuses that outside the core profile.
     pub target_query: bool,
@@ -42,8 +45,6 @@ pub struct Features {
     pub signals_early: bool,
     /// NVIDIA's `glCopyImageSubData` and `glCopyBufferSubData` take many times as long as a compute shader (driver 580).
     pub slow_copies: bool,
-    /// On zink, what a shader stores to an imported texture does not reach Vulkan (Mesa 25.0).
-    pub loses_image_stores: bool,
     /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
     /// run it. Destroying a context clears those pointers only in programs that have not been deleted.
     pub programs_outlive_deletion: bool,
@@ -76,7 +77,6 @@ impl Features {
         semaphores: false,
         signals_early: false,
         slow_copies: false,
-        loses_image_stores: false,
         programs_outlive_deletion: false,
         shared_framebuffers: false,
     };
@@ -138,6 +138,7 @@ impl Features {
             copy_image: desktop((4, 3), "GL_ARB_copy_image") || embedded((3, 2)),
             image_load_store,
             compute_copy: image_load_store
+                && !gl.string(glow::RENDERER).starts_with("zink")
                 && desktop((4, 3), "GL_ARB_compute_shader")
                 && desktop((4, 3), "GL_ARB_shader_storage_buffer_object")
                 && desktop((4, 3), "GL_ARB_program_interface_query"),
@@ -149,7 +150,6 @@ impl Features {
             semaphores: has("GL_EXT_semaphore_fd"),
             signals_early: is_mesa && gl.string(glow::VENDOR).starts_with("Intel"),
             slow_copies: gl.string(glow::VENDOR).starts_with("NVIDIA"),
-            loses_image_stores: gl.string(glow::RENDERER).starts_with("zink"),
             programs_outlive_deletion: is_mesa,
             shared_framebuffers: is_mesa,
         }
