@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use ash::{ext, khr, vk};
@@ -48,6 +49,8 @@ pub struct Gpu {
     pool: vk::CommandPool,
     batches: Vec<(vk::CommandBuffer, vk::Fence)>,
     submissions: Cell<usize>,
+    /// Zero on a software device, which needs the core.
+    polling_time: Duration,
 }
 
 impl Gpu {
@@ -135,6 +138,8 @@ impl Gpu {
                 device.allocate_command_buffers(&info.command_buffer_count(Self::IN_FLIGHT as u32))?.into_iter();
             let batches = batches.map(|commands| Ok((commands, device.create_fence(&signalled, None)?)));
             let (batches, queue) = (batches.collect::<Result<_>>()?, device.get_device_queue(family, 0));
+            let is_software =
+                instance.get_physical_device_properties(physical).device_type == vk::PhysicalDeviceType::CPU;
             Ok(Rc::new(Self {
                 entry,
                 instance,
@@ -148,6 +153,7 @@ impl Gpu {
                 pool,
                 batches,
                 submissions: 0.into(),
+                polling_time: Duration::from_millis(if is_software { 0 } else { 5 }),
             }))
         }
     }
@@ -253,9 +259,13 @@ impl Gpu {
         unsafe { self.device.cmd_pipeline_barrier(commands, all, all, flags, &[], &[], &[barrier]) }
     }
 
-    /// Waits for the last of [`Self::submit`]'s submissions by its fence, which leaves the queue alone.
+    /// Waits for the last of [`Self::submit`]'s submissions by its fence, which leaves the queue alone. It polls a GPU at
+    /// first, as a blocking wait adds the time that the system takes to wake a thread.
     pub fn wait_for_last(&self) -> Result<()> {
         let (_, fence) = self.batches[(self.submissions.get() + Self::IN_FLIGHT - 1) % Self::IN_FLIGHT];
+        let start = Instant::now();
+        // SAFETY: the fence is this device's.
+        while start.elapsed() < self.polling_time && !unsafe { self.device.get_fence_status(fence) }? {}
         // SAFETY: the fence is signalled, or its signal is submitted.
         Ok(unsafe { self.device.wait_for_fences(&[fence], true, u64::MAX) }?)
     }

@@ -50,7 +50,7 @@ fn lent_frame(meter: &Meter, size: [usize; 2]) -> Result<()> {
     frame(meter, (Cl::new(gpu.opencl_context()?)?, gpu.clone()), size)
 }
 
-/// A kernel filters one image into another. Vulkan takes both back and clears the first, and the host waits for that.
+/// A kernel filters one image into another. Vulkan takes both back and clears the first, and the host polls for that.
 fn frame(meter: &Meter, (cl, gpu): (Cl, Rc<Gpu>), size: [usize; 2]) -> Result<()> {
     let shape = Shape::Image { size: [size[0] as u32, size[1] as u32, 1], tiling: vk::ImageTiling::OPTIMAL };
     let (source, target) = (Shared::new(&gpu, Recipe::new(shape))?, Shared::new(&gpu, Recipe::new(shape))?);
