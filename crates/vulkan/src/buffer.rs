@@ -5,9 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::device::Owned;
-use crate::import::refuse;
-use crate::lent::Terms;
+use crate::error::refuse;
 use crate::memory::Memory;
+use crate::terms::Terms;
 use crate::{Device, Error, Format, HostMemory, Placement, Result};
 
 pub(crate) const USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(

@@ -1,5 +1,6 @@
 //! An open Vulkan device and the objects that live as long as it does.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
@@ -11,10 +12,12 @@ use parking_lot::Mutex;
 use crate::capabilities::Features;
 use crate::decoys::Decoys;
 use crate::families::Families;
-use crate::lent::Lender;
 use crate::pool::Pool;
 use crate::sampler::Samplers;
 use crate::{Adapter, Capabilities, Result};
+
+/// A Vulkan queue, behind the lock that all its users take.
+pub type SharedQueue = Arc<Mutex<vk::Queue>>;
 
 pub struct Device {
     pub(crate) adapter: &'static Adapter,
@@ -23,10 +26,19 @@ pub struct Device {
     pub(crate) samplers: Samplers,
     pub(crate) decoys: Decoys,
     /// The queue for sparse binding, if the device is opened with that. It may run commands too.
-    pub(crate) binding_queue: Option<Arc<Mutex<vk::Queue>>>,
+    pub(crate) binding_queue: Option<SharedQueue>,
     pub(crate) families: Families,
     /// Set if the device is the application's.
     pub(crate) lender: Option<Lender>,
+}
+
+/// The part of a [`Device`] that only a lent one has.
+pub(crate) struct Lender {
+    pub queues: Vec<SharedQueue>,
+    /// The families in which the application has queues.
+    pub families: Vec<u32>,
+    /// Dropped last of all, once Clutch has destroyed its own objects of the device.
+    pub farewell: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 impl Device {

@@ -46,3 +46,11 @@ impl From<vk::Result> for Error {
         }
     }
 }
+
+/// Returns [`Error::Import`], from a format string.
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Import(format!($($message)+)))
+    };
+}
+pub(crate) use refuse;

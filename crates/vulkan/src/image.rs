@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ash::vk;
 
 use crate::device::Owned;
+use crate::image_desc::Part;
 use crate::memory::Memory;
 use crate::{Device, Error, Extent, ImageDesc, Placement, Result, conv};
 
@@ -32,28 +33,6 @@ impl ImageDesc {
             .array_layers(layers)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(shader_usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST)
-    }
-}
-
-/// The level and the plane of its Vulkan image that an [`Image`] is, with all their layers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Part {
-    pub aspect: vk::ImageAspectFlags,
-    pub level: u32,
-}
-
-impl Part {
-    /// All of an image that has one level and one plane.
-    pub const WHOLE: Self = Self { aspect: vk::ImageAspectFlags::COLOR, level: 0 };
-
-    /// What a barrier names for it. Planes change layout and owner together, unless each has memory of its own.
-    pub fn in_barriers(self, flags: vk::ImageCreateFlags) -> Self {
-        if flags.contains(vk::ImageCreateFlags::DISJOINT) { self } else { Self { level: self.level, ..Self::WHOLE } }
-    }
-
-    fn range(self) -> vk::ImageSubresourceRange {
-        let range = vk::ImageSubresourceRange::default().aspect_mask(self.aspect).base_mip_level(self.level);
-        range.level_count(1).layer_count(vk::REMAINING_ARRAY_LAYERS)
     }
 }
 

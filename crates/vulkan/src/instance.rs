@@ -9,15 +9,13 @@ use clutch_float_modes::DefaultModes;
 use clutch_settings as settings;
 use parking_lot::Mutex;
 
-use crate::{Adapter, Error, Result};
+use crate::{Adapter, Error, Result, validation};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 static SKIPPED: OnceLock<Vec<Error>> = OnceLock::new();
 /// Why drivers did not load, in the Vulkan loader's words.
 static BROKEN_DRIVERS: Mutex<Vec<String>> = Mutex::new(Vec::new());
-/// The Vulkan version of the validation layer, if that is on.
-static VALIDATION_VERSION: OnceLock<u32> = OnceLock::new();
 
 /// The devices that can run Clutch, real GPUs first. `CLUTCH_DEVICES` picks and orders them.
 pub fn adapters() -> Result<&'static [Adapter]> {
@@ -36,11 +34,6 @@ pub(crate) fn loader() -> Result<&'static ash::Entry> {
     // SAFETY: loading the system's Vulkan loader runs no initializer with preconditions.
     let load = || unsafe { ash::Entry::load() }.map_err(|cause| Error::NoLoader(cause.to_string()));
     LOADER.get_or_init(load).as_ref().map_err(Error::clone)
-}
-
-/// Whether what came with this version of Vulkan can be used. An older validation layer would take it for a fault.
-pub(crate) fn validation_knows(version: u32) -> bool {
-    VALIDATION_VERSION.get().is_none_or(|&known| known >= version)
 }
 
 fn enumerate() -> Result<Vec<Adapter>> {
@@ -118,7 +111,7 @@ fn create_instance(entry: &ash::Entry) -> Result<ash::Instance> {
     // SAFETY: the call has no preconditions.
     let installed = unsafe { entry.enumerate_instance_layer_properties() }?;
     if let Some(layer) = installed.iter().find(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER)) {
-        VALIDATION_VERSION.get_or_init(|| layer.spec_version);
+        validation::note_version(layer.spec_version);
     }
     let layers = [VALIDATION_LAYER.as_ptr()];
     let checks: &[_] = match settings::VALIDATE.text() {

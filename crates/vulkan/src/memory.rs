@@ -9,8 +9,8 @@ use ash::vk;
 use clutch_process::Visit;
 
 use crate::device::Owned;
-use crate::lent::Terms;
 use crate::pool::{Allocation, Request};
+use crate::terms::Terms;
 use crate::{Device, Error, HostMemory, Result, conv, fault, sparse};
 
 const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;

@@ -2,7 +2,7 @@
 
 use ash::vk::{self, Format as F};
 
-use crate::import::refuse;
+use crate::error::refuse;
 use crate::{Format, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -10,7 +10,8 @@ use ash::{khr, vk};
 
 pub use self::counter::SemaphoreValue;
 use crate::device::Owned;
-use crate::import::{self, refuse};
+use crate::error::refuse;
+use crate::import;
 use crate::{Device, Error, Result, SemaphoreHandle};
 
 impl SemaphoreHandle {

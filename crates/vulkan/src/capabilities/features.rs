@@ -6,7 +6,7 @@ use ash::{ext, khr, vk};
 
 use super::allowed;
 use super::shader_fma::{self, ShaderFmaFeatures};
-use crate::{Error, Result, instance, minimal};
+use crate::{Error, Result, minimal, validation};
 
 /// The features and extensions with which the device is opened.
 pub(crate) struct Features {
@@ -97,8 +97,7 @@ impl Features {
         has: impl Fn(&CStr) -> bool,
     ) -> Result<Self> {
         let mut fma = ShaderFmaFeatures::default();
-        let has_fma =
-            has(shader_fma::NAME) && !minimal::is_on() && instance::validation_knows(shader_fma::FIRST_KNOWN_IN);
+        let has_fma = has(shader_fma::NAME) && !minimal::is_on() && validation::knows(shader_fma::FIRST_KNOWN_IN);
         let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
         let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use ash::{ext, vk};
 
-use super::{Import, Needs, refuse};
+use super::{Import, Needs};
+use crate::error::refuse;
 use crate::memory::Memory;
 use crate::{Buffer, Device, Error, HostMemory, Result, buffer, conv};
 

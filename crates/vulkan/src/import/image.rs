@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::{Import, Needs, refuse};
-use crate::image::{Part, REINTERPRETED};
+use super::{Import, Needs};
+use crate::error::refuse;
+use crate::image::REINTERPRETED;
+use crate::image_desc::Part;
 use crate::{Device, Error, HandleType, Image, ImageDesc, ImageKind, Layout, Plane, Result};
 
 /// What every image needs: kernels read it, and commands copy it.

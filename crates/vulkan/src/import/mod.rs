@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 
 pub use self::image::Tiling;
 use crate::device::Owned;
+use crate::error::refuse;
 use crate::memory::Memory;
 use crate::{Device, DeviceKind, Error, HandleType, Parameters, Result, conv};
 
@@ -38,13 +39,6 @@ struct Needs {
     /// The device has such objects only in dedicated allocations.
     dedication: bool,
 }
-
-macro_rules! refuse {
-    ($($message:tt)+) => {
-        return Err($crate::Error::Import(format!($($message)+)))
-    };
-}
-pub(crate) use refuse;
 
 impl Import<'_> {
     /// Checks that the descriptor can be memory at all. Drivers block on some that cannot, such as an empty pipe.

@@ -5,7 +5,6 @@
 
 mod objects;
 mod requirements;
-mod shares;
 
 use std::any::Any;
 use std::sync::{Arc, Weak};
@@ -13,14 +12,11 @@ use std::sync::{Arc, Weak};
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 
-pub(crate) use self::objects::Terms;
 pub use self::objects::{LentBuffer, LentImage};
+use crate::device::{Lender, SharedQueue};
+use crate::error::refuse;
 use crate::families::Families;
-use crate::import::refuse;
 use crate::{Adapter, Device, Result, instance};
-
-/// A Vulkan queue, behind the lock that all its users take.
-pub type SharedQueue = Arc<Mutex<vk::Queue>>;
 
 /// What the application lends of its device.
 pub struct LentDevice<'a> {
@@ -31,15 +27,6 @@ pub struct LentDevice<'a> {
     pub family: u32,
     /// Within `family`.
     pub queue_indices: &'a [u32],
-}
-
-/// The part of a [`Device`] that only a lent one has.
-pub(crate) struct Lender {
-    pub queues: Vec<SharedQueue>,
-    /// The families in which the application has queues.
-    families: Vec<u32>,
-    /// Dropped last of all, once Clutch has destroyed its own objects of the device.
-    farewell: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 impl LentDevice<'_> {

@@ -5,21 +5,11 @@ use std::sync::atomic::AtomicU64;
 
 use ash::vk::{self, Handle};
 
-use super::shares::Share;
-use crate::image::Part;
-use crate::import::refuse;
+use crate::error::refuse;
+use crate::image_desc::Part;
 use crate::memory::Memory;
+use crate::terms::{Share, Terms};
 use crate::{Buffer, Device, Image, ImageDesc, ImageKind, Plane, Result, Semaphore};
-
-/// How a lent resource is left whenever it is the application's.
-pub(crate) struct Terms {
-    /// The queue family that owns it, unless it needs no transfer to Clutch's.
-    pub family: Option<u32>,
-    pub layout: vk::ImageLayout,
-    /// It is a buffer that can have the views of a 1D buffer image.
-    pub has_texel_usage: bool,
-    pub share: Share,
-}
 
 pub struct LentBuffer<'a> {
     pub raw: vk::Buffer,

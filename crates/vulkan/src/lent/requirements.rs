@@ -10,7 +10,7 @@ use ash::vk::{self, StructureType as Type};
 
 use super::counted;
 use crate::capabilities::Feature;
-use crate::import::refuse;
+use crate::error::refuse;
 use crate::{Adapter, HostMemory, Result};
 
 /// The structures that Vulkan forbids beside `VkPhysicalDeviceVulkan11Features` or `VkPhysicalDeviceVulkan12Features`.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ash::vk;
 
 use super::Semaphore;
-use crate::import::refuse;
+use crate::error::refuse;
 use crate::{Device, Error, Result, SemaphoreHandle};
 
 /// What a wait or a signal applies to. A binary semaphore ignores the value.

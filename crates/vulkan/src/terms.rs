@@ -1,3 +1,5 @@
+//! The terms on which the application lends a buffer or an image.
+//!
 //! Several resources may stand for one of the application's, as the planes of an image do. Its layout and its owner change
 //! only at the first acquire and the last release.
 
@@ -10,7 +12,17 @@ use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 
 use crate::Device;
-use crate::image::Part;
+use crate::image_desc::Part;
+
+/// How a lent resource is left whenever it is the application's.
+pub(crate) struct Terms {
+    /// The queue family that owns it, unless it needs no transfer to Clutch's.
+    pub family: Option<u32>,
+    pub layout: vk::ImageLayout,
+    /// It is a buffer that can have the views of a 1D buffer image.
+    pub has_texel_usage: bool,
+    pub share: Share,
+}
 
 /// A device, and a buffer or a part of an image of it.
 type Key = (vk::Device, vk::ObjectType, u64, Part);
