@@ -4,7 +4,7 @@ use clutch_vulkan::{Extent, Layout};
 
 use super::enqueue::mem_of;
 use super::memory_checks::{check_host_access, check_is_buffer, check_map_flags, check_mutable};
-use super::pointers::{check_on_host, device_region};
+use super::pointers::{check_on_host, device_box};
 use super::prelude::*;
 use crate::runtime::storage::HostRegion;
 use crate::runtime::storage::Region;
@@ -40,6 +40,21 @@ pub fn on_host(context: &Context, pointer: HostPtr, layout: Layout, extent: Exte
     check_on_host(context, pointer, CL_INVALID_VALUE)?;
     let end = layout.end(extent).ok_or_else(|| error!(CL_INVALID_VALUE, "the host region overflows"))?;
     Ok(HostRegion { memory: pointer.memory(end)?, layout })
+}
+
+/// A read into a box at `ptr`. Intel's SYCL runtime gives a device allocation there.
+fn read(queue: &Queue, source: Region, (ptr, layout): (HostPtr, Layout), extent: Extent) -> Result<Command> {
+    Ok(match device_box(queue, ptr, layout, extent)? {
+        Some(target) => Command::copy(source, target, extent),
+        None => Command::read(source, on_host(&queue.context, ptr, layout, extent)?, extent),
+    })
+}
+
+fn write(queue: &Queue, (ptr, layout): (HostPtr, Layout), target: Region, extent: Extent) -> Result<Command> {
+    Ok(match device_box(queue, ptr, layout, extent)? {
+        Some(source) => Command::copy(source, target, extent),
+        None => Command::write(on_host(&queue.context, ptr, layout, extent)?, target, extent),
+    })
 }
 
 fn rect_extent(region: In<[u64; 3]>) -> Result<Extent> {
@@ -103,11 +118,10 @@ fn enqueue_read_buffer(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_READ)?;
-    let target = HostRegion::linear(ptr.memory(size)?);
-    let command = match (span(&buffer, offset, size)?, device_region(&enqueue.queue, ptr, size)?) {
-        (None, _) => Command::Marker,
-        (Some(source), None) => Command::read(source, target, Extent::linear(size)),
-        (Some(source), Some(target)) => Command::copy(source, target, Extent::linear(size)),
+    let extent = Extent::linear(ptr.memory(size)?.bytes());
+    let command = match span(&buffer, offset, size)? {
+        Some(source) => read(&enqueue.queue, source, (ptr, Layout::packed(0, extent)), extent)?,
+        None => Command::Marker,
     };
     enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER, command, blocking)
 }
@@ -126,11 +140,10 @@ fn enqueue_write_buffer(
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     let buffer = buffer_of(enqueue.context(), buffer)?;
     check_host_access(&buffer, CL_MAP_WRITE)?;
-    let source = HostRegion::linear(ptr.memory(size)?);
-    let command = match (device_region(&enqueue.queue, ptr, size)?, span(&buffer, offset, size)?) {
-        (_, None) => Command::Marker,
-        (None, Some(target)) => Command::write(source, target, Extent::linear(size)),
-        (Some(source), Some(target)) => Command::copy(source, target, Extent::linear(size)),
+    let extent = Extent::linear(ptr.memory(size)?.bytes());
+    let command = match span(&buffer, offset, size)? {
+        Some(target) => write(&enqueue.queue, (ptr, Layout::packed(0, extent)), target, extent)?,
+        None => Command::Marker,
     };
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER, command, blocking)
 }
@@ -155,9 +168,9 @@ fn enqueue_read_buffer_rect(
     let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_READ)?;
     let source = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
-    let target =
-        on_host(enqueue.context(), ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
-    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, Command::read(source, target, extent), blocking)
+    let layout = rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?;
+    let command = read(&enqueue.queue, source, (ptr, layout), extent)?;
+    enqueue.submit_and_wait(CL_COMMAND_READ_BUFFER_RECT, command, blocking)
 }
 
 #[entry_point(clEnqueueWriteBufferRect)]
@@ -180,9 +193,8 @@ fn enqueue_write_buffer_rect(
     let (buffer, extent) = (buffer_of(enqueue.context(), buffer)?, rect_extent(region)?);
     check_host_access(&buffer, CL_MAP_WRITE)?;
     let target = within(&buffer, rect_layout(buffer_origin, buffer_row_pitch, buffer_slice_pitch, extent)?, extent)?;
-    let source =
-        on_host(enqueue.context(), ptr, rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?, extent)?;
-    let command = Command::write(source, target, extent);
+    let layout = rect_layout(host_origin, host_row_pitch, host_slice_pitch, extent)?;
+    let command = write(&enqueue.queue, (ptr, layout), target, extent)?;
     enqueue.submit_and_wait(CL_COMMAND_WRITE_BUFFER_RECT, command, blocking)
 }
 

@@ -1,10 +1,10 @@
 //! What a pointer in a command leads to: shared virtual memory, unified shared memory, or the host's own.
 
-use clutch_vulkan::Extent;
+use clutch_vulkan::{Extent, Layout};
 
 use super::prelude::*;
 use crate::runtime::storage::usm::Home;
-use crate::runtime::storage::{HostRegion, Region, Slot};
+use crate::runtime::storage::{Corner, HostRegion, Region, Slot};
 
 /// The `size` bytes at `pointer` for a command of the device in `slot`, unless they are only host memory to it.
 pub fn region(context: &Context, slot: Slot, pointer: HostPtr, size: u64) -> Result<Option<Region>> {
@@ -42,9 +42,14 @@ pub fn check_on_host(context: &Context, pointer: HostPtr, code: cl_int) -> Resul
     Ok(())
 }
 
-/// Like [`region`], for a call that takes any other pointer for the host's.
-pub fn device_region(queue: &Queue, pointer: HostPtr, size: u64) -> Result<Option<Region>> {
-    if is_on_device(&queue.context, pointer) { region(&queue.context, queue.slot, pointer, size) } else { Ok(None) }
+/// A box at `pointer` if that is in a device allocation, for a call that takes any other pointer for the host's.
+pub fn device_box(queue: &Queue, pointer: HostPtr, layout: Layout, extent: Extent) -> Result<Option<Region>> {
+    let Some(end) = layout.end(extent).filter(|_| is_on_device(&queue.context, pointer)) else { return Ok(None) };
+    let mut found = region(&queue.context, queue.slot, pointer, end)?;
+    if let Some(Region { corner: Corner::Bytes(start), .. }) = &mut found {
+        *start = layout.at([start.offset, 0, 0]);
+    }
+    Ok(found)
 }
 
 pub fn copy(context: &Context, slot: Slot, source: HostPtr, target: HostPtr, size: u64) -> Result<Command> {

@@ -202,6 +202,10 @@ fn a_device_allocation_is_never_taken_for_the_hosts_memory() {
         let read = api().clEnqueueReadBuffer(queue, from.get(), CL_FALSE, 0, 8, host, 0, ptr::null(), no_event);
         let written = api().clEnqueueWriteBuffer(queue, to.get(), CL_FALSE, 0, 8, host, 0, ptr::null(), no_event);
         assert_eq!(([read, written], cl.read(&to)), ([Some(CL_SUCCESS); 2], vec![3, 4]));
+        let (zero, second, word) = ([0; 3], [0, 1, 0], [4, 1, 1]);
+        let (zero, second, word) = (zero.as_ptr(), second.as_ptr(), word.as_ptr());
+        cl.queue.enqueue_read_buffer_rect(&from, CL_FALSE, zero, second, word, 0, 0, 4, 0, host, &[]).unwrap();
+        assert_eq!(usm::read(&cl.queue, pointer, 2), [3, 3]);
         assert_eq!(code(Buffer::<i32>::create(&cl.context, CL_MEM_COPY_HOST_PTR, 2, host)), CL_INVALID_HOST_PTR);
     });
 }
