@@ -56,7 +56,8 @@ BUILTIN real __clutch_divide(real a, real b) {
     if (REAL_BITS == 64)
         return divide_exactly(a, b);
     real factor = !SOFTWARE && fabs(b) > 0x1p126f ? 0.25f : 1;
-    if (!SOFTWARE && KEEPS_SUBNORMALS && fabs(b) < REAL_MIN)
+    // Even where subnormals may be flushed. NVIDIA would flush some divisors, but not the dividend.
+    if (!SOFTWARE && fabs(b) < REAL_MIN)
         factor = 0x1p24f;
     return (a * factor) / (b * factor);
 }

@@ -207,6 +207,22 @@ fn a_majority_is_that_of_each_bit() {
 }
 
 #[test]
+fn a_division_of_subnormals_flushes_both_or_neither() {
+    let source = "kernel void k(global float2 *io) {
+        float2 x = io[get_global_id(0)];
+        io[get_global_id(0)] = (float2)(x.x / x.y, half_divide(x.x, x.y));
+    }";
+    let input = [1, 0x40_0000, 0x7f_fff0, 0x7f_ffff].map(|bits| [f32::from_bits(bits); 2]);
+    for disabled in ["", "cpu-arithmetic"] {
+        Process::new().env("CLUTCH_DISABLE", disabled).with_cl(|cl| {
+            for quotient in run(cl, source, input.len(), &input, &[]).into_flattened() {
+                assert!(quotient.is_nan() || (quotient - 1.0).abs() <= 2.0 * f32::EPSILON, "{quotient}");
+            }
+        });
+    }
+}
+
+#[test]
 fn dividing_by_a_power_of_two_is_exact() {
     let source = "kernel void k(global float4 *io) {
         io[0] /= (float4)(-8, 0x1p-126f, 0x1p126f, 0.5f);
