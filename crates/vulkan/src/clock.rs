@@ -70,10 +70,13 @@ impl Clock {
         Ok(Queries { pool, first })
     }
 
-    /// The start and the end of a command that has just completed, as [`host_time`].
-    pub fn host_times(&mut self, ticks: [u64; 2]) -> [u64; 2] {
-        self.calibrate(ticks[1]);
+    /// The start and the end of a command that has just completed, as [`host_time`]. It was `recorded` before both.
+    pub fn host_times(&mut self, ticks: [u64; 2], recorded: u64) -> [u64; 2] {
+        let is_calibrated = self.calibrate();
         let now = host_time();
+        if !is_calibrated {
+            self.fit_between([recorded, now], ticks);
+        }
         ticks.map(|ticks| {
             let since = |moment: Moment| nanoseconds(&self.device, moment.ticks, ticks);
             let floor = if since(self.floor) >= 0 { self.floor.host } else { 0 };
@@ -92,16 +95,33 @@ impl Clock {
         [std::mem::replace(&mut self.latest.host, now).max(recorded), now]
     }
 
-    /// Renews the anchor if it is old. `recent` is a timestamp from just now, for a device that cannot read its clock.
-    fn calibrate(&mut self, recent: u64) {
+    /// Renews the anchor if it is old. Returns false if the device cannot read its clock.
+    fn calibrate(&mut self) -> bool {
+        let Some(clock) = &self.calibration else { return false };
         if host_time() - self.anchor.host < CALIBRATION_LIFETIME {
-            return;
+            return true;
         }
         let domain = [vk::CalibratedTimestampInfoEXT::default().time_domain(vk::TimeDomainEXT::DEVICE)];
         // SAFETY: the extension is enabled, and every device with timestamps has the device domain.
-        let read = self.calibration.as_ref().and_then(|clock| unsafe { clock.get_calibrated_timestamps(&domain) }.ok());
-        self.anchor = Moment { ticks: read.map_or(recent, |(ticks, _)| ticks[0]), host: host_time() };
-        self.floor = self.latest;
+        let Ok((ticks, _)) = (unsafe { clock.get_calibrated_timestamps(&domain) }) else { return false };
+        self.set_anchor(ticks[0], host_time());
+        true
+    }
+
+    /// Moves the anchor no further than it takes for a command to lie between two times of the host. It starts out early,
+    /// since a late one would leave no room for the rest of the batch.
+    fn fit_between(&mut self, [recorded, now]: [u64; 2], [start, end]: [u64; 2]) {
+        let Moment { ticks, host } = self.anchor;
+        let on_host = |time| host.saturating_add_signed(nanoseconds(&self.device, ticks, time));
+        if host == 0 || on_host(start) < recorded {
+            self.set_anchor(start, recorded);
+        } else if on_host(end) > now {
+            self.set_anchor(end, now);
+        }
+    }
+
+    fn set_anchor(&mut self, ticks: u64, host: u64) {
+        (self.anchor, self.floor) = (Moment { ticks, host }, self.latest);
     }
 }
 

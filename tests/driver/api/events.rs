@@ -148,11 +148,14 @@ fn profiling_times_ascend_within_the_host_timer() {
             assert!(start >= previous_end);
             previous_end = end;
         }
-        assert!(events[0].profiling_command_end().unwrap() > events[0].profiling_command_start().unwrap());
+        let lasts = |event: &Event| event.profiling_command_end().unwrap() > event.profiling_command_start().unwrap();
+        assert!(events[..2].iter().all(lasts));
         assert_eq!(code(user_event(&cl).profiling_command_end()), CL_PROFILING_INFO_NOT_AVAILABLE);
     };
     with_both_memory_paths(body);
     Process::new().env("CLUTCH_DISABLE", "timestamps").with_cl(body);
+    // That device cannot read its clock.
+    Process::new().env("CLUTCH_MINIMAL", "1").with_cl(body);
 }
 
 #[test]

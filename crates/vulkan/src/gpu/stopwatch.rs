@@ -8,15 +8,12 @@ use crate::clock::{Queries, host_time};
 use crate::{Error, Result};
 
 /// The times at which some commands start and end.
-pub struct Stopwatch(Source);
-
-enum Source {
-    Timestamps(Queries),
-    /// For a device that has none: the commands ran between this [`host_time`] and the moment at which they are seen
-    /// to be complete. That overstates their time, which only makes batches and slices smaller.
-    Host {
-        recorded: u64,
-    },
+pub struct Stopwatch {
+    /// The [`host_time`] before the commands were recorded.
+    recorded: u64,
+    /// A device with no timestamps has none. The commands then count as running until they are seen to be complete. That
+    /// overstates their time, which only makes batches and slices smaller.
+    queries: Option<Queries>,
 }
 
 impl Stopwatch {
@@ -25,9 +22,9 @@ impl Stopwatch {
         queue: DeviceQueue<'_>,
         commands: impl FnOnce() -> std::result::Result<T, E>,
     ) -> std::result::Result<(T, Self), E> {
-        if queue.gpu.families.timestamp_bits == 0 {
-            let recorded = host_time();
-            return Ok((commands()?, Self(Source::Host { recorded })));
+        let recorded = host_time();
+        if queue.gpu.device().families.timestamp_bits == 0 {
+            return Ok((commands()?, Self { recorded, queries: None }));
         }
         let queries = queue.gpu.clock.lock().take_queries(queue.gpu.device())?;
         let stamp = |index: u32| {
@@ -43,22 +40,22 @@ impl Stopwatch {
         stamp(0)?;
         let result = commands()?;
         stamp(1)?;
-        Ok((result, Self(Source::Timestamps(queries))))
+        Ok((result, Self { recorded, queries: Some(queries) }))
     }
 
     /// Both times as [`host_time`]. The commands must be complete.
     pub fn read(&self, gpu: &Gpu) -> Result<[u64; 2]> {
-        match &self.0 {
-            Source::Timestamps(queries) => queries.read().map(|ticks| gpu.clock.lock().host_times(ticks)),
-            Source::Host { recorded } => Ok(gpu.clock.lock().untimed_span(*recorded)),
+        match &self.queries {
+            Some(queries) => queries.read().map(|ticks| gpu.clock.lock().host_times(ticks, self.recorded)),
+            None => Ok(gpu.clock.lock().untimed_span(self.recorded)),
         }
     }
 
     /// The time between the two. The commands must be complete.
     pub fn elapsed(&self) -> Result<Duration> {
-        match &self.0 {
-            Source::Timestamps(queries) => queries.elapsed(),
-            Source::Host { recorded } => Ok(Duration::from_nanos(host_time() - recorded)),
+        match &self.queries {
+            Some(queries) => queries.elapsed(),
+            None => Ok(Duration::from_nanos(host_time() - self.recorded)),
         }
     }
 }
