@@ -38,9 +38,12 @@ fn launch(cl: &Cl, kernel: &Kernel, (memory, sampler): (&[cl_mem], &Sampler)) ->
         .then_some(())?;
     }
     let required = kernel.get_compile_work_group_size(cl.device.id()).unwrap();
-    let size = if required[0] == 0 { vec![64, 1, 1] } else { required };
-    let (kernel, size) = (kernel.get(), size.as_ptr());
-    let launched = unsafe { cl.queue.enqueue_nd_range_kernel(kernel, 3, ptr::null(), size, size, &[]) };
+    let in_group = |size: &[usize]| unsafe {
+        cl.queue.enqueue_nd_range_kernel(kernel.get(), 3, ptr::null(), size.as_ptr(), size.as_ptr(), &[])
+    };
+    // A kernel may require two sub-groups of 64.
+    let launched =
+        if required[0] == 0 { in_group(&[64, 1, 1]).or_else(|_| in_group(&[128, 1, 1])) } else { in_group(&required) };
     Some(launched.and_then(|event| event.wait()).map_err(|error| error.to_string()))
 }
 
