@@ -9,7 +9,7 @@ mod failed_commands;
 mod faults;
 mod fork;
 pub mod host_memory;
-mod images;
+pub mod images;
 mod immutable;
 mod large;
 mod launches;

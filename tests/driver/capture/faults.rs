@@ -4,9 +4,11 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::SeqCst;
 
-use opencl3::memory::ClMem;
+use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_R, CL_UNORM_INT8};
+use opencl3::memory::{ClMem, Image};
 
 use super::*;
+use crate::api::images;
 
 /// Checks that the capture replays up to its cut, and returns its frames.
 fn frames_before_the_cut() -> Vec<u64> {
@@ -61,7 +63,9 @@ fn a_full_disk_stops_only_the_capture() {
 fn a_limit_on_file_sizes_keeps_the_frames_that_fit() {
     const MIB: u64 = 1 << 20;
     let output = capturing(Process::new(), "2..").with_cl(|cl| {
-        // Newer lavapipe keeps its memory in files, so it must allocate first.
+        // Newer lavapipe keeps its memory in files, so it must allocate first. An image's contents take staging memory.
+        let (format, desc) = (images::format(CL_R, CL_UNORM_INT8), images::desc(CL_MEM_OBJECT_IMAGE2D, [1; 3]));
+        unsafe { Image::create(&cl.context, CL_MEM_COPY_HOST_PTR, &format, &desc, [0u8].as_mut_ptr().cast()) }.unwrap();
         mix_frames(cl, 1, 60_000);
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: MIB, rlim_max: MIB }) }, 0);
         // The first contents and three results fit, and a fourth does not.
