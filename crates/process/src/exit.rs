@@ -7,7 +7,7 @@
 //! | Handler | Registered | So it runs | Goes as far as |
 //! |---|---|---|---|
 //! | `from_callback` | as a thread of Clutch's that runs callbacks ends | before all others | step 1 |
-//! | `first` | as a busy thread ends, and as a driver is used | before what it registers late | step 1, if work is under way |
+//! | `first` | as a busy thread ends, and as a driver is used | before what it registers late | step 1, if work is under way or another thread made the last call |
 //! | `before_drivers` | once a driver has been set up | before that driver's handlers | step 3 |
 //! | `last` | as Clutch is loaded | after all of those | step 4 |
 //!
@@ -18,7 +18,7 @@
 
 use std::cell::Cell;
 use std::sync::Weak;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -36,6 +36,8 @@ const POLL: Duration = Duration::from_millis(1);
 static DRAINS: Mutex<Vec<Weak<dyn Drain>>> = Mutex::new(Vec::new());
 static HOOKS: Mutex<Vec<(Stage, Hook)>> = Mutex::new(Vec::new());
 static HOLDS_CALLS: AtomicBool = AtomicBool::new(false);
+/// The [`this_thread`] that made the last call.
+static LAST_CALLER: AtomicUsize = AtomicUsize::new(0);
 /// None while step 1 is under way.
 static HOLD_ENDS: Mutex<Option<Instant>> = Mutex::new(None);
 
@@ -103,6 +105,7 @@ impl Visit {
     /// For an OpenCL call. If another thread is ending the process, this waits for that end.
     pub fn for_call() -> Self {
         let _ = WATCH.try_with(|_| ());
+        LAST_CALLER.store(this_thread(), Ordering::Relaxed);
         loop {
             // The visit starts first, so either this thread sees the exit or the exit sees this thread.
             let visit = Self::start();
@@ -113,6 +116,10 @@ impl Visit {
             std::thread::sleep(POLL);
         }
     }
+}
+
+fn this_thread() -> usize {
+    CALLED_EXIT.with(|local| std::ptr::from_ref(local).addr())
 }
 
 /// Whether this thread must keep out of the drivers, because another is ending the process.
@@ -159,7 +166,8 @@ extern "C" fn from_callback() {
 
 extern "C" fn first() {
     shut_down(|| {
-        if is_busy() {
+        // Holding calls delays a handler that waits for one, so it takes a sign that another thread is still at work.
+        if is_busy() || LAST_CALLER.load(Ordering::Relaxed) != this_thread() {
             wait_for_rest();
         }
     });

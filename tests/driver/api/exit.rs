@@ -45,6 +45,33 @@ fn a_thread_that_never_used_opencl_may_exit_while_another_builds_and_launches() 
 }
 
 #[test]
+fn a_thread_that_is_between_calls_as_the_exit_starts_is_held() {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn look() {
+        IS_EXITING.store(true, SeqCst);
+        linger();
+        println!("{}", ROUNDS.load(SeqCst));
+    }
+    let rounds = exits_quietly(|| {
+        thread::spawn(|| {
+            let cl = Cl::first();
+            // It stands for what a driver registers as it compiles its first shader.
+            unsafe { libc::atexit(look) };
+            let (kernel, buffer) = (cl.kernel(INCREMENT, ""), cl.buffer(&[0]));
+            loop {
+                cl.run(&kernel, &[1], &[&buffer]).wait().unwrap();
+                ROUNDS.fetch_add(1, SeqCst);
+                eventually(|| IS_EXITING.load(SeqCst));
+            }
+        });
+        eventually(|| ROUNDS.load(SeqCst) == 1);
+        linger();
+        std::process::exit(0);
+    });
+    assert_eq!(rounds.lines().last(), Some("1"));
+}
+
+#[test]
 fn an_exit_does_not_wait_for_a_thread_that_waits_for_a_user_event() {
     exits_quietly(|| {
         let cl = Cl::first();
