@@ -70,8 +70,14 @@ impl Driver {
 
 /// Measures `job` on each driver, a round at a time.
 pub fn measure(drivers: &[Driver], job: &Job, plan: &Plan) -> Vec<Outcome> {
-    // The drivers set up side by side, but no round starts before all are ready.
-    let mut trials: Vec<_> = drivers.iter().map(|driver| Trial::start(driver, job, plan)).collect();
+    // The drivers set up side by side, but no round starts before all are ready. Whole programs warm up in turn, since
+    // hashcat refuses to run twice at once.
+    let is_repeated = job.kind == Kind::Repeated;
+    let start = |driver| {
+        let mut trial = Trial::start(driver, job, plan)?;
+        if is_repeated { Ok(trial) } else { trial.get_ready().map(|()| trial) }
+    };
+    let mut trials: Vec<_> = drivers.iter().map(start).collect();
     let mut each = |step: &dyn Fn(&mut Trial) -> Result<(), Stop>| {
         for slot in &mut trials {
             if let Ok(trial) = slot
@@ -81,7 +87,9 @@ pub fn measure(drivers: &[Driver], job: &Job, plan: &Plan) -> Vec<Outcome> {
             }
         }
     };
-    each(&|trial| trial.get_ready());
+    if is_repeated {
+        each(&|trial| trial.get_ready());
+    }
     (0..plan.rounds).for_each(|_| each(&|trial| trial.round()));
     // Ending its input makes a worker check its result.
     each(&|trial| {
