@@ -233,6 +233,10 @@ impl Exchange {
                 }
                 stage()?;
                 copy();
+                // The application's context would only wait on the GPU, and a driver may convert pixels on the host.
+                if !self.items.iter().all(Item::stays_on_gpu) {
+                    gl.finish();
+                }
                 pending.add_release(gl, side, semaphore.take());
             }
         }
