@@ -105,8 +105,6 @@ fn a_redefined_object_fails_the_call_and_can_be_shared_anew() {
             changed.define(gl, Some(&pattern(1, changed.len())));
             for name in [RELEASE, ACQUIRE] {
                 assert_eq!(call(name, cl, old.get()), CL_INVALID_GL_OBJECT);
-                // Behind a failed command that has yet to end, the next would fail by its event.
-                cl.queue.finish().unwrap();
             }
             let new = texture.share(cl, CL_MEM_READ_WRITE);
             assert_eq!(acquired(cl, &[new.get()], || read_image(cl, &new)), pattern(1, changed.len()));

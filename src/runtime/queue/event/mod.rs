@@ -66,8 +66,8 @@ enum Phase {
     Started,
     /// It is in one of its device's queues, before this point.
     Recorded(Ticket),
-    /// The device has reached it, and the host is doing the rest.
-    Finishing,
+    /// The device has reached that point, and the host is doing the rest.
+    Finishing(Ticket),
     Settled,
 }
 
@@ -106,7 +106,10 @@ struct State {
 impl State {
     /// The point after the command, if later ones on its device need wait no longer.
     fn followable(&self) -> Option<Ticket> {
-        if let (Phase::Recorded(ticket), false) = (self.phase, self.may_fail_late) { Some(ticket) } else { None }
+        match self.phase {
+            Phase::Recorded(ticket) | Phase::Finishing(ticket) if !self.may_fail_late => Some(ticket),
+            _ => None,
+        }
     }
 }
 
@@ -339,7 +342,7 @@ impl Event {
 
     /// Waits for a command that needs nothing but its device.
     pub(super) fn wait_if_recorded(&self) {
-        self.wait_until(|state| !matches!(state.phase, Phase::Recorded(_) | Phase::Finishing));
+        self.wait_until(|state| !matches!(state.phase, Phase::Recorded(_) | Phase::Finishing(_)));
     }
 
     fn wait_until(&self, is_over: impl Fn(&State) -> bool) {

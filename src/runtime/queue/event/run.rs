@@ -169,7 +169,9 @@ impl Observer for Event {
     fn reached(&self, result: clutch_vulkan::Result<()>) -> bool {
         let mut state = self.state.lock();
         let command = state.command.take();
-        state.phase = Phase::Finishing;
+        if let Phase::Recorded(ticket) = state.phase {
+            state.phase = Phase::Finishing(ticket);
+        }
         self.advance(&mut state, CL_RUNNING);
         let finish = std::mem::take(&mut state.finish);
         let mut result = result.map_err(Error::from);
