@@ -60,9 +60,7 @@ impl Enqueue {
     /// Enqueues the command, and waits for it if `blocking` is set.
     pub fn submit_and_wait(self, kind: cl_command_type, command: Command, blocking: cl_bool) -> Result<()> {
         if let Some(video) = &self.context().video {
-            let mut result = Ok(());
-            command.for_each_use(|storage, _| result = result.clone().and_then(|()| video.check_acquired(storage)));
-            result?;
+            command.try_for_each_use(|storage, _| video.check_acquired(storage))?;
         }
         let enqueue = if blocking == CL_FALSE { Queue::enqueue } else { Queue::enqueue_and_wait };
         let event = match Loan::take(&self.queue, &command, &self.wait_list) {

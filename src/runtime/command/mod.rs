@@ -177,15 +177,20 @@ impl Command {
         }
     }
 
-    /// Makes those storages current for work in `queue`, which is of the device in `slot`.
-    fn prepare(&self, slot: Slot, queue: DeviceQueue<'_>) -> Result<()> {
+    /// Like [`Self::for_each_use`], up to the first failure.
+    pub fn try_for_each_use(&self, mut visit: impl FnMut(&Arc<Storage>, bool) -> Result<()>) -> Result<()> {
         let mut result = Ok(());
         self.for_each_use(|storage, writes| {
             if result.is_ok() {
-                result = storage.prepare(slot, queue, writes);
+                result = visit(storage, writes);
             }
         });
         result
+    }
+
+    /// Makes those storages current for work in `queue`, which is of the device in `slot`.
+    fn prepare(&self, slot: Slot, queue: DeviceQueue<'_>) -> Result<()> {
+        self.try_for_each_use(|storage, writes| storage.prepare(slot, queue, writes))
     }
 
     /// Whether a kernel may reach storages that [`Self::for_each_use`] does not list.
