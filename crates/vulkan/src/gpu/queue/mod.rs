@@ -114,13 +114,18 @@ impl<'a> DeviceQueue<'a> {
             let other = self.gpu.queue_of(ticket);
             other.submit_up_to(ticket, &mut other.queue.state.lock())?;
             let mut state = self.queue.state.lock();
-            // A wait holds up all of its batch.
-            if state.open.as_ref().is_some_and(|batch| batch.commands > 0) {
-                self.submit(&mut state)?;
-            }
+            self.submit_before_wait(&mut state)?;
             tracing::trace!("queue {} waits for queue {}", self.queue.index, ticket.queue);
             self.open(&mut state)?.waits.push((ticket, other.queue.timeline.raw));
             self.queue.waited[ticket.queue].fetch_max(ticket.serial, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// A wait holds up all of its batch, so the commands that are recorded already go without it.
+    fn submit_before_wait(self, state: &mut State) -> Result<()> {
+        if state.open.as_ref().is_some_and(|batch| batch.commands > 0) {
+            self.submit(state)?;
         }
         Ok(())
     }
@@ -227,9 +232,7 @@ impl<'a> DeviceQueue<'a> {
     /// The wait goes ahead with no command buffer, since it makes a GPU start to change over from the other API.
     pub fn submit_wait(self, semaphores: &[Arc<Semaphore>]) -> Result<()> {
         let mut state = self.queue.state.lock();
-        if state.open.as_ref().is_some_and(|batch| batch.commands > 0) {
-            self.submit(&mut state)?;
-        }
+        self.submit_before_wait(&mut state)?;
         let next = self.open(&mut state)?;
         semaphores.iter().for_each(|semaphore| next.encoder.keep(semaphore.clone()));
         let (waits, stages): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
@@ -250,9 +253,7 @@ impl<'a> DeviceQueue<'a> {
         }
         if !timelines.is_empty() {
             let mut state = self.queue.state.lock();
-            if state.open.as_ref().is_some_and(|batch| batch.commands > 0) {
-                self.submit(&mut state)?;
-            }
+            self.submit_before_wait(&mut state)?;
             self.open(&mut state)?.encoder.waits.extend(timelines.into_iter().cloned());
         }
         Ok(())
