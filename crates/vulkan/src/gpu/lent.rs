@@ -21,10 +21,7 @@ impl Gpu {
     /// Ends the queues' threads, which keep the device alive, once they have retired all. Nothing more may be recorded.
     pub fn close(&self) {
         self.is_closing.store(true, SeqCst);
-        for queue in &self.queues {
-            let _state = queue.state.lock();
-            queue.wake.notify_one();
-        }
+        self.wake_all_threads();
         let threads = std::mem::take(&mut *self.threads.lock());
         // A queue's own thread may let go of the last command of a context.
         for thread in threads.into_iter().filter(|thread| thread.thread().id() != std::thread::current().id()) {

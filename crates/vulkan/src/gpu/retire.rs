@@ -70,6 +70,14 @@ impl Gpu {
         self.retirers.fetch_sub(1, SeqCst);
     }
 
+    /// Takes each queue's lock, so that a thread that is about to sleep cannot miss it.
+    pub(super) fn wake_all_threads(&self) {
+        for queue in &self.queues {
+            let _state = queue.state.lock();
+            queue.wake.notify_one();
+        }
+    }
+
     /// Has a queue's thread look after the batch that is about to be opened. It is started on first need.
     pub(super) fn wake_thread(&self, queue: &Queue, state: &mut State) -> Result<()> {
         match state.thread {
@@ -103,10 +111,7 @@ impl Gpu {
     /// Fails all that is in the queues of a lost device, and ends their threads.
     fn wind_up(&self) {
         self.retire_in(self.retiring.lock(), 0..self.queues.len());
-        for queue in &self.queues {
-            let _state = queue.state.lock();
-            queue.wake.notify_one();
-        }
+        self.wake_all_threads();
         let observers = std::mem::take(&mut *self.loss_observers.lock());
         for observer in observers.iter().filter_map(Weak::upgrade) {
             contain(|| observer.device_lost());
