@@ -282,10 +282,18 @@ pub(crate) fn format_properties(
 
 fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreHandle) -> bool {
     let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(kind.flags());
+    exports_and_imports_semaphores(instance, physical, &info)
+        && (kind != SemaphoreHandle::SyncFd || allowed("sync-files"))
+}
+
+pub(crate) fn exports_and_imports_semaphores(
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceExternalSemaphoreInfo<'_>,
+) -> bool {
     let mut properties = vk::ExternalSemaphoreProperties::default();
     // SAFETY: the physical device belongs to the instance.
-    unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut properties) };
+    unsafe { instance.get_physical_device_external_semaphore_properties(physical, info, &mut properties) };
     let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
     properties.external_semaphore_features.contains(both_ways)
-        && (kind != SemaphoreHandle::SyncFd || allowed("sync-files"))
 }

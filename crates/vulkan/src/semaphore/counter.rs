@@ -8,6 +8,7 @@ use std::time::Duration;
 use ash::vk;
 
 use super::Semaphore;
+use crate::capabilities::exports_and_imports_semaphores;
 use crate::error::refuse;
 use crate::{Device, Error, Result, SemaphoreHandle};
 
@@ -84,15 +85,9 @@ fn timeline_type() -> vk::SemaphoreTypeCreateInfo<'static> {
 /// A driver may share binary semaphores and not these, as Mesa's do on a kernel with no timeline sync objects.
 fn check_shares_timelines(device: &Device) -> Result<()> {
     SemaphoreHandle::OpaqueFd.check(device)?;
-    let (adapter, mut kind, mut properties) = (device.adapter, timeline_type(), Default::default());
+    let (adapter, mut kind) = (device.adapter, timeline_type());
     let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(SemaphoreHandle::OpaqueFd.flags());
-    let info = info.push_next(&mut kind);
-    // SAFETY: the physical device belongs to the instance.
-    unsafe {
-        adapter.instance.get_physical_device_external_semaphore_properties(adapter.physical, &info, &mut properties)
-    };
-    let both_ways = vk::ExternalSemaphoreFeatureFlags::EXPORTABLE | vk::ExternalSemaphoreFeatureFlags::IMPORTABLE;
-    match properties.external_semaphore_features.contains(both_ways) {
+    match exports_and_imports_semaphores(adapter.instance, adapter.physical, &info.push_next(&mut kind)) {
         true => Ok(()),
         false => Err(Error::Unsupported("timeline semaphores with opaque descriptors".into())),
     }
