@@ -27,6 +27,7 @@ const EXTENSIONS: &[(&str, &[Capability])] = &[
     ("SPV_KHR_shader_clock", &[Capability::ShaderClockKHR]),
     ("SPV_EXT_shader_atomic_float_add", &[Capability::AtomicFloat32AddEXT, Capability::AtomicFloat64AddEXT]),
     ("SPV_EXT_shader_atomic_float_min_max", &[Capability::AtomicFloat32MinMaxEXT, Capability::AtomicFloat64MinMaxEXT]),
+    ("SPV_KHR_fma", &[Capability::FMAKHR]),
 ];
 
 struct Emitter<'a> {
@@ -160,9 +161,6 @@ impl Emitter<'_> {
             if capabilities.iter().any(|&capability| out.requires(capability)) {
                 push(&mut words, spirv::Op::Extension, &[&string(name)]);
             }
-        }
-        if out.requires(Capability::FMAKHR) {
-            push(&mut words, spirv::Op::Extension, &[&string("SPV_KHR_fma")]);
         }
         push(&mut words, spirv::Op::ExtInstImport, &[&[self.glsl], &string("GLSL.std.450")]);
         let model = if self.orders_memory {
