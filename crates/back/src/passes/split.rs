@@ -1,7 +1,10 @@
 //! Scalar replacement: a slot that is only loaded and stored at constant offsets becomes SSA values.
 //!
-//! The slot is cut wherever a lane of an access starts or ends, so each piece is only ever accessed whole. A lane that
+//! The slot is cut wherever a lane of an access starts or ends, so each piece is only ever stored whole. A lane that
 //! covers several pieces, as in a union, is put together from them.
+//!
+//! A load of less than a word makes no cut of its own, and takes its bits out of a piece. A hash that is stored as eight
+//! `ulong`s and read by bytes then takes 16 registers around a loop, and not 64.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +18,10 @@ use crate::code::{Code, Op, int_of_bytes};
 
 /// A slot, and a number of bytes from its start.
 type Place = (Slot, u64);
+
+/// The bytes in a register, and in the widest lane.
+const WORD: u32 = 4;
+const WIDEST_LANE: u64 = 8;
 
 /// Returns nothing if no slot can be split.
 pub fn split_slots(context: Context<'_>, code: &Code) -> Option<Code> {
@@ -86,8 +93,12 @@ impl Uses {
             },
             Op::Load(_) | Op::Store(_) if at <= u32::MAX.into() => {
                 let ty = inst.args.get(1).map_or(inst.ty, |&stored| code.ty(stored));
-                for place in lane_places((slot, at), ty) {
-                    self.cuts.extend([place, (slot, place.1 + u64::from(ty.lane().bytes()))]);
+                let is_narrow_load = inst.args.len() == 1 && ty.lane().bytes() < WORD;
+                for place @ (_, start) in lane_places((slot, at), ty) {
+                    let end = start + u64::from(ty.lane().bytes());
+                    let around = [start - start % WIDEST_LANE, end.next_multiple_of(WIDEST_LANE)];
+                    let cuts = if is_narrow_load { around } else { [start, end] };
+                    self.cuts.extend(cuts.map(|cut| (slot, cut)));
                     if !ty.is_int() {
                         self.types.insert(place, ty.lane());
                     }
@@ -103,6 +114,13 @@ fn lane_places((slot, at): Place, ty: Type) -> impl Iterator<Item = Place> {
     (0..u32::from(ty.lanes)).map(move |lane| (slot, at + u64::from(lane * ty.lane().bytes())))
 }
 
+/// The variable that holds a slot's bytes from `start` on.
+struct Piece {
+    address: Value,
+    ty: Type,
+    start: u64,
+}
+
 struct Pieces<'a> {
     uses: &'a Uses,
     /// The address of the variable for the piece that starts at each place.
@@ -111,13 +129,15 @@ struct Pieces<'a> {
 }
 
 impl Pieces<'_> {
-    /// The address and type of each piece of a lane.
-    fn of_lane(&mut self, builder: &mut Builder<'_>, (slot, start): Place, ty: Type) -> SmallVec<[(Value, Type); 4]> {
-        let mut pieces = SmallVec::new();
-        let mut at = start;
-        for &(_, cut) in self.uses.cuts.range((slot, start + 1)..=(slot, start + u64::from(ty.bytes()))) {
-            while at < cut {
-                let bytes = 1 << (cut - at).ilog2();
+    /// The pieces that a lane overlaps.
+    fn of_lane(&mut self, builder: &mut Builder<'_>, (slot, start): Place, ty: Type) -> SmallVec<[Piece; 4]> {
+        let (mut pieces, end) = (SmallVec::new(), start + u64::from(ty.bytes()));
+        let &(_, mut at) = self.uses.cuts.range(..=(slot, start)).next_back().expect("a cut precedes each lane");
+        let mut cuts = self.uses.cuts.range((slot, start + 1)..).map(|&(_, cut)| cut).peekable();
+        while at < end {
+            cuts.next_if_eq(&at);
+            let bytes = 1 << (cuts.peek().expect("a cut follows each lane") - at).min(WIDEST_LANE).ilog2();
+            if at + u64::from(bytes) > start {
                 let preferred = self.uses.types.get(&(slot, at)).filter(|ty| ty.bytes() == bytes);
                 let ty = preferred.copied().unwrap_or(int_of_bytes(bytes));
                 let address = *self.made.entry((slot, at)).or_insert_with(|| {
@@ -125,17 +145,27 @@ impl Pieces<'_> {
                     self.variables[variable] = Some(ty);
                     address
                 });
-                pieces.push((address, ty));
-                at += u64::from(bytes);
+                pieces.push(Piece { address, ty, start: at });
             }
+            at += u64::from(bytes);
         }
         pieces
     }
 
     fn load(&mut self, builder: &mut Builder<'_>, place: Place, ty: Type) -> Value {
-        let load_lane = |place: Place| {
-            let pieces = self.of_lane(builder, place, ty.lane());
-            let parts: Values = pieces.iter().map(|&(from, ty)| builder.load(Memory::aligned(1), ty, from)).collect();
+        let load_lane = |place @ (_, start): Place| {
+            let (pieces, end) = (self.of_lane(builder, place, ty.lane()), start + u64::from(ty.lane().bytes()));
+            let load_part = |piece: Piece| {
+                let whole = builder.load(Memory::aligned(1), piece.ty, piece.address);
+                let [from, to] =
+                    [start, end].map(|at| at.saturating_sub(piece.start).min(piece.ty.bytes().into()) as u32);
+                if to - from == piece.ty.bytes() {
+                    whole
+                } else {
+                    builder.bits_at(whole, 8 * from, int_of_bytes(to - from))
+                }
+            };
+            let parts: Values = pieces.into_iter().map(load_part).collect();
             builder.concatenate(&parts, ty.lane())
         };
         let lanes: Values = lane_places(place, ty).map(load_lane).collect();
@@ -145,11 +175,9 @@ impl Pieces<'_> {
     fn store(&mut self, builder: &mut Builder<'_>, place: Place, value: Value) -> Value {
         let ty = builder.ty(value);
         for (place, lane) in lane_places(place, ty).zip(builder.lanes(value)) {
-            let mut at = 0;
-            for (to, piece) in self.of_lane(builder, place, ty.lane()) {
-                let part = builder.bits_at(lane, at, piece);
-                builder.store(Memory::aligned(1), to, part);
-                at += piece.bits();
+            for piece in self.of_lane(builder, place, ty.lane()) {
+                let part = builder.bits_at(lane, 8 * (piece.start - place.1) as u32, piece.ty);
+                builder.store(Memory::aligned(1), piece.address, part);
             }
         }
         builder.nothing()
