@@ -181,3 +181,21 @@ fn work_items_that_leave_a_loop_early_keep_their_results() {
         assert_eq!(run(cl, source, 1, &lists[3..4], &[]), expected[3..4]);
     });
 }
+
+#[test]
+fn a_warp_number_is_right_in_groups_of_any_size() {
+    let source = "kernel void k(global uint4 *out) {
+        uint id = get_global_id(0), local_id = get_local_id(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[id] = (uint4)(get_global_id(0) / 32, id & ~15, local_id / 32, local_id & ~7);
+    }";
+    with_cl(|cl| {
+        let kernel = cl.kernel(source, "");
+        for size in [1, 8, 12, 16, 24, 32, 64, 96] {
+            let out = cl.zeros::<[u32; 4]>(192);
+            cl.run_in_groups(&kernel, &[192], &[size as usize], &[&out]);
+            let expected = (0..192).map(|id| [id / 32, id & !15, id % size / 32, (id % size) & !7]);
+            assert_eq!(cl.read(&out), Vec::from_iter(expected), "in groups of {size}");
+        }
+    });
+}

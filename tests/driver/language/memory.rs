@@ -232,3 +232,29 @@ fn neighbouring_accesses_keep_their_order() {
     let expected = [1, 9, 4, 0, 4, 0x3_0002, 1, 0, 5, 5, 10, 0, 8, 0, 0, 0];
     with_cl(|cl| assert_eq!(run(cl, source, 1, &input, &[]), expected));
 }
+
+#[test]
+fn narrow_loads_find_their_bytes_among_wider_stores() {
+    let source = "typedef struct __attribute__((packed)) { uchar a; ushort b; ulong c; float d; ulong e; } Record;
+    typedef struct __attribute__((packed)) { ushort value; } Pair;
+    kernel void k(global ulong *io, uint rounds) {
+        Record record = {1, 0x0302, io[0], 1.5f, io[1]};
+        uchar *bytes = (uchar *)&record;
+        for (uint round = 0; round < rounds; round++) {
+            record.c += bytes[22];
+            record.e ^= ((Pair *)(bytes + 7))->value;
+        }
+        #pragma unroll
+        for (int at = 0; at < 22; at++)
+            io[at] = bytes[at] | ((Pair *)(bytes + at))->value << 8;
+    }";
+    let (mut c, mut e) = (0x1122_3344_5566_7788_u64, 0xf1e2_d3c4_b5a6_9788_u64);
+    let input = [&[c, e][..], &[0; 20]].concat();
+    for _ in 0..3 {
+        c += e >> 56;
+        e ^= c >> 32 & 0xffff;
+    }
+    let bytes = [&[1, 2, 3][..], &c.to_le_bytes(), &1.5f32.to_le_bytes(), &e.to_le_bytes()].concat();
+    let expected = bytes.windows(2).map(|pair| u64::from_le_bytes([pair[0], pair[0], pair[1], 0, 0, 0, 0, 0]));
+    with_cl(|cl| assert_eq!(run(cl, source, 1, &input, &[&3u32]), Vec::from_iter(expected)));
+}

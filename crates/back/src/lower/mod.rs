@@ -6,6 +6,7 @@ mod bulk;
 mod division;
 mod fences;
 mod float_zeros;
+mod group_ids;
 mod levels;
 mod local_lock;
 mod loop_cap;
@@ -50,6 +51,9 @@ pub fn lower(context: Context<'_>, code: &Code) -> Result<Lowered, Error> {
     if !context.target.exact_arithmetic
         && let Some(code) = rotations::split(context, &lowered.code)
     {
+        lowered.code = code;
+    }
+    if let Some(code) = group_ids::expose(context, &lowered.code) {
         lowered.code = code;
     }
     if context.target.folds_float_zeros {
