@@ -37,7 +37,7 @@ pub fn unroll(target: &Target, code: &mut Code) -> bool {
     for &header in &loops.headers {
         let candidate = Loop::new(&cfg, &members[header]);
         let size = cost::of_blocks(target, code, candidate.blocks);
-        let limit = if waits[header] { 0 } else { candidate.most_trips(code, size).min(room / size) };
+        let limit = if waits[header] { 0 } else { candidate.most_trips(target, code, size).min(room / size) };
         if let Some(trips) = candidate.count_trips(code, &loops, &dominators, limit) {
             room = room.saturating_sub(trips * size);
             loops.around(header).for_each(|outer| waits[outer] = true);
@@ -59,25 +59,30 @@ pub fn unroll(target: &Target, code: &mut Code) -> bool {
 
 impl Loop<'_> {
     /// The highest trip count at which unrolling is worth it.
-    fn most_trips(&self, code: &Code, size: usize) -> usize {
+    fn most_trips(&self, target: &Target, code: &Code, size: usize) -> usize {
         match code.blocks[self.blocks[0]].unroll {
             Unroll::Never => 0,
             Unroll::Full => ON_REQUEST / size,
             Unroll::By(count) => (ON_REQUEST / size).min(count as usize),
-            Unroll::Auto if self.indexes_array(code) => (FOR_ARRAY / size).min(MAX_ARRAY_TRIPS),
+            Unroll::Auto if self.indexes_array(target, code) => (FOR_ARRAY / size).min(MAX_ARRAY_TRIPS),
             Unroll::Auto => (SMALL / size).max(1),
         }
     }
 
     /// Whether an address in private memory changes with the loop's counters. A shared function's generic parameter may
-    /// lead there too.
-    fn indexes_array(&self, code: &Code) -> bool {
+    /// lead there too. In software, which loads lane by lane, the program's constant tables count as well.
+    fn indexes_array(&self, target: &Target, code: &Code) -> bool {
+        let is_array = |pointer: Value| match code.ty(pointer).space() {
+            Some(Space::Private | Space::Generic) => true,
+            Some(Space::Constant) => target.emulates_lanes && matches!(code.values[pointer].op, Op::Global(_)),
+            _ => false,
+        };
         let mut varies: FxHashSet<Value> = code.blocks[self.blocks[0]].params.iter().copied().collect();
         self.values(code).any(|value| {
             let inst = &code.values[value];
             let is_varying = !matches!(inst.op, Op::Load(_)) && inst.args.iter().any(|arg| varies.contains(arg));
             varies.extend(is_varying.then_some(value));
-            is_varying && inst.op == Op::Offset && matches!(inst.ty.space(), Some(Space::Private | Space::Generic))
+            is_varying && inst.op == Op::Offset && is_array(inst.args[0])
         })
     }
 
