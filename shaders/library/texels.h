@@ -78,10 +78,11 @@ HELPER float to_srgb(float linear) {
     return linear > 0.0031308f ? 1.055f * native_powr(min(linear, 1.0f), 1 / 2.4f) - 0.055f : 12.92f * linear;
 }
 
-// What Vulkan must store for a colour. An sRGB image is written as plain bytes.
+// What Vulkan must store for a colour. An sRGB image is written as plain bytes. Its alpha must go to the nearest, and a
+// GPU may round either way close to a half.
 HELPER float4 encoded(uint order, float4 colour) {
     if (is_srgb(order))
-        return (float4)(to_srgb(colour.x), to_srgb(colour.y), to_srgb(colour.z), colour.w);
+        return (float4)(to_srgb(colour.x), to_srgb(colour.y), to_srgb(colour.z), rint(colour.w * 255) * (1 / 255.0f));
     return order == CLK_A ? colour.wwww : order == CLK_RA ? colour.xwww : colour;
 }
 
@@ -209,6 +210,10 @@ HELPER void store(ulong image, shape s, int4 p, uint4 texel) {
 }
 
 HELPER void store(ulong image, shape s, int4 p, float4 texel) {
+    // GPUs write a NaN to a normalized channel as 0, and lavapipe as 1.
+    uint type = __clutch_image_channel_type(image);
+    if (SOFTWARE && type != CLK_FLOAT && type != CLK_HALF_FLOAT)
+        texel = isnan(texel) ? 0 : texel;
     __clutch_image_write_f(image, clamp_layer(image, s, p), encoded(__clutch_image_order(image), texel), s.level);
 }
 HELPER void store(ulong image, shape s, int4 p, half4 texel) { store(image, s, p, convert_float4(texel)); }

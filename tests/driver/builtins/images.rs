@@ -137,6 +137,43 @@ fn every_shape_is_sampled_in_every_mode() {
     with_cl(|cl| assert_no_faults(SHAPES.iter().flat_map(|shape| sampling_faults(cl, shape))));
 }
 
+fn read_plane<T: Copy + Default>(cl: &Cl, image: &Image) -> [T; 8] {
+    let mut texels = [T::default(); 8];
+    let (origin, region, to) = ([0; 3], PLANE.extent, texels.as_mut_ptr().cast());
+    unsafe { cl.queue.enqueue_read_image(image, CL_BLOCKING, origin.as_ptr(), region.as_ptr(), 0, 0, to, &[]) }
+        .unwrap();
+    texels
+}
+
+#[test]
+fn the_alpha_of_an_srgb_write_goes_to_the_nearest_byte() {
+    with_cl(|cl| {
+        let source = "kernel void k(write_only image2d_t image, global const float *alphas) {
+            int2 p = (int2)(get_global_id(0), get_global_id(1));
+            write_imagef(image, p, (float4)(0, 0, 0, alphas[p.x + 4 * p.y]));
+        }";
+        let alphas = cl.buffer(&[164.501, 51.536, 51.499, 0.501, 254.499, 300.0, -7.0, f32::NAN].map(|it| it / 255.0));
+        let image = PLANE.image(cl, CL_MEM_WRITE_ONLY, CL_sRGBA, CL_UNORM_INT8, &[9u32; 8]);
+        cl.run(&cl.kernel(source, ""), &[4, 2], &[&image, &alphas]);
+        assert_eq!(read_plane::<[u8; 4]>(cl, &image).map(|texel| texel[3]), [165, 52, 51, 1, 254, 255, 0, 0]);
+    });
+}
+
+#[test]
+fn a_nan_is_written_to_a_normalized_channel_as_zero() {
+    with_cl(|cl| {
+        let source = "kernel void k(write_only image2d_t image, float value) {
+            write_imagef(image, (int2)(get_global_id(0), get_global_id(1)), (float4)(value));
+        }";
+        let kernel = cl.kernel(source, "");
+        for (order, kind) in [(CL_RGBA, CL_UNORM_INT8), (CL_RGBA, CL_SNORM_INT8), (CL_RG, CL_UNORM_INT16)] {
+            let image = PLANE.image(cl, CL_MEM_WRITE_ONLY, order, kind, &[9u32; 8]);
+            cl.run(&kernel, &[4, 2], &[&image, &f32::NAN]);
+            assert_eq!(read_plane::<u32>(cl, &image), [0; 8], "{kind:#x}");
+        }
+    });
+}
+
 #[test]
 fn integer_writes_saturate() {
     with_cl(|cl| {
@@ -148,15 +185,7 @@ fn integer_writes_saturate() {
         let images =
             [CL_SIGNED_INT8, CL_UNSIGNED_INT8].map(|kind| PLANE.image(cl, CL_MEM_WRITE_ONLY, CL_R, kind, &[0u8; 8]));
         cl.run(&cl.kernel(source, ""), &[4, 2], &[&images[0], &images[1]]);
-        let [signed, unsigned] = images.map(|image| {
-            let mut bytes = [0u8; 8];
-            let (origin, region, to) = ([0; 3], PLANE.extent, bytes.as_mut_ptr().cast());
-            unsafe {
-                cl.queue.enqueue_read_image(&image, CL_BLOCKING, origin.as_ptr(), region.as_ptr(), 0, 0, to, &[])
-            }
-            .unwrap();
-            bytes
-        });
+        let [signed, unsigned] = images.map(|image| read_plane::<u8>(cl, &image));
         assert_eq!(signed.map(|byte| byte as i8), [-128, -128, -100, 0, 100, 127, 127, 127]);
         assert_eq!(unsigned, [0, 100, 200, 255, 255, 255, 255, 255]);
     });
