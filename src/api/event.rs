@@ -3,7 +3,7 @@
 use super::handle::reference_count;
 use super::params::require_callback;
 use super::prelude::*;
-use crate::runtime::{callbacks, gl};
+use crate::runtime::callbacks;
 
 /// The events of a list that must have some, all of one context.
 pub fn events_of_one_context(events: List<Handle<Event>>) -> Result<Vec<Arc<Event>>> {
@@ -81,7 +81,7 @@ fn set_user_event_status(event: Handle<Event>, status: cl_int) -> Result<()> {
     let event = event.get()?;
     ensure!(event.command_type == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
     ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "{status} is neither CL_COMPLETE nor negative");
-    event.set_user_status(status).map(|()| gl::finish_freed_releases())
+    event.set_user_status(status).map(|()| Event::make_up_waits())
 }
 
 #[entry_point(clSetEventCallback)]

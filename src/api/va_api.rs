@@ -15,6 +15,7 @@ use crate::runtime::command::handover::{ExternalHandover, Turn};
 use crate::runtime::device::VA_API_SHARING;
 use crate::runtime::memory::external::Source;
 use crate::runtime::platform::Platform;
+use crate::runtime::queue::event::Until;
 use crate::runtime::storage::External;
 use crate::runtime::video::Video;
 
@@ -175,6 +176,8 @@ fn enqueue_release_va_api_media_surfaces(
         // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences.
         if must_order && event.record_for_other_side()? {
             event.wait_until_ended();
+        } else if must_order {
+            event.owe_wait(Until::Ended);
         }
         enqueue.conclude_sharing(event)
     })

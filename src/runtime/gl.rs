@@ -3,8 +3,7 @@
 //! A handover runs within the application's call where it can, which orders it with that thread's GL work at no cost.
 //! Otherwise it is a command on the host.
 
-use std::cell::RefCell;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use clutch_interop::Fence;
 use opencl_sys::cl_egl::CL_COMMAND_EGL_FENCE_SYNC_OBJECT_KHR;
@@ -18,13 +17,8 @@ use super::error::Result;
 use super::memory::Mem;
 use super::memory::gl::Link;
 use super::queue::Queue;
-use super::queue::event::Event;
+use super::queue::event::{Event, Until};
 use super::storage::custody::Request;
-
-thread_local! {
-    /// The releases that this thread has enqueued with a GL context current, and that waited for a user event then.
-    static HELD_RELEASES: RefCell<Vec<Weak<Event>>> = const { RefCell::new(Vec::new()) };
-}
 
 fn distinct(mut objects: Vec<Arc<Mem>>) -> Vec<Arc<Mem>> {
     objects.sort_by_key(Arc::as_ptr);
@@ -91,27 +85,11 @@ fn hand_back(
         return enqueue(queue, kind, &handover.behind_gl(), &[event], true).0;
     }
     if !has_run && event.awaits_user_event() {
-        let _ = HELD_RELEASES.try_with(|held| {
-            let mut held = held.borrow_mut();
-            if held.len() == held.capacity() {
-                held.retain(|release| release.upgrade().is_some_and(|release| release.status() > CL_COMPLETE));
-            }
-            held.push(Arc::downgrade(&event));
-        });
+        event.owe_wait(Until::Ended);
     } else if !has_run {
         event.wait_until_ended();
     }
     event
-}
-
-/// Waits for those of this thread's releases that a user event no longer holds up, since its GL work must follow them.
-pub fn finish_freed_releases() {
-    let _ = HELD_RELEASES.try_with(|held| {
-        let releases = held.take().iter().filter_map(Weak::upgrade).collect();
-        let (still_held, freed) = Event::split_by_awaiting(releases);
-        freed.iter().for_each(|release| release.wait_until_ended());
-        held.borrow_mut().extend(still_held.iter().map(Arc::downgrade));
-    });
 }
 
 /// Shared objects that are acquired for one command, because the application has not acquired them. A driver whose

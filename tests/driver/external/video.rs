@@ -61,11 +61,11 @@ fn kernels_work_on_planes_in_place_between_the_calls_of_va_api() {
         let (surface, before) = (display.surface(Format::Nv12, [64, 64]), open_descriptors());
         let planes = surface.planes(&cl, 0);
         va::acquire(&cl.queue, &planes, &[]).unwrap();
-        // A release that the program holds up does not block.
+        // A release that the program holds up does not block. The call that lets it go does.
         let gate = user_event(&cl);
         let release = va::release(&cl.queue, &planes, &[gate.get()]).unwrap();
         set(&gate, CL_COMPLETE);
-        release.wait().unwrap();
+        assert_eq!(status(&release), CL_COMPLETE);
         drop(planes);
         eventually(|| open_descriptors() <= before);
     });

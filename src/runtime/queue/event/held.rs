@@ -9,7 +9,7 @@ use clutch_vulkan::LossObserver;
 use opencl_sys::{CL_COMPLETE, CL_INVALID_OPERATION};
 use parking_lot::Mutex;
 
-use super::{Event, Phase};
+use super::{Event, Phase, Until};
 use crate::runtime::error::{Result, ensure};
 
 /// How long a call waits for the other side to signal a timeline semaphore. Its signal is usually submitted and merely
@@ -48,10 +48,14 @@ impl Event {
     }
 
     /// Blocks until the command is recorded or has ended, as it must be when another API may take its next step. Returns
-    /// false at once if it waits for the application. If a shared timeline's signal does not come, the command fails.
+    /// false at once if it waits for the application, and then owes that wait. If a shared timeline's signal does not come,
+    /// the command fails.
     pub fn record_for_other_side(self: &Arc<Self>) -> Result<bool> {
         match self.await_shared_timelines() {
-            Holdup::Application => return Ok(false),
+            Holdup::Application => {
+                self.owe_wait(Until::Recorded);
+                return Ok(false);
+            }
             Holdup::OtherSide => {
                 Self::abandon_all(vec![self.clone()]);
                 ensure!(
@@ -108,10 +112,10 @@ impl Event {
         self.state.lock().dependants.iter().any(|edge| edge.dependant.status() > CL_COMPLETE)
     }
 
-    /// Those of `events` for which [`Self::awaits_user_event`] holds, and the rest.
-    pub fn split_by_awaiting(events: Vec<Arc<Self>>) -> (Vec<Arc<Self>>, Vec<Arc<Self>>) {
+    /// [`Self::awaits_user_event`] for many events, as things stand when the first is asked about.
+    pub(super) fn awaiting_user_events() -> impl Fn(&Arc<Self>) -> bool {
         let held = LazyCell::new(|| held().iter().map(Arc::as_ptr).collect::<HashSet<_>>());
-        events.into_iter().partition(|event| held.contains(&Arc::as_ptr(event)))
+        move |event| held.contains(&Arc::as_ptr(event))
     }
 
     /// Whether this is a user event that is not set, or a placeholder that has no command.

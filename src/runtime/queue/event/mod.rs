@@ -12,6 +12,7 @@
 
 mod graph;
 mod held;
+mod owed;
 mod run;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use opencl_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+pub use self::owed::Until;
 use super::Queue;
 use super::fault::Fault;
 use crate::runtime::call::Call;
