@@ -105,8 +105,8 @@ impl Enqueue {
         Ok(address)
     }
 
-    /// Ends a call that hands GL objects over. The program may go on to use GL with no other call, so a failure that has
-    /// kept the command from running fails this one, unless the program knows of it.
+    /// Ends a call that hands objects or a signal to another API. The program may go on there with no other call, so a
+    /// failure that has kept the command from running fails this one, unless the program knows of it.
     pub fn conclude_sharing(self, event: Arc<Event>) -> Result<()> {
         if event.status() < CL_COMPLETE {
             self.queue.check_health()?;

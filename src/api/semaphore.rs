@@ -236,6 +236,11 @@ fn enqueue_signal_semaphores(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    enqueue.give_event(semaphore::signal(&enqueue.queue, &operands(&enqueue, objects, payloads)?, &enqueue.wait_list)?);
+    let operands = operands(&enqueue, objects, payloads)?;
+    let event = semaphore::signal(&enqueue.queue, &operands, &enqueue.wait_list)?;
+    if operands.iter().any(|(semaphore, _)| semaphore.reach != Reach::Private) {
+        return enqueue.conclude_sharing(event);
+    }
+    enqueue.give_event(event);
     Ok(())
 }

@@ -191,3 +191,17 @@ fn values_must_be_given_and_must_rise() {
         assert_eq!(code(extensions(cl).semaphore(&cl.context, &[SEMAPHORE_INITIAL_VALUE, 1])), CL_INVALID_PROPERTY);
     });
 }
+
+#[test]
+fn a_shared_signal_behind_an_unseen_failure_fails_its_call() {
+    // A large fill with a wide pattern makes a buffer of its own: the second.
+    with_lent(Process::new().env("CLUTCH_INJECT", "out-of-memory:2"), Lending::ComputeQueue, |cl, gpu| {
+        let vulkan = vk_sharing::Semaphore::shared(gpu, vk::SemaphoreType::TIMELINE).unwrap();
+        let semaphore = vulkan.for_opencl(&cl.context, &[]).unwrap();
+        let (mut buffer, gate) = (cl.zeros::<u64>(1 << 18), user_event(cl));
+        unsafe { cl.queue.enqueue_fill_buffer(&mut buffer, &[1 << 40], 0, 8 << 18, &[gate.get()]) }.unwrap();
+        set(&gate, CL_COMPLETE);
+        assert_eq!(code(semaphore.signal_value(&cl.queue, 1)), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        semaphore.signal_value(&cl.queue, 1).unwrap().wait().unwrap();
+    });
+}
