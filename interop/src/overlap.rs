@@ -50,9 +50,8 @@ impl Member {
         self.mailbox.call(move |own| job(&pair, own))
     }
 
-    /// `None` if GL cannot read it.
-    fn read(&self, part: Part) -> Option<Vec<u8>> {
-        self.call(move |pair, own| pair.read(own, part)).ok()
+    fn read(&self, part: Part) -> Result<Vec<u8>> {
+        self.call(move |pair, own| pair.read(own, part))
     }
 
     fn write(&self, part: Part, bytes: Vec<u8>) -> Result<()> {
@@ -142,7 +141,7 @@ impl ShareGroup {
         for other in others.iter().filter(|other| written.iter().any(|member| member.verdict(other) == Some(true))) {
             if other.pair.baseline.lock().is_none() {
                 tracing::info!("{} overlaps another acquired object, so it is merged on the host", other.pair);
-                *other.pair.baseline.lock() = other.read(Part::Whole);
+                *other.pair.baseline.lock() = Some(other.read(Part::Whole)?);
             }
         }
         Ok(())
@@ -152,10 +151,10 @@ impl ShareGroup {
     fn merge(&self, item: &Item, queue: DeviceQueue<'_>, timing: Timing<'_>) -> Result<()> {
         let (_touching, member) = (TOUCHING.lock(), self.member(item));
         self.await_gl(timing)?;
-        let theirs = member.read(Part::Whole);
+        let theirs = member.read(Part::Whole)?;
         self.give_to_gl(std::slice::from_ref(item), queue, timing)?;
         self.settle()?;
-        let (Some(theirs), Some(baseline)) = (theirs, item.pair.baseline.lock().take()) else { return Ok(()) };
+        let Some(baseline) = item.pair.baseline.lock().take() else { return Ok(()) };
         member.call(move |pair, own| {
             let (mut ours, unit) = (pair.read(own, Part::Whole)?, pair.unit());
             let texels = ours.chunks_mut(unit).zip(baseline.chunks(unit).zip(theirs.chunks(unit)));
@@ -188,11 +187,10 @@ fn forget(item: &Item) {
 /// Whether a change to any of `written` shows in another of them, or in one of `others`. It is undone afterwards.
 fn any_overlap(written: &[Member], others: &[Member]) -> bool {
     let others = others.iter().filter(|other| !written.iter().any(|member| Arc::ptr_eq(&member.pair, &other.pair)));
-    let with_corner = |member| Some((member, Member::read(member, Part::Corner)?));
+    let with_corner = |member| Some((member, Member::read(member, Part::Corner).ok()?));
     let written: Vec<_> = written.iter().filter_map(with_corner).collect();
     let others: Vec<_> = others.filter_map(with_corner).collect();
-    let has_changed =
-        |(member, corner): &(&Member, Vec<u8>)| member.read(Part::Corner).is_some_and(|now| now != *corner);
+    let has_changed = |(member, corner): &(&Member, Vec<u8>)| member.read(Part::Corner).is_ok_and(|now| now != *corner);
 
     let mut overlaps = false;
     for entry @ (member, corner) in &written {
