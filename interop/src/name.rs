@@ -126,7 +126,7 @@ impl Drop for Name {
                     }
                     Kind::Semaphore => own.delete_semaphores(1, &id),
                     // Left to the share group, or the application's context would use Clutch's after its end.
-                    Kind::Program if own.features.programs_outlive_deletion => {}
+                    Kind::Program if own.features.leaks_programs() => {}
                     Kind::Program => own.delete_program(id),
                 }
             }

@@ -7,7 +7,9 @@ use crate::gl::Current;
 /// Whether a dispatch would run in the application's context, and its program could be put back as it was.
 pub fn may_dispatch(gl: &Current<'_>) -> bool {
     let program = gl.integer(glow::CURRENT_PROGRAM) as u32;
-    let obstacle = if gl.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0 {
+    let obstacle = if gl.features.programs_outlive_deletion && !gl.features.leaks_programs() {
+        "a program that has run there could not be deleted"
+    } else if gl.integer(glow::TRANSFORM_FEEDBACK_ACTIVE) != 0 {
         "transform feedback is active"
     } else if program != 0 && !survives_switch(gl, program) {
         "the current program would not survive a switch"

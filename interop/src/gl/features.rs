@@ -47,12 +47,18 @@ pub struct Features {
     pub slow_copies: bool,
     /// A Mesa context holds on to the last program that it ran, and a program points to each context that has linked or
     /// run it. Destroying a context clears those pointers only in programs that have not been deleted.
+    /// So one that has run in the application's context must not be deleted.
     pub programs_outlive_deletion: bool,
     /// Mesa's contexts share framebuffers, and so their names.
     pub shared_framebuffers: bool,
 }
 
 impl Features {
+    /// Whether the user has asked for compute copies at the price of programs that cannot be deleted.
+    pub fn leaks_programs(&self) -> bool {
+        self.programs_outlive_deletion && clutch_settings::GL_COPY.text() == Some("compute")
+    }
+
     /// A context that promises nothing beyond `glFinish`.
     pub const NONE: Self = Self {
         es: false,

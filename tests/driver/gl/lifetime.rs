@@ -1,6 +1,7 @@
 //! Objects and contexts that go away, in any order.
 
 use std::fs;
+use std::num::NonZero;
 
 use glow::HasContext;
 use opencl3::memory::*;
@@ -117,4 +118,22 @@ fn the_gl_context_outlives_the_shaders_that_copied_in_it() {
         });
         assert!(output.stderr.contains("copy compute"));
     }
+}
+
+#[test]
+fn no_copy_shader_outlives_the_opencl_context() {
+    let output = process(System::Egl).env("MALLOC_PERTURB_", "165").run(|| {
+        let gl = Gl::new(System::Egl, Profile::Core);
+        let programs =
+            || (1..64).filter_map(NonZero::new).filter(|&name| unsafe { gl.is_program(glow::NativeProgram(name)) });
+        for _ in 0..2 {
+            let cl = gl.share();
+            round_trip(&gl, &cl, glow::TEXTURE_1D_ARRAY, RGBA8, false);
+            assert_ne!(programs().count(), 0);
+            drop(cl);
+            eventually(|| programs().count() == 0);
+        }
+        gl.destroy_context();
+    });
+    assert!(output.stderr.contains("copy compute"));
 }
