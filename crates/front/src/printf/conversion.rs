@@ -2,7 +2,7 @@
 //!
 //! The C library's `snprintf` is of no use here: its decimal point follows the application's locale.
 
-/// The widest field and the highest precision. Larger ones are cut to this, so one record cannot take all memory.
+/// The widest field and the highest precision. Larger ones are invalid, so that one record cannot take all memory.
 const MAX_FIELD: usize = 4096;
 
 /// A specification such as `%-8.2v4hlf`.
@@ -53,7 +53,8 @@ impl Conversion {
         conversion.narrow_bits = lengths.iter().find(|(name, _)| skip(&mut text, name)).and_then(|(_, bits)| *bits);
         let (&specifier, rest) = text.split_first()?;
         conversion.specifier = specifier;
-        b"diouxXfFeEgGaAcsp%".contains(&specifier).then_some((conversion, rest))
+        let fits = conversion.width.max(conversion.precision.unwrap_or(0)) <= MAX_FIELD;
+        (fits && b"diouxXfFeEgGaAcsp%".contains(&specifier)).then_some((conversion, rest))
     }
 
     /// Shows the low `bits` bits of `value`.
@@ -140,7 +141,7 @@ fn skip(text: &mut &[u8], prefix: &[u8]) -> bool {
 fn number(text: &mut &[u8]) -> usize {
     let mut value = 0;
     while let [digit @ b'0'..=b'9', rest @ ..] = *text {
-        value = (value * 10 + usize::from(digit - b'0')).min(MAX_FIELD);
+        value = (value * 10 + usize::from(digit - b'0')).min(MAX_FIELD + 1);
         *text = rest;
     }
     value
