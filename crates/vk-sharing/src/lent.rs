@@ -90,7 +90,13 @@ impl Extensions {
         self.lent_object(c"clCreateFromVulkanImageCLUTCH", context, flags, lent).map(Image::new)
     }
 
-    fn lent_object<T>(self, name: &std::ffi::CStr, context: &Context, flags: cl_mem_flags, lent: &T) -> Result<Handle> {
+    fn lent_object<T>(
+        self,
+        name: &'static std::ffi::CStr,
+        context: &Context,
+        flags: cl_mem_flags,
+        lent: &T,
+    ) -> Result<Handle> {
         let mut status = 0;
         let mem = call!(self, name, fn(Handle, u64, &T, &mut i32) -> Handle, context.get(), flags, lent, &mut status);
         check(status).map(|()| mem)

@@ -1,5 +1,6 @@
 //! OpenCL's extensions for external memory and semaphores, which the loader does not export.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
@@ -126,9 +127,18 @@ impl Extensions {
         device.platform().map(Self)
     }
 
-    pub(crate) fn address(self, name: &CStr) -> Result<Handle> {
-        let address = api()?.clGetExtensionFunctionAddressForPlatform(self.0, name.as_ptr());
-        address.filter(|address| !address.is_null()).ok_or(ClError(CL_INVALID_OPERATION))
+    /// A loader takes microseconds to find a function, which a loop of frames would pay in every call.
+    pub(crate) fn address(self, name: &'static CStr) -> Result<Handle> {
+        thread_local!(static KNOWN: RefCell<Vec<(cl_platform_id, &'static CStr, Handle)>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| {
+            if let Some(&(.., address)) = known.iter().find(|known| (known.0, known.1) == (self.0, name)) {
+                return Ok(address);
+            }
+            let address = api()?.clGetExtensionFunctionAddressForPlatform(self.0, name.as_ptr());
+            let address = address.filter(|address| !address.is_null()).ok_or(ClError(CL_INVALID_OPERATION))?;
+            known.push((self.0, name, address));
+            Ok(address)
+        })
     }
 
     pub fn acquire(self, queue: &CommandQueue, objects: &[cl_mem], after: &[cl_event]) -> Result<Event> {
@@ -139,7 +149,13 @@ impl Extensions {
         self.hand_over(c"clEnqueueReleaseExternalMemObjectsKHR", queue, objects, after)
     }
 
-    fn hand_over(self, name: &CStr, queue: &CommandQueue, objects: &[cl_mem], after: &[cl_event]) -> Result<Event> {
+    fn hand_over(
+        self,
+        name: &'static CStr,
+        queue: &CommandQueue,
+        objects: &[cl_mem],
+        after: &[cl_event],
+    ) -> Result<Event> {
         let ((count, objects), (waits, after), mut event) = (counted(objects), counted(after), ptr::null_mut());
         check(call!(
             self,
@@ -246,7 +262,13 @@ impl Semaphore {
         self.enqueue(c"clEnqueueSignalSemaphoresKHR", queue, Some(&value), &[])
     }
 
-    fn enqueue(&self, name: &CStr, queue: &CommandQueue, value: Option<&u64>, after: &[cl_event]) -> Result<Event> {
+    fn enqueue(
+        &self,
+        name: &'static CStr,
+        queue: &CommandQueue,
+        value: Option<&u64>,
+        after: &[cl_event],
+    ) -> Result<Event> {
         let ((waits, after), mut event) = (counted(after), ptr::null_mut());
         check(call!(
             self.extensions,
