@@ -60,7 +60,7 @@ impl Output {
             self.status.as_ref().map_or(0, first_word) & STATUS_LOOP_CAPPED == 0,
             CL_OUT_OF_RESOURCES,
             "{name}: this Mesa ends a work-item's loops after 65,535 iterations in all, so the results are wrong. \
-             Mesa 26 has no such limit"
+             Mesa 25 and later have no such limit"
         );
         Ok(())
     }
