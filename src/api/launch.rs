@@ -55,7 +55,7 @@ pub fn range(queue: &Queue, kernel: &Kernel, mut range: Range, local: Option<[u6
     }
     let (info, limits) = (kernel.on(queue.slot)?.info(), group_limits(queue.device()));
     let required = info.required_work_group_size.map(|size| size.map(u64::from));
-    let sub_groups = queue.device().sub_group_size().zip(required_sub_groups(info));
+    let sub_groups = required_sub_groups(info).and_then(|count| Some((queue.device().sub_group_size()?, count)));
     let whole_sub_groups = sub_groups.map(|(size, count)| [u64::from(size) * u64::from(count), 1, 1]);
     range.local = match local.or(required).or(whole_sub_groups) {
         None => range::choose_local_size(info, range.global, limits),

@@ -97,12 +97,12 @@ impl Launch {
 
     pub(super) fn for_each_use<'a>(&'a self, mut visit: impl FnMut(&'a Arc<Storage>, bool)) {
         self.indirect.iter().for_each(|storage| visit(storage, true));
-        for (_, mem, writes) in self.memory_args() {
+        self.memory_args().for_each(|(_, mem, writes)| {
             visit(&mem.storage, writes);
             if let Some(twin) = mem.image().and_then(|image| image.twin.as_ref()) {
                 visit(twin, true);
             }
-        }
+        });
     }
 
     pub(super) fn estimate(&self, on: &Execution<'_>) -> Estimate {

@@ -26,7 +26,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 const MAX_CLASSES: usize = 1024;
 /// A launch is timed if it is expected to take this long, and otherwise once in so many.
 const ALWAYS_TIMED: Duration = Duration::from_millis(1);
-const TIMED_ONCE_IN: u32 = 64;
+const TIMED_ONCE_IN: u32 = 256;
 /// A launch of twice this time is cut into slices of this time. amdgpu resets the GPU after twenty times as long.
 const SLICE: Duration = Duration::from_millis(100);
 /// The slices of a launch whose time is unknown. It may then take two minutes, and the cuts cost under a millisecond.

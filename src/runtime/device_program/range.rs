@@ -128,15 +128,12 @@ fn rounded_shape(global: [u64; 3], limits: GroupLimits) -> [u32; 3] {
     if global[1..] != [1, 1] && global.iter().all(|&size| size < PREFERRED_WIDTH) {
         return SMALL_SHAPE;
     }
-    let budget = PREFERRED_ITEMS.min(limits.items.into());
-    let mut shape = [1u32; 3];
+    // Each side as its logarithm, and how many more doublings the group has room for.
+    let (mut shape, mut room) = ([0; 3], PREFERRED_ITEMS.min(limits.items.into()).ilog2());
     let mut grow = |axis: usize, up_to: u64| {
-        let fits = |shape: &[u32; 3]| {
-            u64::from(shape.iter().product::<u32>()) * 2 <= budget && shape[axis] * 2 <= limits.size[axis]
-        };
-        while u64::from(shape[axis]) < up_to && fits(&shape) {
-            shape[axis] *= 2;
-        }
+        let wanted = up_to.min(PREFERRED_ITEMS).next_power_of_two().ilog2().min(limits.size[axis].ilog2());
+        let doublings = wanted.saturating_sub(shape[axis]).min(room);
+        (shape[axis], room) = (shape[axis] + doublings, room - doublings);
     };
     grow(0, global[0].min(PREFERRED_WIDTH));
     for axis in [1, 2, 0] {
@@ -144,7 +141,7 @@ fn rounded_shape(global: [u64; 3], limits: GroupLimits) -> [u32; 3] {
     }
     // Small ranges then share one pipeline.
     grow(0, PREFERRED_WIDTH);
-    shape
+    shape.map(|side| 1 << side)
 }
 
 /// A large shape that divides the range, about as wide as the rounded one.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
+use smallvec::SmallVec;
 
 use super::{Encoder, GENERAL};
 use crate::{Descriptor, Pipeline, Result, Staging, Use};
@@ -67,31 +68,29 @@ impl Launch<'_> {
     fn descriptor_set(&mut self, pipeline: &Pipeline, descriptors: &[Descriptor]) -> Result<vk::DescriptorSet> {
         let encoder = &mut *self.0;
         let set = encoder.descriptors.allocate(&encoder.supplies.device, pipeline)?;
-        for ((binding, &kind), descriptor) in (0..).zip(&pipeline.bindings).zip(descriptors) {
-            let (mut image, mut texels) = ([vk::DescriptorImageInfo::default()], [vk::BufferView::null()]);
+        // Vulkan reads whichever of the two the binding's type calls for.
+        let mut contents = SmallVec::<[_; 8]>::new();
+        for (&kind, descriptor) in pipeline.bindings.iter().zip(descriptors) {
+            let (mut image, mut texels) = (vk::DescriptorImageInfo::default(), vk::BufferView::null());
             match descriptor {
                 Descriptor::Image(source) => {
                     let view = source.view(kind == crate::DescriptorKind::StorageImage);
-                    image[0] = image[0].image_view(view).image_layout(GENERAL);
+                    image = image.image_view(view).image_layout(GENERAL);
                 }
-                Descriptor::Sampler(desc) => {
-                    image[0].sampler = encoder.device().samplers.get(&encoder.device().raw, *desc)?
-                }
+                Descriptor::Sampler(desc) => image.sampler = encoder.device().samplers.get(encoder.raw(), *desc)?,
                 Descriptor::Texels(view) => {
                     encoder.keep(view.clone());
-                    texels[0] = view.handle.raw;
+                    texels = view.handle.raw;
                 }
             }
-            // Vulkan reads whichever of the two arrays the type calls for.
-            let write = vk::WriteDescriptorSet::default()
-                .dst_set(set)
-                .dst_binding(binding)
-                .descriptor_type(kind.vulkan())
-                .image_info(&image)
-                .texel_buffer_view(&texels);
-            // SAFETY: the set is new, and has this binding with this type.
-            unsafe { encoder.raw().update_descriptor_sets(&[write], &[]) };
+            contents.push((kind, [image], [texels]));
         }
+        let writes = (0..).zip(&contents).map(|(binding, (kind, image, texels))| {
+            let write = vk::WriteDescriptorSet::default().dst_set(set).dst_binding(binding);
+            write.descriptor_type(kind.vulkan()).image_info(image).texel_buffer_view(texels)
+        });
+        // SAFETY: the set is new, and has these bindings with these types.
+        unsafe { encoder.raw().update_descriptor_sets(&SmallVec::<[_; 8]>::from_iter(writes), &[]) };
         Ok(set)
     }
 }

@@ -49,7 +49,7 @@ pub(super) struct State {
     pub open: Option<Box<Batch>>,
     pub in_flight: VecDeque<Box<Batch>>,
     pub spare: Vec<Box<Batch>>,
-    /// The batch to open next, if a waiting thread has had the time to begin it.
+    /// The batch to open next, if a thread has had the time to begin it.
     begun: Option<Box<Batch>>,
     /// The serial of the last batch whose observers must hear of it without delay.
     pub notify_up_to: u64,
@@ -168,6 +168,7 @@ impl<'a> DeviceQueue<'a> {
         let ticket = self.ticket(batch.serial);
         if !batch.encoder.signals.is_empty() {
             self.submit(&mut state)?;
+            self.begin_next(&mut state);
         }
         Ok(ticket)
     }
@@ -288,6 +289,13 @@ impl<'a> DeviceQueue<'a> {
         Ok(batch)
     }
 
+    /// Begins the next batch while the device is at work, to keep that off the next launch. A failure will recur there.
+    fn begin_next(self, state: &mut State) {
+        if state.begun.is_none() {
+            state.begun = self.begin(state).ok();
+        }
+    }
+
     fn open<'s>(self, state: &'s mut MutexGuard<'_, State>) -> Result<&'s mut Batch> {
         self.gpu.check_alive()?;
         if state.open.is_none() {
@@ -299,7 +307,8 @@ impl<'a> DeviceQueue<'a> {
             let mut batch = state.begun.take().map_or_else(|| self.begin(state), Ok)?;
             (batch.serial, batch.opened) = (self.queue.submitted.load(Relaxed) + 1, Instant::now());
             // Submitting after all earlier batches were seen to be complete is as good as a barrier.
-            if state.in_flight.back().is_some_and(|last| !last.encoder.ends_in_barrier()) {
+            let may_be_running = |last: &Batch| self.completed().map_or(true, |done| done < last.serial);
+            if state.in_flight.back().is_some_and(|last| !last.encoder.ends_in_barrier() && may_be_running(last)) {
                 batch.encoder.follow_earlier_batches();
             }
             self.queue.opened.store(batch.serial, Relaxed);

@@ -40,10 +40,7 @@ impl DeviceQueue<'_> {
         let mut state = self.queue.state.lock();
         self.submit_up_to(ticket, &mut state)?;
         let _visit = Visit::start();
-        // Begin the next batch while we wait, to keep that off the next launch. A failure will recur there.
-        if state.begun.is_none() {
-            state.begun = self.begin(&mut state).ok();
-        }
+        self.begin_next(&mut state);
         drop(state);
         let deadline = Instant::now() + policy::polling_time(self.gpu.device().capabilities());
         while Instant::now() < deadline {
