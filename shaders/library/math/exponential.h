@@ -33,7 +33,7 @@ BUILTIN real exp(real x) {
     if (TIGHT_HARDWARE) {
         // Past the bounds the rest grows instead of n, so exp2 deals with overflow, underflow and NaN.
         whole n = round_product(clamp(x, (1 - MAX_EXPONENT) * LN2, MAX_EXPONENT * LN2), LOG2_E);
-        return __clutch_glsl(Exp2, mad(x, LOG2_E_LO, mad(x, LOG2_E, -n.value))) * two_to(n.integer);
+        return __clutch_glsl(Exp2, mad(x, LOG2_E_LO, mad(x, LOG2_E, n.negated))) * two_to(n.integer);
     }
     whole n = round_product(x, LOG2_E);
     return exp_result(x, LN2, n.integer, exp_remainder(x, n));

@@ -14,6 +14,8 @@ typedef struct {
 // An integer in several forms.
 typedef struct {
     real value;
+    // NVIDIA spends an instruction on `-value`.
+    real negated;
     int integer;
     // Right only below FRACTION_BITS - 1, but an instruction cheaper.
     uint low_bits;
@@ -24,7 +26,7 @@ typedef struct {
 HELPER whole round_product(real x, real y) {
     real shift = 1.5f * two_to(FRACTION_BITS);
     real sum = mad(x, y, shift);
-    return (whole){sum - shift, (int)(to_bits(sum) - to_bits(shift)), (uint)to_bits(sum)};
+    return (whole){sum - shift, shift - sum, (int)(to_bits(sum) - to_bits(shift)), (uint)to_bits(sum)};
 }
 
 // a + b exactly, where a is zero or its exponent is no less than b's.
