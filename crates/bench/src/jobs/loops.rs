@@ -14,13 +14,13 @@ pub const JOBS: &[Job] = &[
     Job::new("loop-links", "Following links through 16-byte structs, {} Ki work-items", [4096, 4], links),
     Job::new("loop-filter", "129 taps with weights in constant memory, {} Ki work-items", [4096, 4], filter),
     Job::new("loop-table", "A private array of 64 words, indexed at run time, {} Ki work-items", [1024, 4], table),
-    Job::new("loop-slow-math", "pow, log, atan2 and tanh, {} Ki work-items", [1024, 4], |meter, kibi| {
+    Job::new("loop-slow-math", "pow, log, atan2 and tanh, {} Ki work-items", [4096, 4], |meter, kibi| {
         series(meter, kibi, "slow_math", |x| x.powf(1.25) + x.ln() + x.atan2(3.0) + x.tanh())
     }),
-    Job::new("loop-quick-math", "sin, exp, sqrt and division, {} Ki work-items", [1024, 4], |meter, kibi| {
+    Job::new("loop-quick-math", "sin, exp, sqrt and division, {} Ki work-items", [4096, 4], |meter, kibi| {
         series(meter, kibi, "quick_math", |x| x.sin() + (-x).exp() + x.sqrt() + 3.0 / x)
     }),
-    Job::new("loop-double-math", "sin, exp, log, sqrt and division of doubles, {} Ki work-items", [1024, 1], doubles),
+    Job::new("loop-double-math", "sin, exp, log, sqrt and division of doubles, {} Ki work-items", [4096, 1], doubles),
     Job::new("loop-march", "Marching through a 3D image with a linear sampler, {} rays a side", [1024, 16], march),
 ];
 

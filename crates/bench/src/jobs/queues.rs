@@ -1,7 +1,7 @@
 //! Several queues of one device at once.
 
+use std::ptr;
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
 
 use anyhow::{Result, ensure};
 use gl_sharing::{Arg, Cl};
@@ -38,30 +38,23 @@ fn check_churned(values: &[u32], seed: u32, rounds: u32) -> Result<()> {
 /// How long a program's other work waits behind a long kernel.
 fn beside(meter: &Meter, milliseconds: usize) -> Result<()> {
     // Older lavapipe ends a loop after 65,535 rounds.
-    let (trial_rounds, max_rounds) = if meter.is_small { (60_000, 60_000) } else { (1_000_000, u32::MAX) };
+    let (max_rounds, length) =
+        (if meter.is_small { 60_000 } else { u32::MAX }, Duration::from_millis(milliseconds as u64));
     let cl = Cl::first()?;
     let (other, long, values, counters) = (cl.with_new_queue()?, churn(&cl)?, cl.room(NARROW)?, Counters::new(&cl)?);
-    let start_long = |seed: u32, rounds: u32| {
-        other.run(&long, [NARROW], None, &[&values, &seed, &rounds])?;
-        anyhow::Ok(other.queue.flush()?)
-    };
-    let trial = || {
-        let start = Instant::now();
-        start_long(1, trial_rounds).and_then(|()| other.finish()).map(|()| start.elapsed())
-    };
-    // The first launch builds a pipeline.
-    let trial_seconds = trial().and_then(|_| trial())?.as_secs_f64();
-    let rounds = ((f64::from(trial_rounds) * milliseconds as f64 * 1e-3 / trial_seconds) as u32).min(max_rounds);
-
-    let mut steps = 0;
+    let (mut steps, mut rounds, mut next_rounds) = (0, 0, max_rounds.min(1_000_000));
     meter.time_part(|| {
-        steps += 1;
-        start_long(steps, rounds)?;
-        thread::sleep(Duration::from_millis(milliseconds as u64) / 50);
+        (steps, rounds) = (steps + 1, next_rounds);
+        other.run(&long, [NARROW], None, &[&values, &steps, &rounds])?;
+        other.queue.flush()?;
+        // The long kernel gets under way. A thread that slept meanwhile would time its own cold caches.
+        let launched = Instant::now();
+        while launched.elapsed() < length / 50 {}
         let start = Instant::now();
         counters.count(&cl)?;
         let (counts, waited) = (cl.read(&counters.buffer)?, start.elapsed());
         other.finish()?;
+        next_rounds = ((f64::from(rounds) * length.div_duration_f64(launched.elapsed())) as u32).clamp(1, max_rounds);
         check_all(&counts, [steps; Counters::ITEMS]).map(|()| waited)
     })?;
     check_churned(&cl.read(&values)?, steps, rounds)
@@ -89,7 +82,7 @@ fn chains(meter: &Meter, rounds: usize) -> Result<()> {
 /// The three stages of a pipeline, each at work on a piece of its own.
 fn overlap(meter: &Meter, mebibytes: usize) -> Result<()> {
     // On a GPU the kernel takes about as long as the two copies would in a row.
-    let (items, rounds) = if meter.is_small { (4096, 100) } else { (MIB, 20_000u32) };
+    let (items, rounds) = if meter.is_small { (4096, 100) } else { (MIB, 31_000u32) };
     let cl = Cl::first()?;
     let (up, down, kernel) = (cl.with_new_queue()?, cl.with_new_queue()?, churn(&cl)?);
     let data = random(mebibytes * MIB / size_of::<u64>(), |generator| generator.u64(..));
