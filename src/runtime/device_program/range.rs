@@ -5,6 +5,8 @@ use clutch_vulkan::Capabilities;
 
 /// The work-items in a group whose size is left to Clutch.
 const PREFERRED_ITEMS: u64 = 256;
+/// A row of this many work-items has such a group for every core of the largest GPUs.
+const FILLING_ROW: u64 = 256 * PREFERRED_ITEMS;
 /// Items that are neighbours in the first dimension run together and share memory transactions.
 const PREFERRED_WIDTH: u64 = 32;
 /// Serves every range of several rows that is narrower than [`PREFERRED_WIDTH`] in all dimensions. A closer fit would
@@ -98,15 +100,23 @@ pub fn choose_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupLi
 
 /// The work-group size to run in place of the one that was asked for, if there is a better one.
 ///
-/// Each size needs a pipeline, and programs that tune themselves try many. So a large kernel that cannot tell gets the
-/// same size for every row of work-items: a small one, which leaves the driver all registers. In several dimensions the
-/// application's shape stays, as it decides which accesses share a cache.
+/// Each size needs a pipeline, and programs that tune themselves try many. So a kernel that cannot tell gets one size for
+/// its rows of work-items. A large kernel always does: a small one, which leaves the driver all registers. Others do if the
+/// row fills a device in groups of any size. In several dimensions the application's shape stays, as it decides which
+/// accesses share a cache.
 pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> Option<[u32; 3]> {
-    let is_free = !kernel.observes_work_groups && kernel.required_work_group_size.is_none();
+    if kernel.observes_work_groups || kernel.required_work_group_size.is_some() || range.global[1..] != [1, 1] {
+        return None;
+    }
     // Software shares out whole groups among its threads. A GPU's core holds too few groups to be filled by one
     // sub-group of each.
     let sub_groups = if device.target.emulates_lanes { 1 } else { 2 };
-    (kernel.is_large && is_free && range.global[1..] == [1, 1]).then_some([sub_groups * device.sub_group_size, 1, 1])
+    let items = match kernel.is_large {
+        true => sub_groups * device.sub_group_size,
+        false if range.global[0] >= FILLING_ROW => PREFERRED_ITEMS as u32,
+        false => return None,
+    };
+    Some([items.min(device.limits.max_compute_work_group_invocations), 1, 1])
 }
 
 /// A work-group size that the application could have given itself.
@@ -125,7 +135,11 @@ pub fn suggest_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupL
 
 /// A shape of powers of two, so that few pipelines serve all ranges.
 fn rounded_shape(global: [u64; 3], limits: GroupLimits) -> [u32; 3] {
-    if global[1..] != [1, 1] && global.iter().all(|&size| size < PREFERRED_WIDTH) {
+    if global[1..] == [1, 1] {
+        let items = global[0].clamp(PREFERRED_WIDTH, PREFERRED_ITEMS).next_power_of_two() as u32;
+        return [items.min(1 << limits.items.min(limits.size[0]).ilog2()), 1, 1];
+    }
+    if global.iter().all(|&size| size < PREFERRED_WIDTH) {
         return SMALL_SHAPE;
     }
     // Each side as its logarithm, and how many more doublings the group has room for.
