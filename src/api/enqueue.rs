@@ -59,6 +59,10 @@ impl Enqueue {
 
     /// Enqueues the command, and waits for it if `blocking` is set.
     pub fn submit_and_wait(self, kind: cl_command_type, command: Command, blocking: cl_bool) -> Result<()> {
+        self.submit_boxed(kind, Box::new(command), blocking)
+    }
+
+    pub fn submit_boxed(self, kind: cl_command_type, command: Box<Command>, blocking: cl_bool) -> Result<()> {
         if let Some(video) = &self.context().video {
             command.try_for_each_use(|storage, _| video.check_acquired(storage))?;
         }

@@ -38,7 +38,10 @@ pub fn call<T: Argument>(
     log::start();
     let result = if observe::is_on() { observe::call(name, arguments, || contain(body)) } else { contain(body) };
     match &result {
-        Ok(value) => log::call(name, arguments, Ok(value)),
+        Ok(value) if tracing::enabled!(target: "clutch", tracing::Level::TRACE) => {
+            log::call(name, arguments, Ok(value))
+        }
+        Ok(_) => {}
         Err(error) => {
             log::call(name, arguments, Err(error));
             if !error.is_answer {

@@ -18,7 +18,7 @@ use crate::runtime::error::{Result, error};
 use crate::runtime::kernel::{Arg, Kernel, Settings};
 use crate::runtime::memory::{Kind, Mem};
 use crate::runtime::program::recipe::Recipe;
-use crate::runtime::storage::{Slot, Storage};
+use crate::runtime::storage::{Exposure, Slot, Storage};
 
 pub struct Launch {
     pub plan: Arc<Plan>,
@@ -33,6 +33,8 @@ pub struct Launch {
     /// The application has said that the kernel uses memory which no argument points into.
     pub(super) is_indirect: bool,
     pub(super) has_twins: bool,
+    /// False if none of its storages is memory that the application can point to.
+    pub(super) may_use_exposed: bool,
 }
 
 type Args = SmallVec<[Arg<Arc<Mem>>; 6]>;
@@ -41,13 +43,30 @@ impl Launch {
     /// A launch of `kernel` with its present arguments, over a range that suits it.
     pub fn new(kernel: &Kernel, slot: Slot, range: Range) -> Result<Self> {
         let (entry, mut settings) = (kernel.on(slot)?, kernel.settings.lock());
-        let (args, indirect) = (upgrade(kernel, &settings)?, behind_addresses(kernel, slot, &settings));
+        let mut args = Args::new();
+        let (mut has_addresses, mut has_twins, mut is_exposed) = (false, false, false);
+        for (index, arg) in settings.args.iter().enumerate() {
+            let invalid = |why| error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} {why}", kernel.info().name);
+            let arg = arg.as_ref().ok_or_else(|| invalid("is not set"))?;
+            let arg = arg.upgrade().ok_or_else(|| invalid("has been released"))?;
+            has_addresses |= matches!(arg, Arg::Address(1..));
+            if let Arg::Mem(mem) = &arg {
+                has_twins |= mem.image().is_some_and(|image| image.twin.is_some());
+                is_exposed |= mem.storage.exposure == Exposure::Host;
+            }
+            args.push(arg);
+        }
         let is_indirect =
             settings.indirect_kinds.contains(&true) || settings.indirect.iter().any(|list| !list.is_empty());
-        let facts = || args.iter().map(Arg::fact);
+        let indirect =
+            if has_addresses || is_indirect { behind_addresses(kernel, slot, &settings) } else { Vec::new() };
         let values = args.iter().filter_map(|arg| if let Arg::Value(bytes) = arg { Some(&bytes[..]) } else { None });
         let key = class_key(range.items(), values);
-        let (plan, class) = match settings.last.as_mut().filter(|(plan, _)| plan.suits(entry, facts(), &range)) {
+        let (plan, class) = match settings
+            .last
+            .as_mut()
+            .filter(|(plan, _)| plan.suits(entry, |index| args[index].fact(), &range))
+        {
             Some(last) => {
                 if last.1.key != key {
                     last.1 = last.0.grid.variant.costs.class(key);
@@ -56,7 +75,9 @@ impl Launch {
             }
             None => {
                 // A new plan may take seconds to compile, so no lock is held meanwhile.
-                let new = || Plan::new(&kernel.program.context.devices[slot], entry, facts().collect(), range);
+                let new = || {
+                    Plan::new(&kernel.program.context.devices[slot], entry, args.iter().map(Arg::fact).collect(), range)
+                };
                 let plan = Arc::new(MutexGuard::unlocked(&mut settings, new)?);
                 let class = plan.grid.variant.costs.class(key);
                 settings.last.insert((plan, class)).clone()
@@ -65,14 +86,12 @@ impl Launch {
         drop(settings);
 
         tracing::trace!("launching {} on {range:?}", entry.info().name);
-        let has_twin =
-            |arg: &Arg<Arc<Mem>>| matches!(arg, Arg::Mem(mem) if mem.image().is_some_and(|image| image.twin.is_some()));
         Ok(Self {
             class,
-            reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers
-                || args.iter().any(|arg| matches!(arg, Arg::Address(1..))),
+            reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers || has_addresses,
             is_indirect,
-            has_twins: args.iter().any(has_twin),
+            has_twins,
+            may_use_exposed: is_exposed || !indirect.is_empty(),
             recipe: COMMAND_OBSERVER.get().and_then(|_| kernel.program.recipe_on(slot)),
             plan,
             args,
@@ -121,10 +140,29 @@ impl Launch {
         entry.program.dispatch(encoder, grid, (&bound, &output), grid.whole())
     }
 
+    /// Makes room for the launch in its queue, and records it. `is_timed` asks for the device's times.
+    pub(super) fn run(
+        &self,
+        on: &Execution<'_>,
+        is_timed: bool,
+        finish: &mut Vec<Finish>,
+    ) -> Result<Option<Stopwatch>> {
+        if let Some(upload) = self.plan.entry.program.uploaded {
+            on.queue.after(&[upload])?;
+        }
+        self.warm_up(on)?;
+        let estimate = self.estimate(on);
+        let stopwatch = on.reserve_and_record(estimate.slice_cost, is_timed, || self.record(on, estimate, finish))?;
+        if self.has_twins {
+            twins::order_later_commands(&self.twinned(), on)?;
+        }
+        Ok(stopwatch)
+    }
+
     /// Records the launch, for whose first slice the queue has room.
-    pub(super) fn record(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
+    pub(super) fn record(&self, on: &Execution<'_>, estimate: Estimate, finish: &mut Vec<Finish>) -> Result<()> {
         let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
-        let (queue, items, estimate) = (on.queue, grid.range.items(), self.estimate(on));
+        let (queue, items) = (on.queue, grid.range.items());
         let output = self.bind(on.slot, &mut bound)?;
         let dispatch = || -> Result<()> {
             if estimate.slice_items >= items {
@@ -168,7 +206,7 @@ impl Launch {
             });
         }
         let mut images = SmallVec::<[_; 4]>::new();
-        for (index, mem, writes) in self.memory_args() {
+        self.memory_args().try_for_each(|(index, mem, writes)| {
             let resource = match mem.image() {
                 Some(image) => {
                     let (resource, descriptor) = image.bind(mem, slot, writes)?;
@@ -185,7 +223,8 @@ impl Launch {
                 }
             };
             bound.uses.push(Use { resource, writes });
-        }
+            Result::Ok(())
+        })?;
         for storage in &self.indirect {
             bound.uses.push(Use { resource: storage.on(slot)?.clone(), writes: true });
         }
@@ -200,16 +239,6 @@ impl Launch {
         }
         self.plan.entry.program.bind(&self.plan.grid, bound)
     }
-}
-
-fn upgrade(kernel: &Kernel, settings: &Settings) -> Result<Args> {
-    let mut args = Args::new();
-    for (index, arg) in settings.args.iter().enumerate() {
-        let invalid = |why| error!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} {why}", kernel.info().name);
-        let arg = arg.as_ref().ok_or_else(|| invalid("is not set"))?;
-        args.push(arg.upgrade().ok_or_else(|| invalid("has been released"))?);
-    }
-    Ok(args)
 }
 
 /// The storages that a kernel reaches through raw addresses. One allocation's end may be the next one's start, so such

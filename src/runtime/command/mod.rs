@@ -17,8 +17,9 @@ mod usm;
 mod warm_up;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, SemaphoreValue, Ticket, copy_cost};
+use clutch_vulkan::{DeviceQueue, Encoder, Extent, HostMemory, SemaphoreValue, Stopwatch, Ticket, copy_cost};
 use smallvec::SmallVec;
 
 use self::application::{FreeSvm, Native};
@@ -231,6 +232,9 @@ impl Command {
                 HostAccess { device_touches: anywhere, device_writes: anywhere, ..HostAccess::default() }
             }
         };
+        if matches!(self, Self::Launch(launch) if !launch.may_use_exposed) {
+            return access;
+        }
         self.for_each_use(|storage, writes| {
             if storage.exposure == Exposure::Host {
                 (access.device_touches, access.device_writes) = (true, access.device_writes || writes);
@@ -261,6 +265,17 @@ impl Command {
 }
 
 impl Execution<'_> {
+    /// Announces work of this cost, and records it. `is_timed` asks for the device's times.
+    fn reserve_and_record(
+        &self,
+        cost: Duration,
+        is_timed: bool,
+        record: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Stopwatch>> {
+        self.queue.reserve(cost)?;
+        if is_timed { Ok(Some(Stopwatch::around(self.queue, record)?.1)) } else { record().map(|()| None) }
+    }
+
     /// Records a copy or a fill, for whose first piece the queue has room.
     fn in_pieces(
         &self,

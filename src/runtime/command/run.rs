@@ -5,7 +5,7 @@ use std::time::Duration;
 use clutch_vulkan::{Encoder, SemaphoreValue, Stopwatch, copy_cost};
 
 use super::observer::COMMAND_OBSERVER;
-use super::{Command, Execution, Finish, PIECE_BYTES, Site, Transfer, twins};
+use super::{Command, Execution, Finish, PIECE_BYTES, Site, Transfer};
 use crate::runtime::error::Result;
 use crate::runtime::storage::Slot;
 
@@ -59,21 +59,10 @@ impl Command {
             }
             on.context.gpus.finish_setups(on.slot, on.queue)?;
         }
-        if let Self::Launch(launch) = self {
-            on.queue.after(launch.plan.entry.program.uploaded.as_slice())?;
-            launch.warm_up(on)?;
+        match self {
+            Self::Launch(launch) => launch.run(on, is_timed, finish),
+            _ => on.reserve_and_record(self.cost(on), is_timed, || self.perform(on, finish)),
         }
-        on.queue.reserve(self.cost(on))?;
-        let stopwatch = match is_timed {
-            true => Some(Stopwatch::around(on.queue, || self.perform(on, finish))?.1),
-            false => self.perform(on, finish).map(|()| None)?,
-        };
-        if let Self::Launch(launch) = self
-            && launch.has_twins
-        {
-            twins::order_later_commands(&launch.twinned(), on)?;
-        }
-        Ok(stopwatch)
     }
 
     fn perform(&self, on: &Execution<'_>, finish: &mut Vec<Finish>) -> Result<()> {
@@ -90,7 +79,7 @@ impl Command {
                 on.in_pieces(*extent, |encoder, at, piece| encoder.fill(&target.at(at), piece, pattern))?;
             }
             Self::HostCopy { source, target, extent } => source.copy_to(target, *extent),
-            Self::Launch(launch) => launch.record(on, finish)?,
+            Self::Launch(launch) => launch.record(on, launch.estimate(on), finish)?,
             Self::Sequence(sequence) => sequence.record(on, finish)?,
             Self::External(handover) => handover.record(on)?,
             Self::Gl { handover, is_local } => handover.run(on, *is_local)?,

@@ -100,10 +100,10 @@ fn estimate(time_per_item: u64, items: u64, resident: u64) -> Estimate {
         return Estimate { is_known: false, slice_items, slice_cost: MAX_BATCH_COST };
     }
     let cost = |items: u64| Duration::from_nanos(time_per_item.saturating_mul(items) / 1000);
-    let slice_items = match cost(items) < 2 * SLICE {
-        true => items,
-        false => (SLICE.as_nanos() as u64 * 1000 / time_per_item / resident).max(1) * resident,
-    };
+    if cost(items) < 2 * SLICE {
+        return Estimate { is_known: true, slice_items: items, slice_cost: cost(items) };
+    }
+    let slice_items = (SLICE.as_nanos() as u64 * 1000 / time_per_item / resident).max(1) * resident;
     Estimate { is_known: true, slice_items, slice_cost: cost(slice_items.min(items)) }
 }
 

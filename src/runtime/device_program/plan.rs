@@ -23,8 +23,8 @@ pub struct Plan {
     /// As it was enqueued. The grid may have other work-groups.
     pub range: Range,
     pub grid: Grid,
-    /// By argument.
-    facts: Vec<Fact>,
+    /// Of the arguments whose kind has any, each with its index.
+    facts: Vec<(usize, Fact)>,
 }
 
 /// All that a plan may know of an argument.
@@ -50,7 +50,9 @@ impl Plan {
         let max_groups = device.capabilities().limits.max_compute_work_group_count;
         let regrouped = range::regrouped(entry.info(), &asked, device.capabilities());
         let range = Range { local: regrouped.unwrap_or(asked.local), ..asked };
-        let guarded = regrouped.is_some() || (!range.is_uniform() && !entry.info().observes_work_groups);
+        // A large kernel has one shader for all its rows, whole or not.
+        let guarded = (regrouped.is_some() && entry.info().is_large)
+            || (!range.is_uniform() && !entry.info().observes_work_groups);
         let plain_range = (guarded || range.is_uniform()) && range.is_plain(max_groups);
         let mut variant = Variant { plain_range, guarded, ..Variant::default() };
         let mut local_sizes = Constants::new();
@@ -86,11 +88,14 @@ impl Plan {
             Ok(())
         };
         if plain_range { add(range.whole()) } else { range.parts(max_groups, guarded).try_for_each(add) }?;
+        let facts = facts.into_iter().enumerate().filter(|(_, fact)| *fact != Fact::None).collect();
         Ok(Self { entry: entry.clone(), range: asked, grid: Grid { variant, range, parts }, facts })
     }
 
     /// Whether another launch of the same kernel, on the device of `entry`, would get an equal plan.
-    pub fn suits(&self, entry: &Entry, facts: impl Iterator<Item = Fact>, range: &Range) -> bool {
-        Arc::ptr_eq(&self.entry.program, &entry.program) && self.range == *range && facts.eq(self.facts.iter().copied())
+    pub fn suits(&self, entry: &Entry, fact_of: impl Fn(usize) -> Fact, range: &Range) -> bool {
+        Arc::ptr_eq(&self.entry.program, &entry.program)
+            && self.range == *range
+            && self.facts.iter().all(|&(index, fact)| fact_of(index) == fact)
     }
 }

@@ -118,7 +118,17 @@ impl Queue {
     pub fn enqueue(
         self: &Arc<Self>,
         kind: cl_command_type,
-        mut command: Command,
+        command: impl Into<Box<Command>>,
+        wait_list: &[Arc<Event>],
+    ) -> Arc<Event> {
+        self.enqueue_boxed(kind, command.into(), wait_list)
+    }
+
+    /// A command is large, so it is boxed once and for all.
+    fn enqueue_boxed(
+        self: &Arc<Self>,
+        kind: cl_command_type,
+        mut command: Box<Command>,
         wait_list: &[Arc<Event>],
     ) -> Arc<Event> {
         if let Some(transfer) = command.transfer_mut() {
@@ -150,7 +160,7 @@ impl Queue {
     pub fn enqueue_and_wait(
         self: &Arc<Self>,
         kind: cl_command_type,
-        mut command: Command,
+        mut command: Box<Command>,
         wait_list: &[Arc<Event>],
     ) -> Arc<Event> {
         // If the host would do the work once it is ready, this thread waits for that, and no other has to be woken.
@@ -160,7 +170,7 @@ impl Queue {
                 self.dependencies(wait_list).iter().for_each(|event| event.wait_if_recorded());
             }
         }
-        let shows_results = matches!(&command, Command::Read(transfer) if transfer.shows_results());
+        let shows_results = matches!(&*command, Command::Read(transfer) if transfer.shows_results());
         let event = self.enqueue(kind, command, wait_list);
         event.wait_until_ended();
         callbacks::await_destructors();

@@ -47,6 +47,10 @@ impl Launch<'_> {
             encoder.keep(pipeline.clone());
             encoder.bound = Some(pipeline.clone());
         }
+        let has_constants = is_bound && encoder.push_constants == push_constants;
+        if !has_constants {
+            push_constants.clone_into(&mut encoder.push_constants);
+        }
         let (device, commands) = (encoder.raw(), encoder.commands);
         let (layout, compute) = (pipeline.layout.raw, vk::PipelineBindPoint::COMPUTE);
         // SAFETY: see `Encoder`, and the caller's promise. The pipeline's layout spans all push constants.
@@ -57,7 +61,7 @@ impl Launch<'_> {
             if let Some(set) = set {
                 device.cmd_bind_descriptor_sets(commands, compute, layout, 0, &[set], &[]);
             }
-            if !push_constants.is_empty() {
+            if !has_constants && !push_constants.is_empty() {
                 device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, push_constants);
             }
             device.cmd_dispatch(commands, x, y, z);

@@ -71,6 +71,8 @@ pub struct Encoder {
     descriptors: DescriptorPools,
     hazards: Hazards,
     bound: Option<Arc<Pipeline>>,
+    /// Those of the bound pipeline's last dispatch.
+    push_constants: Vec<u8>,
     /// The sum of the commands' uses, by [`Resource::id`].
     uses: FxHashMap<usize, Use>,
     /// Those of the resources that go back to their exporters when the batch ends.
@@ -129,6 +131,7 @@ impl Encoder {
             descriptors: DescriptorPools::default(),
             hazards: Hazards::default(),
             bound: None,
+            push_constants: Vec::new(),
             uses: FxHashMap::default(),
             borrowed: Vec::new(),
             other_objects: Vec::new(),

@@ -125,6 +125,8 @@ struct Edge {
 }
 
 impl Event {
+    /// Inlined, the state is made where it stays.
+    #[inline(always)]
     fn new(
         context: Arc<Context>,
         queue: Option<Arc<Queue>>,
@@ -149,13 +151,13 @@ impl Event {
         })
     }
 
-    pub(super) fn for_command(queue: &Arc<Queue>, command_type: cl_command_type, command: Command) -> Arc<Self> {
+    pub(super) fn for_command(queue: &Arc<Queue>, command_type: cl_command_type, command: Box<Command>) -> Arc<Self> {
         let (is_profiled, is_traced) = (queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0, trace::is_on());
         let state = State {
             awaited_predecessors: UNLINKED,
             awaited_events: UNLINKED,
             kernel_name: is_traced.then(|| command.kernel_name().map(Box::from)).flatten(),
-            command: Some(Box::new(command)),
+            command: Some(command),
             times: (is_profiled || is_traced).then(|| [host_time(); 4]),
             is_profiled,
             ..State::default()
@@ -183,7 +185,7 @@ impl Event {
     /// Stands for a command that the application has yet to enqueue. It has no place in the order of `queue`.
     /// If it is dropped first, all that waits for it fails.
     pub fn placeholder(queue: &Arc<Queue>) -> Arc<Self> {
-        let event = Self::for_command(queue, CL_COMMAND_MARKER, Command::Marker);
+        let event = Self::for_command(queue, CL_COMMAND_MARKER, Command::Marker.into());
         event.state.lock().is_placeholder = true;
         event.await_application();
         event
