@@ -50,9 +50,7 @@ impl Plan {
         let max_groups = device.capabilities().limits.max_compute_work_group_count;
         let regrouped = range::regrouped(entry.info(), &asked, device.capabilities());
         let range = Range { local: regrouped.unwrap_or(asked.local), ..asked };
-        // A large kernel has one shader for all its rows, whole or not.
-        let guarded = (regrouped.is_some() && entry.info().is_large)
-            || (!range.is_uniform() && !entry.info().observes_work_groups);
+        let guarded = regrouped.is_some() || (!range.is_uniform() && !entry.info().observes_work_groups);
         let plain_range = (guarded || range.is_uniform()) && range.is_plain(max_groups);
         let mut variant = Variant { plain_range, guarded, ..Variant::default() };
         let mut local_sizes = Constants::new();

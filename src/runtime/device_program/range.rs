@@ -108,15 +108,19 @@ pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> 
     if kernel.observes_work_groups || kernel.required_work_group_size.is_some() || range.global[1..] != [1, 1] {
         return None;
     }
+    // Lanes in lockstep never get past a lock that one of them holds, so programs keep them apart by tiny groups.
+    if kernel.may_lock && range.local[0] < device.sub_group_size {
+        return None;
+    }
     // Software shares out whole groups among its threads. A GPU's core holds too few groups to be filled by one
     // sub-group of each.
     let sub_groups = if device.target.emulates_lanes { 1 } else { 2 };
-    let items = match kernel.is_large {
-        true => sub_groups * device.sub_group_size,
-        false if range.global[0] >= FILLING_ROW => PREFERRED_ITEMS as u32,
-        false => return None,
-    };
-    Some([items.min(device.limits.max_compute_work_group_invocations), 1, 1])
+    if kernel.is_large {
+        return Some([sub_groups * device.sub_group_size, 1, 1]);
+    }
+    let local = [device.limits.max_compute_work_group_invocations.min(PREFERRED_ITEMS as u32), 1, 1];
+    let is_one_dispatch = || Range { local, ..*range }.is_plain(device.limits.max_compute_work_group_count);
+    (range.global[0] >= FILLING_ROW && local != range.local && is_one_dispatch()).then_some(local)
 }
 
 /// A work-group size that the application could have given itself.

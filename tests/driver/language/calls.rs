@@ -125,3 +125,22 @@ fn a_small_kernel_has_one_pipeline_for_long_rows_in_groups_of_any_size() {
     });
     assert_eq!(output.stderr.matches("making a pipeline").count(), 1);
 }
+
+#[test]
+fn work_items_that_may_spin_on_a_lock_stay_in_groups_of_their_own() {
+    for padding in [String::new(), "x = x * 5 + (x >> 3);".repeat(400)] {
+        // Each has a lock to itself, since a long wait would meet old lavapipe's limit on loops.
+        let source = format!(
+            "kernel void k(volatile global uint *locks, uint x) {{
+                {padding}
+                while (atomic_cmpxchg(locks + get_global_id(0), 0, x + 1)) {{}}
+            }}"
+        );
+        let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+            let locks = cl.zeros::<u32>(1 << 16);
+            cl.run_in_groups(&cl.kernel(&source, ""), &[1 << 16], &[1], &[&locks, &0u32]);
+            assert!(cl.read(&locks) == [1; 1 << 16]);
+        });
+        assert!(output.stderr.contains("making a pipeline for the sizes [1, 1, 1]"));
+    }
+}

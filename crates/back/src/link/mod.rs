@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use clutch_ir::primitives::Query;
 use clutch_ir::{Body, FuncId, Function, GlobalId, Inst, Module, Op, Target, Type};
+use rspirv::spirv;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use library::{Builtin, Library, Operator};
@@ -29,6 +30,7 @@ pub struct Node {
     pub variables: BTreeSet<(Unit, GlobalId)>,
     pub uses_scratch: bool,
     pub has_int64_atomics: bool,
+    pub has_atomic_exchanges: bool,
     pub grouping: Grouping,
 }
 
@@ -45,6 +47,12 @@ fn instructions(body: &Body) -> impl Iterator<Item = &Inst> {
 }
 
 impl Node {
+    fn is_atomic_exchange(&self, body: &Body, inst: &Inst) -> bool {
+        let exchanges = spirv::Op::AtomicExchange as u64..=spirv::Op::AtomicCompareExchangeWeak as u64;
+        matches!(inst.op, Op::Call(callee) if matches!(self.builtins.get(&callee), Some(Builtin::Primitive(Primitive::Atomic))))
+            && body.bits(inst.args[1]).is_some_and(|opcode| exchanges.contains(&opcode))
+    }
+
     /// How much an instruction of the function sees of the grouping of work-items, if it is a primitive.
     pub fn grouping_of(&self, body: &Body, inst: &Inst) -> Grouping {
         use Primitive::*;
@@ -146,6 +154,7 @@ impl Linked {
                 errors.insert(format!("'{}' computes with {name}, which this device lacks", self.name(symbol)));
             }
         }
+        node.has_atomic_exchanges = instructions(body).any(|inst| node.is_atomic_exchange(body, inst));
         node.grouping = instructions(body).map(|inst| node.grouping_of(body, inst)).max().unwrap_or_default();
         Ok(Node { decoded, ..node })
     }
