@@ -12,6 +12,7 @@ use super::properties::{Fd, PropertyList};
 use crate::runtime::command::handover::{ExternalHandover, Turn};
 use crate::runtime::memory::external::Source;
 use crate::runtime::memory::image::Image;
+use crate::runtime::queue::event::Until;
 use crate::runtime::storage::{External, Slot};
 
 const HANDLE_TYPES: [(cl_external_memory_handle_type_khr, HandleType); 2] = [
@@ -295,7 +296,7 @@ fn hand_over(enqueue: Enqueue, objects: List<Handle<Mem>>, command: cl_command_t
     }
     // The other side may submit its work as soon as the call returns.
     let event = enqueue.queue.enqueue(command, Command::External(handover), &enqueue.wait_list);
-    event.record_for_other_side()?;
+    event.precede_other_side(Until::Recorded)?;
     enqueue.conclude_sharing(event)
 }
 

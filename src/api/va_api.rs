@@ -174,10 +174,8 @@ fn enqueue_release_va_api_media_surfaces(
         }
         let event = enqueue.queue.enqueue(CL_COMMAND_RELEASE_VA_API_MEDIA_SURFACES_INTEL, command, &enqueue.wait_list);
         // Later calls of VA-API must follow, and not every driver honours a dma-buf's fences.
-        if must_order && event.record_for_other_side()? {
-            event.wait_until_ended();
-        } else if must_order {
-            event.owe_wait(Until::Ended);
+        if must_order {
+            event.precede_other_side(Until::Ended)?;
         }
         enqueue.conclude_sharing(event)
     })

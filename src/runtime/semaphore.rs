@@ -19,7 +19,7 @@ use super::context::Context;
 use super::error::{Result, bail, error};
 use super::object::{Header, object};
 use super::queue::Queue;
-use super::queue::event::{Event, Events};
+use super::queue::event::{Event, Events, Until};
 use super::storage::Slot;
 
 #[repr(C)]
@@ -273,5 +273,5 @@ fn submit_if_shared(operands: &[Operand], event: &Arc<Event>) -> Result<()> {
         semaphore.state.lock().last = Arc::downgrade(event);
         is_due = true;
     }
-    if is_due { event.record_for_other_side().map(drop) } else { Ok(()) }
+    if is_due { event.precede_other_side(Until::Recorded) } else { Ok(()) }
 }

@@ -9,7 +9,7 @@ use clutch_vulkan::LossObserver;
 use opencl_sys::{CL_COMPLETE, CL_INVALID_OPERATION};
 use parking_lot::Mutex;
 
-use super::{Event, Phase, Until};
+use super::{Event, Phase};
 use crate::runtime::error::{Result, ensure};
 
 /// How long a call waits for the other side to signal a timeline semaphore. Its signal is usually submitted and merely
@@ -48,14 +48,10 @@ impl Event {
     }
 
     /// Blocks until the command is recorded or has ended, as it must be when another API may take its next step. Returns
-    /// false at once if it waits for the application, and then owes that wait. If a shared timeline's signal does not come,
-    /// the command fails.
+    /// false at once if it waits for the application. If a shared timeline's signal does not come, the command fails.
     pub fn record_for_other_side(self: &Arc<Self>) -> Result<bool> {
         match self.await_shared_timelines() {
-            Holdup::Application => {
-                self.owe_wait(Until::Recorded);
-                return Ok(false);
-            }
+            Holdup::Application => return Ok(false),
             Holdup::OtherSide => {
                 Self::abandon_all(vec![self.clone()]);
                 ensure!(
@@ -112,9 +108,10 @@ impl Event {
         self.state.lock().dependants.iter().any(|edge| edge.dependant.status() > CL_COMPLETE)
     }
 
-    /// [`Self::awaits_user_event`] for many events, as things stand when the first is asked about.
-    pub(super) fn awaiting_user_events() -> impl Fn(&Arc<Self>) -> bool {
-        let held = LazyCell::new(|| held().iter().map(Arc::as_ptr).collect::<HashSet<_>>());
+    /// Tells whether an event waits for the application itself, as things stand when the first is asked about.
+    pub(super) fn awaiting_application() -> impl Fn(&Arc<Self>) -> bool {
+        let held =
+            LazyCell::new(|| held_by(|root| !root.is_for_other_side()).iter().map(Arc::as_ptr).collect::<HashSet<_>>());
         move |event| held.contains(&Arc::as_ptr(event))
     }
 

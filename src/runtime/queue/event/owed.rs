@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::CL_COMPLETE;
 
 use super::Event;
+use crate::runtime::error::Result;
 
 /// How far a command must have come.
 #[derive(Clone, Copy)]
@@ -19,6 +20,16 @@ pub enum Until {
 thread_local!(static OWED: RefCell<Vec<(Weak<Event>, Until)>> = const { RefCell::new(Vec::new()) });
 
 impl Event {
+    /// Waits for a command that another API may follow as soon as the call returns, or else owes that wait.
+    pub fn precede_other_side(self: &Arc<Self>, until: Until) -> Result<()> {
+        match (self.record_for_other_side()?, until) {
+            (false, _) => self.owe_wait(until),
+            (true, Until::Recorded) => {}
+            (true, Until::Ended) => self.wait_until_ended(),
+        }
+        Ok(())
+    }
+
     /// Notes that this thread has yet to wait for the command.
     pub fn owe_wait(self: &Arc<Self>, until: Until) {
         let _ = OWED.try_with(|owed| {
@@ -33,12 +44,12 @@ impl Event {
     /// Does those of this thread's waits that no user event holds up any longer.
     pub fn make_up_waits() {
         let _ = OWED.try_with(|owed| {
-            let awaits_user_event = Self::awaiting_user_events();
+            let is_held = Self::awaiting_application();
             for (event, until) in owed.take().into_iter().filter_map(|(event, until)| Some((event.upgrade()?, until))) {
-                match until {
-                    _ if awaits_user_event(&event) => owed.borrow_mut().push((Arc::downgrade(&event), until)),
-                    Until::Recorded => event.wait_until_recorded(),
-                    Until::Ended => event.wait_until_ended(),
+                if is_held(&event) {
+                    event.owe_wait(until);
+                } else if let Err(error) = event.precede_other_side(until) {
+                    event.context.report(&error);
                 }
             }
         });
