@@ -139,7 +139,8 @@ impl ShareGroup {
             }
         }
         for other in others.iter().filter(|other| written.iter().any(|member| member.verdict(other) == Some(true))) {
-            if other.pair.baseline.lock().is_none() {
+            // One that GL cannot read had no part in the probe.
+            if other.pair.baseline.lock().is_none() && other.read(Part::Corner).is_ok() {
                 tracing::info!("{} overlaps another acquired object, so it is merged on the host", other.pair);
                 *other.pair.baseline.lock() = Some(other.read(Part::Whole)?);
             }
