@@ -160,7 +160,7 @@ impl Launch {
     }
 
     /// Records the launch, for whose first slice the queue has room.
-    pub(super) fn record(&self, on: &Execution<'_>, estimate: Estimate, finish: &mut Vec<Finish>) -> Result<()> {
+    fn record(&self, on: &Execution<'_>, estimate: Estimate, finish: &mut Vec<Finish>) -> Result<()> {
         let (Plan { entry, grid, .. }, mut bound) = (&*self.plan, Bound::default());
         let (queue, items) = (on.queue, grid.range.items());
         let output = self.bind(on.slot, &mut bound)?;

@@ -79,7 +79,7 @@ impl Command {
                 on.in_pieces(*extent, |encoder, at, piece| encoder.fill(&target.at(at), piece, pattern))?;
             }
             Self::HostCopy { source, target, extent } => source.copy_to(target, *extent),
-            Self::Launch(launch) => launch.record(on, launch.estimate(on), finish)?,
+            Self::Launch(_) => unreachable!("a launch runs by itself"),
             Self::Sequence(sequence) => sequence.record(on, finish)?,
             Self::External(handover) => handover.record(on)?,
             Self::Gl { handover, is_local } => handover.run(on, *is_local)?,
