@@ -105,6 +105,7 @@ fn describe(
         uniform_work_groups: info.uniform_work_groups,
         observes_work_groups: has_local_memory || usage.needs.observes_work_groups,
         is_large: usage.instructions >= LARGE_KERNEL,
+        has_scopes: nodes.iter().any(|node| node.has_atomics_or_fences),
         may_lock: nodes.iter().any(|node| node.has_atomic_exchanges),
         local_bytes: local_bytes.saturating_add(if has_lock { LOCK_BYTES } else { 0 }),
         private_bytes: usage.private_bytes,

@@ -28,6 +28,8 @@ pub struct Kernel {
     pub observes_work_groups: bool,
     /// The Vulkan driver takes long over each of its pipelines, and may be short of registers in a large work-group.
     pub is_large: bool,
+    /// It has an atomic or a fence, whose scope may be the work-group that the application has asked for.
+    pub has_scopes: bool,
     /// It has an atomic exchange, with which its work-items may be waiting for each other.
     pub may_lock: bool,
     /// The size of the `local` variables that the kernel declares.

@@ -50,7 +50,10 @@ impl Plan {
         let max_groups = device.capabilities().limits.max_compute_work_group_count;
         let regrouped = range::regrouped(entry.info(), &asked, device.capabilities());
         let range = Range { local: regrouped.unwrap_or(asked.local), ..asked };
-        let guarded = regrouped.is_some() || (!range.is_uniform() && !entry.info().observes_work_groups);
+        // A guarded shader widens the scopes of work-groups, and serves whole and broken rows alike.
+        let always_guards = entry.info().has_scopes || entry.info().is_large;
+        let guarded =
+            (regrouped.is_some() && always_guards) || (!range.is_uniform() && !entry.info().observes_work_groups);
         let plain_range = (guarded || range.is_uniform()) && range.is_plain(max_groups);
         let mut variant = Variant { plain_range, guarded, ..Variant::default() };
         let mut local_sizes = Constants::new();

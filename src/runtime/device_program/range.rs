@@ -101,8 +101,8 @@ pub fn choose_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupLi
 /// The work-group size to run in place of the one that was asked for, if there is a better one.
 ///
 /// Each size needs a pipeline, and programs that tune themselves try many. So a kernel that cannot tell gets one size for
-/// its rows of work-items. A large kernel always does: a small one, which leaves the driver all registers. Others do if the
-/// row fills a device in groups of any size. In several dimensions the application's shape stays, as it decides which
+/// its rows of work-items. A large kernel always does: a small one, which leaves the driver all registers. Others do unless
+/// their smaller groups would spread a short row over more cores. In several dimensions the application's shape stays, as it decides which
 /// accesses share a cache.
 pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> Option<[u32; 3]> {
     if kernel.observes_work_groups || kernel.required_work_group_size.is_some() || range.global[1..] != [1, 1] {
@@ -120,7 +120,7 @@ pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> 
     }
     let local = [device.limits.max_compute_work_group_invocations.min(PREFERRED_ITEMS as u32), 1, 1];
     let is_one_dispatch = || Range { local, ..*range }.is_plain(device.limits.max_compute_work_group_count);
-    (range.global[0] >= FILLING_ROW && local != range.local && is_one_dispatch()).then_some(local)
+    ((range.global[0] >= FILLING_ROW || range.local[0] >= local[0]) && is_one_dispatch()).then_some(local)
 }
 
 /// A work-group size that the application could have given itself.

@@ -115,15 +115,18 @@ fn a_large_kernel_has_one_pipeline_for_all_sizes_unless_it_can_tell_them_apart()
 
 #[test]
 fn a_small_kernel_has_one_pipeline_for_long_rows_in_groups_of_any_size() {
-    let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
-        let kernel = cl.kernel("kernel void k(global uint *ids) { ids[get_global_id(0)] = get_global_id(0); }", "");
-        for local in [1, 3, 32, 768] {
-            let (items, ids) = (3 << 16, cl.zeros::<u32>(4 << 16));
-            cl.run_in_groups(&kernel, &[items as usize], &[local], &[&ids]);
-            assert!(cl.read(&ids).into_iter().eq((0..4 << 16).map(|id| if id < items { id } else { 0 })));
-        }
-    });
-    assert_eq!(output.stderr.matches("making a pipeline").count(), 1);
+    for store in ["ids[id] = id", "atomic_add(ids + id, id)"] {
+        let source = format!("kernel void k(global uint *ids) {{ uint id = get_global_id(0); {store}; }}");
+        let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
+            let kernel = cl.kernel(&source, "");
+            for (items, local) in [(256, 256), (3 << 16, 1), (3 << 16, 3), (3 << 16, 256), (3 << 16, 768)] {
+                let ids = cl.zeros::<u32>(4 << 16);
+                cl.run_in_groups(&kernel, &[items as usize], &[local], &[&ids]);
+                assert!(cl.read(&ids).into_iter().eq((0..4 << 16).map(|id| if id < items { id } else { 0 })));
+            }
+        });
+        assert_eq!(output.stderr.matches("making a pipeline").count(), 1, "{store}");
+    }
 }
 
 #[test]

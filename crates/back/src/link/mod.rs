@@ -29,6 +29,7 @@ pub struct Node {
     pub callees: BTreeSet<Symbol>,
     pub variables: BTreeSet<(Unit, GlobalId)>,
     pub uses_scratch: bool,
+    pub has_atomics_or_fences: bool,
     pub has_int64_atomics: bool,
     pub has_atomic_exchanges: bool,
     pub grouping: Grouping,
@@ -173,6 +174,7 @@ impl Linked {
         match builtin {
             Builtin::Primitive(primitive) => {
                 node.uses_scratch |= primitive == Primitive::Scratch;
+                node.has_atomics_or_fences |= matches!(primitive, Primitive::Atomic | Primitive::Fence);
                 node.has_int64_atomics |= primitive == Primitive::Atomic && self.function(callee).result.bits() == 64;
             }
             Builtin::Whole(function) | Builtin::Lanes { function, .. } => {
