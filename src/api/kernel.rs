@@ -6,7 +6,7 @@ use clutch_vulkan::format::order;
 use super::prelude::*;
 use super::program::kernel_names;
 use crate::runtime::kernel::{Arg, Kernel};
-use crate::runtime::memory::Kind;
+use crate::runtime::memory::{Kind, NO_KERNEL_WRITES};
 use crate::runtime::program::Program;
 use crate::runtime::sampler::Sampler;
 
@@ -73,8 +73,8 @@ fn check_mem_arg(declared: &clutch_compiler::abi::Arg, mem: &Mem) -> Result<()> 
             ensure!(same_type, CL_INVALID_MEM_OBJECT, "the image is not of the argument's type");
             let forbidden = match access {
                 Access::Read => CL_MEM_WRITE_ONLY,
-                Access::Write => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT,
-                Access::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT | CL_MEM_WRITE_ONLY,
+                Access::Write => NO_KERNEL_WRITES,
+                Access::ReadWrite => NO_KERNEL_WRITES | CL_MEM_WRITE_ONLY,
             };
             ensure!(
                 mem.flags & forbidden == 0,

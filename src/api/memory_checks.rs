@@ -4,7 +4,7 @@ use clutch_compiler::abi::Access;
 
 use super::pointers::check_on_host;
 use super::prelude::*;
-use crate::runtime::memory::Kind;
+use crate::runtime::memory::{Kind, NO_KERNEL_WRITES};
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 pub const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -72,7 +72,7 @@ pub fn inherit_flags(flags: cl_mem_flags, parent: &Mem) -> Result<cl_mem_flags> 
 pub fn kernel_access(flags: cl_mem_flags) -> Access {
     match flags {
         _ if flags & CL_MEM_KERNEL_READ_AND_WRITE != 0 => Access::ReadWrite,
-        _ if flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) != 0 => Access::Read,
+        _ if flags & NO_KERNEL_WRITES != 0 => Access::Read,
         _ => Access::Write,
     }
 }

@@ -162,32 +162,32 @@ destroyed_by! {
 pub(crate) struct Owned<T: Destroy> {
     pub raw: T,
     pub device: Arc<Device>,
-    is_lent: bool,
+    is_borrowed: bool,
 }
 
 impl Device {
     /// Takes ownership of a handle that was just created from this device.
     pub(crate) fn own<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
-        Owned { raw, device: self.clone(), is_lent: false }
+        Owned { raw, device: self.clone(), is_borrowed: false }
     }
 
     /// Stands for a handle that stays the application's.
     pub(crate) fn borrow<T: Destroy>(self: &Arc<Self>, raw: T) -> Owned<T> {
-        Owned { raw, device: self.clone(), is_lent: true }
+        Owned { raw, device: self.clone(), is_borrowed: true }
     }
 }
 
 impl<T: Destroy + PartialEq> Owned<T> {
     /// Stands from now on for a handle that something else destroys: this one, or another in its place.
     pub(crate) fn exchange(mut self, raw: T) -> Self {
-        self.is_lent = self.raw == raw;
+        self.is_borrowed = self.raw == raw;
         self.device.borrow(raw)
     }
 }
 
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
-        let Some(_visit) = Visit::unless_exiting().filter(|_| !self.is_lent) else { return };
+        let Some(_visit) = Visit::unless_exiting().filter(|_| !self.is_borrowed) else { return };
         // SAFETY: the handle is this device's, and a batch that uses it holds its owner until the batch is retired.
         unsafe { self.raw.destroy(&self.device.raw) }
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use clutch_vulkan::Extent;
-use opencl_sys::{CL_MEM_IMMUTABLE_EXT, CL_MEM_READ_ONLY, CL_OUT_OF_HOST_MEMORY};
+use opencl_sys::CL_OUT_OF_HOST_MEMORY;
 use parking_lot::Mutex;
 
 use super::{Command, Execution};
 use crate::runtime::callbacks::{self, Callback};
 use crate::runtime::context::Context;
 use crate::runtime::error::{Result, error};
-use crate::runtime::memory::Mem;
+use crate::runtime::memory::{Mem, NO_KERNEL_WRITES};
 use crate::runtime::storage::{HostRegion, Region};
 
 /// As much as a program's main thread has, since the function is written for that.
@@ -64,10 +64,7 @@ impl Native {
         transfer(|_| true, Command::read)?;
         let mut addresses: Vec<_> = views.iter().map(HostRegion::as_ptr).collect();
         clutch_process::while_blocked(|| self.function.0.lock()(&mut addresses));
-        transfer(
-            |mem| mem.flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) == 0,
-            |region, view, extent| Command::write(view, region, extent),
-        )
+        transfer(|mem| mem.flags & NO_KERNEL_WRITES == 0, |region, view, extent| Command::write(view, region, extent))
     }
 }
 

@@ -6,7 +6,7 @@ use clutch_compiler::abi::ImageShape;
 use clutch_vulkan::{Descriptor, Extent, Format, HostMemory, ImageDesc, Layout, Resource, TexelView};
 use opencl_sys::*;
 
-use super::{Kind, Mem};
+use super::{Kind, Mem, NO_KERNEL_WRITES};
 use crate::runtime::context::Context;
 use crate::runtime::device::vulkan_kind;
 use crate::runtime::error::{Result, ensure};
@@ -102,7 +102,7 @@ impl Image {
 
     /// Storage for this image, with no gaps.
     fn allocate(&self, context: &Context, slot: Slot, flags: cl_mem_flags) -> Result<Arc<Storage>> {
-        let (gpus, read_only) = (&context.gpus, flags & (CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT) != 0);
+        let (gpus, read_only) = (&context.gpus, flags & NO_KERNEL_WRITES != 0);
         gpus.with_room(self.bytes(), || match self.desc() {
             Some(desc) => Storage::image(gpus, slot, ImageDesc { read_only, ..desc }),
             None => Storage::buffer(gpus, self.bytes(), false),

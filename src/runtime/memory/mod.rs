@@ -32,6 +32,9 @@ const LEAST_GPU_ALIGNMENT: usize = 16;
 /// A pipe's memory starts with its packet size, its capacity and the counters of the built-in library.
 const PIPE_HEADER_BYTES: u64 = 64;
 
+/// Either flag keeps kernels from writing to an object.
+pub const NO_KERNEL_WRITES: cl_mem_flags = CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT;
+
 /// The fields are dropped in order. The destructor callbacks may free the application's memory, so all that refers to it
 /// comes before them. The parent and the context must outlive them.
 #[repr(C)]
