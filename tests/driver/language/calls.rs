@@ -119,7 +119,9 @@ fn a_small_kernel_has_one_pipeline_for_long_rows_in_groups_of_any_size() {
         let source = format!("kernel void k(global uint *ids) {{ uint id = get_global_id(0); {store}; }}");
         let output = Process::new().env("CLUTCH_LOG", "debug").with_cl(|cl| {
             let kernel = cl.kernel(&source, "");
-            for (items, local) in [(256, 256), (3 << 16, 1), (3 << 16, 3), (3 << 16, 256), (3 << 16, 768)] {
+            let largest = cl.device.max_work_group_size().unwrap();
+            let long_rows = [1, 3, 64, largest].map(|local| (3 << 16, local));
+            for (items, local) in [(256, largest.min(256))].into_iter().chain(long_rows) {
                 let ids = cl.zeros::<u32>(4 << 16);
                 cl.run_in_groups(&kernel, &[items as usize], &[local], &[&ids]);
                 assert!(cl.read(&ids).into_iter().eq((0..4 << 16).map(|id| if id < items { id } else { 0 })));
