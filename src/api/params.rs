@@ -216,20 +216,30 @@ impl Text {
         // SAFETY: see the module's description.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
-
-    /// The text of a string that has a length of its own, where zero means that it ends with a NUL.
-    pub fn with_length(&self, length: usize) -> Option<&[u8]> {
-        if length == 0 || self.0.is_null() {
-            return self.get();
-        }
-        // SAFETY: see the module's description.
-        Some(unsafe { std::slice::from_raw_parts(self.0.cast(), length) })
-    }
 }
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.get().map(String::from_utf8_lossy).fmt(f)
+    }
+}
+
+/// A string whose length is another argument. It need not end with a NUL, so the log shows only its address.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug)]
+pub struct CountedText(*const c_char);
+
+impl CountedText {
+    /// A length of zero means that it does end with a NUL.
+    pub fn get(&self, length: usize) -> Option<&[u8]> {
+        // SAFETY: see the module's description.
+        (!self.0.is_null()).then(|| unsafe {
+            if length == 0 {
+                CStr::from_ptr(self.0).to_bytes()
+            } else {
+                std::slice::from_raw_parts(self.0.cast(), length)
+            }
+        })
     }
 }
 

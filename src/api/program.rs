@@ -3,6 +3,7 @@
 use clutch_compiler::{Binary, BinaryKind, Il};
 
 use super::handle::reference_count;
+use super::params::CountedText;
 use super::prelude::*;
 use crate::runtime::device_program::DeviceProgram;
 use crate::runtime::program::{Origin, Program};
@@ -23,14 +24,14 @@ pub fn slot_of(program: &Program, device: Handle<Device>) -> Result<Slot> {
 #[entry_point(clCreateProgramWithSource)]
 fn create_program_with_source(
     context: Handle<Context>,
-    strings: List<Text>,
+    strings: List<CountedText>,
     lengths: In<usize>,
 ) -> Result<Handle<Program>> {
     let (context, strings) = (context.get()?, strings.required("strings")?);
     let mut source = Vec::new();
     for (index, string) in strings.iter().enumerate() {
         let length = lengths.slice(strings.len()).map_or(0, |lengths| lengths[index]);
-        let mut text = string.with_length(length).ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?;
+        let mut text = string.get(length).ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?;
         // Programs often count the terminator, as `sizeof` does.
         while let [rest @ .., 0] = text {
             text = rest;

@@ -49,6 +49,15 @@ fn calls_lie_on_their_threads_and_commands_on_their_queues() {
 }
 
 #[test]
+fn the_log_reads_nothing_past_the_length_of_a_source() {
+    let output = Process::new().env("CLUTCH_LOG", "trace").with_cl(|cl| {
+        let (source, _) = "kernel void k() {} what follows in memory".split_at(18);
+        cl.build(source, "");
+    });
+    assert!(output.stderr.contains("clCreateProgramWithSource(") && !output.stderr.contains("what follows"));
+}
+
+#[test]
 fn the_log_has_each_call_with_its_arguments_and_result() {
     let log = Process::new().env("CLUTCH_LOG", "trace").with_cl(|cl| mix_frames(cl, 2, 123)).stderr;
     let reads: Vec<_> = log.lines().filter(|line| line.contains("clEnqueueReadBuffer(")).collect();
