@@ -100,7 +100,7 @@ fn the_gl_context_and_its_display_may_go_first() {
 }
 
 #[test]
-fn the_gl_context_outlives_the_shaders_that_copied_in_it() {
+fn the_gl_context_outlives_the_compute_shaders_that_copied_in_it() {
     for system in [System::Glx, System::Egl] {
         // The C library then overwrites what is freed, so that GL cannot go on using Clutch's context unnoticed.
         let output = process(system).env("CLUTCH_GL_COPY", "compute").env("MALLOC_PERTURB_", "165").run(|| {
@@ -121,7 +121,7 @@ fn the_gl_context_outlives_the_shaders_that_copied_in_it() {
 }
 
 #[test]
-fn no_copy_shader_outlives_the_opencl_context() {
+fn no_compute_shader_outlives_the_opencl_context() {
     let output = process(System::Egl).env("MALLOC_PERTURB_", "165").run(|| {
         let gl = Gl::new(System::Egl, Profile::Core);
         let programs =

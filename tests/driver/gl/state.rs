@@ -165,7 +165,7 @@ fn conditional_rendering_skips_no_copy() {
 }
 
 #[test]
-fn the_test_for_a_condition_leaves_no_trace() {
+fn a_compute_shaders_test_for_a_condition_leaves_no_trace() {
     let settings = [("CLUTCH_GL_COPY", "compute"), ("CLUTCH_LOG", "debug")];
     let log = sharing(System::Egl, Profile::Compatibility, &settings, |gl, cl| unsafe {
         let frame = || round_trip(gl, cl, glow::TEXTURE_2D, RGBA8, true);
