@@ -70,14 +70,8 @@ impl Driver {
 
 /// Measures `job` on each driver, a round at a time.
 pub fn measure(drivers: &[Driver], job: &Job, plan: &Plan) -> Vec<Outcome> {
-    // The drivers set up side by side, but no round starts before all are ready. Whole programs warm up in turn, since
-    // hashcat refuses to run twice at once.
-    let is_repeated = job.kind == Kind::Repeated;
-    let start = |driver| {
-        let mut trial = Trial::start(driver, job, plan)?;
-        if is_repeated { Ok(trial) } else { trial.get_ready().map(|()| trial) }
-    };
-    let mut trials: Vec<_> = drivers.iter().map(start).collect();
+    // The drivers set up side by side, but no round starts before all are ready.
+    let mut trials: Vec<_> = drivers.iter().map(|driver| Trial::start(driver, job, plan)).collect();
     let mut each = |step: &dyn Fn(&mut Trial) -> Result<(), Stop>| {
         for slot in &mut trials {
             if let Ok(trial) = slot
@@ -87,9 +81,7 @@ pub fn measure(drivers: &[Driver], job: &Job, plan: &Plan) -> Vec<Outcome> {
             }
         }
     };
-    if is_repeated {
-        each(&|trial| trial.get_ready());
-    }
+    each(&|trial| trial.await_set_up());
     (0..plan.rounds).for_each(|_| each(&|trial| trial.round()));
     // Ending its input makes a worker check its result.
     each(&|trial| {
@@ -123,13 +115,17 @@ struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     fn start(driver: &'a Driver, job: &'a Job, plan: &'a Plan) -> Result<Self, Stop> {
-        Ok(Self { driver, job, plan, worker: Worker::start(driver, job.name, plan)?, figures: Vec::new() })
+        let mut worker = Worker::start(driver, job.name, plan)?;
+        // Where each round has its own process, the first only warms up. It runs alone, as the others will.
+        if job.kind != Kind::Repeated {
+            worker.answer()?;
+            worker.finish()?;
+        }
+        Ok(Self { driver, job, plan, worker, figures: Vec::new() })
     }
 
-    /// Where each round has its own process, the first process only warms up, and its figure is dropped.
-    fn get_ready(&mut self) -> Result<(), Stop> {
-        self.worker.answer()?;
-        if self.job.kind == Kind::Repeated { Ok(()) } else { self.worker.finish() }
+    fn await_set_up(&mut self) -> Result<(), Stop> {
+        if self.job.kind == Kind::Repeated { self.worker.answer().map(drop) } else { Ok(()) }
     }
 
     fn round(&mut self) -> Result<(), Stop> {
