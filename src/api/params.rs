@@ -226,20 +226,25 @@ impl fmt::Debug for Text {
 
 /// A string whose length is another argument. It need not end with a NUL, so the log shows only its address.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug)]
-pub struct CountedText(*const c_char);
+#[derive(Clone, Copy)]
+pub struct CountedText(Text);
 
 impl CountedText {
     /// A length of zero means that it does end with a NUL.
     pub fn get(&self, length: usize) -> Option<&[u8]> {
-        // SAFETY: see the module's description.
-        (!self.0.is_null()).then(|| unsafe {
-            if length == 0 {
-                CStr::from_ptr(self.0).to_bytes()
-            } else {
-                std::slice::from_raw_parts(self.0.cast(), length)
+        match self.0 {
+            Text(start) if length > 0 && !start.is_null() => {
+                // SAFETY: see the module's description.
+                Some(unsafe { std::slice::from_raw_parts(start.cast(), length) })
             }
-        })
+            _ => self.0.get(),
+        }
+    }
+}
+
+impl fmt::Debug for CountedText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.0.fmt(f)
     }
 }
 

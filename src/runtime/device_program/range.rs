@@ -101,9 +101,9 @@ pub fn choose_local_size(kernel: &abi::Kernel, global: [u64; 3], limits: GroupLi
 /// The work-group size to run in place of the one that was asked for, if there is a better one.
 ///
 /// Each size needs a pipeline, and programs that tune themselves try many. So a kernel that cannot tell gets one size for
-/// its rows of work-items. A large kernel always does: a small one, which leaves the driver all registers. Others do unless
-/// their smaller groups would spread a short row over more cores. In several dimensions the application's shape stays, as it decides which
-/// accesses share a cache.
+/// its rows of work-items. A large kernel always does: a small one, which leaves the driver all registers. Others do
+/// unless their smaller groups would spread a short row over more cores. In several dimensions the application's shape
+/// stays, as it decides which accesses share a cache.
 pub fn regrouped(kernel: &abi::Kernel, range: &Range, device: &Capabilities) -> Option<[u32; 3]> {
     if kernel.observes_work_groups || kernel.required_work_group_size.is_some() || range.global[1..] != [1, 1] {
         return None;
