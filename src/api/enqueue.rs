@@ -32,7 +32,7 @@ impl Enqueue {
         let mut wait_list = Events::with_capacity(handles.len());
         for handle in handles {
             let event = handle.get().map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "{}", cause.message))?;
-            ensure!(Arc::ptr_eq(&event.context, &queue.context), CL_INVALID_CONTEXT, "an event is of another context");
+            ensure!(Arc::ptr_eq(event.context(), &queue.context), CL_INVALID_CONTEXT, "an event is of another context");
             wait_list.push(event);
         }
         Ok(Self { queue, wait_list, event })
@@ -53,8 +53,8 @@ impl Enqueue {
         Ok(())
     }
 
-    pub fn submit(self, kind: cl_command_type, command: Command) -> Result<()> {
-        self.submit_and_wait(kind, command, CL_FALSE)
+    pub fn submit(self, kind: cl_command_type, command: impl Into<Box<Command>>) -> Result<()> {
+        self.submit_boxed(kind, command.into(), CL_FALSE)
     }
 
     /// Enqueues the command, and waits for it if `blocking` is set.
@@ -62,7 +62,7 @@ impl Enqueue {
         self.submit_boxed(kind, Box::new(command), blocking)
     }
 
-    pub fn submit_boxed(self, kind: cl_command_type, command: Box<Command>, blocking: cl_bool) -> Result<()> {
+    fn submit_boxed(self, kind: cl_command_type, command: Box<Command>, blocking: cl_bool) -> Result<()> {
         if let Some(video) = &self.context().video {
             command.try_for_each_use(|storage, _| video.check_acquired(storage))?;
         }
@@ -71,7 +71,7 @@ impl Enqueue {
             None => enqueue(&self.queue, kind, command, &self.wait_list),
             Some(loan) => {
                 let event = enqueue(&self.queue, kind, command, std::slice::from_ref(&loan.acquired));
-                let event = loan.give_back(&self.queue, event, self.wants_event() || blocking != CL_FALSE);
+                let event = loan.give_back(&self.queue, event, self.wants_event() || blocking != CL_FALSE)?;
                 if blocking == CL_FALSE {
                     return self.conclude_sharing(event);
                 }
@@ -79,9 +79,6 @@ impl Enqueue {
                 event
             }
         };
-        if self.queue.gpu().wants_retiring() {
-            self.queue.gpu().retire_completed();
-        }
         // A command that fails by itself within the call fails the call. A kernel's result goes by its event, however soon.
         let (status, abandoned) = (event.status(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
         let is_own_failure = || self.queue.gpu().is_lost() || (status != abandoned && !event.may_fail_late());
@@ -91,7 +88,7 @@ impl Enqueue {
             self.queue.check_health()?;
             ensure!(status == CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an earlier command failed");
         }
-        self.give_event(event);
+        self.conclude(event);
         Ok(())
     }
 
@@ -115,7 +112,7 @@ impl Enqueue {
         if event.status() < CL_COMPLETE {
             self.queue.check_health()?;
         }
-        self.give_event(event);
+        self.conclude(event);
         Ok(())
     }
 
@@ -123,8 +120,9 @@ impl Enqueue {
         !self.event.is_null()
     }
 
-    /// Hands the command's event to the application, if it asked for it.
-    pub fn give_event(&self, event: Arc<Event>) {
+    /// Ends a call that has succeeded. The application gets the command's event, if it asked for it.
+    pub fn conclude(&self, event: Arc<Event>) {
+        self.queue.gpu().retire_if_due();
         if self.wants_event() {
             self.event.set(Handle::give(event));
         }

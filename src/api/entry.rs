@@ -38,12 +38,9 @@ pub fn call<T: Argument>(
     log::start();
     let result = if observe::is_on() { observe::call(name, arguments, || contain(body)) } else { contain(body) };
     match &result {
-        Ok(value) if tracing::enabled!(target: "clutch", tracing::Level::TRACE) => {
-            log::call(name, arguments, Ok(value))
-        }
-        Ok(_) => {}
+        Ok(value) => log::returned(name, arguments, value),
         Err(error) => {
-            log::call(name, arguments, Err(error));
+            log::failed(name, arguments, error);
             if !error.is_answer {
                 context().inspect(|context| context.notify(&format!("{name}: {error}")));
             }
@@ -149,5 +146,5 @@ subjects! {
     Kernel => |kernel| Some(kernel.program.context.clone()),
     CommandBuffer => |buffer| Some(buffer.queue.context.clone()),
     MutableCommand => |command| Some(command.kernel.program.context.clone()),
-    Event => |event| Some(event.context.clone()),
+    Event => |event| Some(event.context().clone()),
 }

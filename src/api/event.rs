@@ -8,7 +8,7 @@ use crate::runtime::callbacks;
 /// The events of a list that must have some, all of one context.
 pub fn events_of_one_context(events: List<Handle<Event>>) -> Result<Vec<Arc<Event>>> {
     let events = events.required("the event list")?.iter().map(|event| event.get()).collect::<Result<Vec<_>>>()?;
-    let one_context = events.iter().all(|event| Arc::ptr_eq(&event.context, &events[0].context));
+    let one_context = events.iter().all(|event| Arc::ptr_eq(event.context(), events[0].context()));
     ensure!(one_context, CL_INVALID_CONTEXT, "the events are of different contexts");
     Ok(events)
 }
@@ -34,8 +34,8 @@ fn wait_for_events(events: List<Handle<Event>>) -> Result<()> {
 fn get_event_info(event: Handle<Event>, name: cl_event_info, info: Info) -> Result<Answered> {
     let event = event.get()?;
     match name {
-        CL_EVENT_COMMAND_QUEUE => info.value(Handle::of_some(event.queue.as_ref())),
-        CL_EVENT_CONTEXT => info.value(Handle::of(&event.context)),
+        CL_EVENT_COMMAND_QUEUE => info.value(Handle::of_some(event.queue())),
+        CL_EVENT_CONTEXT => info.value(Handle::of(event.context())),
         CL_EVENT_COMMAND_TYPE => info.value::<cl_command_type>(event.command_type),
         CL_EVENT_COMMAND_EXECUTION_STATUS => info.value::<cl_int>(event.poll()),
         CL_EVENT_REFERENCE_COUNT => info.value(reference_count(&event)),

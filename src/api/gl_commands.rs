@@ -19,7 +19,7 @@ impl Enqueue {
         if objects.is_empty() {
             return self.submit(kind, Command::Marker);
         }
-        let event = gl::release(&self.queue, kind, objects, &self.wait_list, self.wants_event());
+        let event = gl::release(&self.queue, kind, objects, &self.wait_list, self.wants_event())?;
         self.conclude_sharing(event)
     }
 

@@ -96,7 +96,7 @@ pub fn command(queue: &Queue, kernel: &Kernel, range: Option<Range>) -> Result<C
 
 fn run(enqueue: Enqueue, kernel: &Kernel, global: Range, local: Option<[u64; 3]>) -> Result<()> {
     let command = command(&enqueue.queue, kernel, range(&enqueue.queue, kernel, global, local)?).map(Box::new)?;
-    enqueue.submit_boxed(CL_COMMAND_NDRANGE_KERNEL, command, CL_FALSE)
+    enqueue.submit(CL_COMMAND_NDRANGE_KERNEL, command)
 }
 
 #[entry_point(clEnqueueNDRangeKernel)]

@@ -87,15 +87,18 @@ pub fn success(arguments: Arguments<'_>, value: &dyn Debug) -> impl fmt::Display
     })
 }
 
-/// Logs a call that has returned.
-pub fn call(name: &str, arguments: Arguments<'_>, result: Result<&dyn Debug, &Error>) {
+#[inline]
+pub fn returned(name: &str, arguments: Arguments<'_>, value: &dyn Debug) {
+    tracing::trace!(target: "clutch", "{name}({}) = {}", list(arguments), success(arguments, value));
+}
+
+pub fn failed(name: &str, arguments: Arguments<'_>, error: &Error) {
     let listed = list(arguments);
-    match result {
-        Ok(value) => tracing::trace!(target: "clutch", "{name}({listed}) = {}", success(arguments, value)),
-        Err(error) if error.is_answer => tracing::debug!(target: "clutch", "{name}({listed}): {error}"),
-        Err(error) if tracing::enabled!(Level::TRACE) => {
-            tracing::error!(target: "clutch", "{name}({listed}): {error}")
-        }
-        Err(error) => tracing::error!(target: "clutch", "{name}: {error}"),
+    if error.is_answer {
+        tracing::debug!(target: "clutch", "{name}({listed}): {error}");
+    } else if tracing::enabled!(Level::TRACE) {
+        tracing::error!(target: "clutch", "{name}({listed}): {error}");
+    } else {
+        tracing::error!(target: "clutch", "{name}: {error}");
     }
 }

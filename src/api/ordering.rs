@@ -30,7 +30,7 @@ fn enqueue_barrier(queue: Handle<Queue>) -> Result<()> {
 #[entry_point(clEnqueueWaitForEvents)]
 fn enqueue_wait_for_events(queue: Handle<Queue>, events: List<Handle<Event>>) -> Result<()> {
     let (queue, events) = (queue.get()?, events_of_one_context(events)?);
-    ensure!(Arc::ptr_eq(&events[0].context, &queue.context), CL_INVALID_CONTEXT, "the events are of another context");
+    ensure!(Arc::ptr_eq(events[0].context(), &queue.context), CL_INVALID_CONTEXT, "the events are of another context");
     queue.enqueue(CL_COMMAND_BARRIER, Command::Marker, &events);
     Ok(())
 }

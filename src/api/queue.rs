@@ -107,7 +107,9 @@ fn set_command_queue_property(
 
 #[entry_point(clFlush)]
 fn flush(queue: Handle<Queue>) -> Result<()> {
-    queue.get()?.gpu().flush();
+    let queue = queue.get()?;
+    queue.gpu().flush();
+    queue.gpu().retire_if_due();
     Ok(())
 }
 

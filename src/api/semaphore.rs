@@ -223,7 +223,7 @@ fn enqueue_wait_semaphores(
     event: EventOut,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
-    enqueue.give_event(semaphore::wait(&enqueue.queue, &operands(&enqueue, objects, payloads)?, &enqueue.wait_list)?);
+    enqueue.conclude(semaphore::wait(&enqueue.queue, &operands(&enqueue, objects, payloads)?, &enqueue.wait_list)?);
     Ok(())
 }
 
@@ -241,6 +241,6 @@ fn enqueue_signal_semaphores(
     if operands.iter().any(|(semaphore, _)| semaphore.reach != Reach::Private) {
         return enqueue.conclude_sharing(event);
     }
-    enqueue.give_event(event);
+    enqueue.conclude(event);
     Ok(())
 }

@@ -61,7 +61,7 @@ pub fn release(
     objects: Vec<Arc<Mem>>,
     wait_list: &[Arc<Event>],
     is_observed: bool,
-) -> Arc<Event> {
+) -> Result<Arc<Event>> {
     hand_back(queue, kind, entries(objects, Link::unclaim), wait_list, is_observed)
 }
 
@@ -71,25 +71,24 @@ fn hand_back(
     entries: Vec<Entry>,
     wait_list: &[Arc<Event>],
     is_observed: bool,
-) -> Arc<Event> {
+) -> Result<Arc<Event>> {
     let handover = GlHandover::new(Turn::Release, entries);
     if !handover.groups().any(|group| group.caller_has_context()) {
-        return enqueue(queue, kind, &handover, wait_list, false).0;
+        return Ok(enqueue(queue, kind, &handover, wait_list, false).0);
     }
     // The caller's later GL work must follow, and GL can wait only for what is submitted. Waiting for that here is safe
     // unless the application has yet to act.
     let turn = (!queue.would_record_now(wait_list)).then(|| queue.enqueue(kind, Command::Marker, wait_list));
-    turn.iter().filter(|turn| !turn.awaits_user_event()).for_each(|turn| turn.wait_until_recorded());
+    let waited = turn.as_ref().map(Event::record_for_other_side).transpose();
+    // If that has failed, so does the release, which then gives its claims up.
     let (event, has_run) = enqueue(queue, kind, &handover, turn.as_ref().map_or(wait_list, std::slice::from_ref), true);
-    if has_run && is_observed && event.status() >= CL_COMPLETE {
-        return enqueue(queue, kind, &handover.behind_gl(), &[event], true).0;
+    waited?;
+    if !has_run {
+        event.precede_other_side(Until::Ended)?;
+    } else if is_observed && event.status() >= CL_COMPLETE {
+        return Ok(enqueue(queue, kind, &handover.behind_gl(), &[event], true).0);
     }
-    if !has_run && event.awaits_user_event() {
-        event.owe_wait(Until::Ended);
-    } else if !has_run {
-        event.wait_until_ended();
-    }
-    event
+    Ok(event)
 }
 
 /// Shared objects that are acquired for one command, because the application has not acquired them. A driver whose
@@ -121,7 +120,7 @@ impl Loan {
     }
 
     /// Releases the objects after the command. Returns the event that stands for both.
-    pub fn give_back(self, queue: &Arc<Queue>, command: Arc<Event>, is_observed: bool) -> Arc<Event> {
+    pub fn give_back(self, queue: &Arc<Queue>, command: Arc<Event>, is_observed: bool) -> Result<Arc<Event>> {
         hand_back(queue, command.command_type, self.releases, &[command], is_observed)
     }
 }

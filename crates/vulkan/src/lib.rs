@@ -73,7 +73,7 @@ pub use pages::{HostAllocation, Reservation, SharedPages, Vacancy};
 pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineCache};
 pub use planes::Plane;
 pub use region::{Extent, Layout};
-pub use resource::{Place, Resource, Use};
+pub use resource::{Place, Resource, ResourceRef, Use};
 pub use sampler::{AddressMode, SamplerDesc};
 pub use semaphore::{Semaphore, SemaphoreValue, is_signalled};
 pub use staging::Staging;

@@ -31,10 +31,10 @@ impl DescriptorKind {
 }
 
 /// The value of one binding.
-#[derive(Clone)]
-pub enum Descriptor {
-    Image(Arc<Image>),
-    Texels(Arc<TexelView>),
+#[derive(Clone, Copy)]
+pub enum Descriptor<'a> {
+    Image(&'a Image),
+    Texels(&'a Arc<TexelView>),
     Sampler(SamplerDesc),
 }
 

@@ -11,14 +11,32 @@ pub enum Resource {
     Image(Arc<Image>),
 }
 
+/// A borrowed [`Resource`]. Most commands use what their encoder holds already, and so need no reference of their own.
+#[derive(Clone, Copy)]
+pub enum ResourceRef<'a> {
+    Buffer(&'a Arc<Buffer>),
+    Image(&'a Arc<Image>),
+}
+
 /// A resource and what a command does to it.
-#[derive(Clone)]
-pub struct Use {
-    pub resource: Resource,
+#[derive(Clone, Copy)]
+pub struct Use<'a> {
+    pub resource: ResourceRef<'a>,
     pub writes: bool,
 }
 
 impl Resource {
+    pub fn used(&self, writes: bool) -> Use<'_> {
+        Use { resource: self.as_ref(), writes }
+    }
+
+    fn as_ref(&self) -> ResourceRef<'_> {
+        match self {
+            Self::Buffer(buffer) => ResourceRef::Buffer(buffer),
+            Self::Image(image) => ResourceRef::Image(image),
+        }
+    }
+
     /// The whole resource as a box.
     pub fn whole(&self) -> (Place, Extent) {
         match self {
@@ -53,6 +71,19 @@ impl Resource {
     }
 
     pub(crate) fn memory(&self) -> &Memory {
+        self.as_ref().memory()
+    }
+}
+
+impl<'a> ResourceRef<'a> {
+    pub(crate) fn cloned(self) -> Resource {
+        match self {
+            Self::Buffer(buffer) => Resource::Buffer(buffer.clone()),
+            Self::Image(image) => Resource::Image(image.clone()),
+        }
+    }
+
+    pub(crate) fn memory(self) -> &'a Memory {
         match self {
             Self::Buffer(buffer) => &buffer.memory,
             Self::Image(image) => &image.memory,
@@ -60,7 +91,7 @@ impl Resource {
     }
 
     /// Tells the resource from every other that lives at the same time. It is never 0.
-    pub(crate) fn id(&self) -> usize {
+    pub(crate) fn id(self) -> usize {
         match self {
             Self::Buffer(buffer) => Arc::as_ptr(buffer).addr(),
             Self::Image(image) => Arc::as_ptr(image).addr(),
@@ -88,10 +119,10 @@ impl Place {
         }
     }
 
-    pub(crate) fn used(&self, writes: bool) -> Use {
+    pub(crate) fn used(&self, writes: bool) -> Use<'_> {
         let resource = match self {
-            Self::Buffer(buffer, _) => Resource::Buffer(buffer.clone()),
-            Self::Image(image, _) => Resource::Image(image.clone()),
+            Self::Buffer(buffer, _) => ResourceRef::Buffer(buffer),
+            Self::Image(image, _) => ResourceRef::Image(image),
         };
         Use { resource, writes }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Buffer, Device, Error, Extent, HostMemory, Layout, Place, Placement, Resource, Result, Use};
+use crate::{Buffer, Device, Error, Extent, HostMemory, Layout, Place, Placement, ResourceRef, Result, Use};
 
 /// The most that one [`Staging`] holds.
 pub(crate) const BLOCK_BYTES: u64 = 4 << 20;
@@ -29,8 +29,8 @@ impl Staging {
     }
 
     /// The entry for the uses of a command that reaches the range by its address.
-    pub fn used(&self, writes: bool) -> Use {
-        Use { resource: Resource::Buffer(self.buffer.clone()), writes }
+    pub fn used(&self, writes: bool) -> Use<'_> {
+        Use { resource: ResourceRef::Buffer(&self.buffer), writes }
     }
 
     /// The range as a packed box.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clutch_compiler::abi::{Access, Addressing, ArgKind, Binding, SamplerState};
-use clutch_vulkan::{AddressMode, Descriptor, Encoder, Resource, SamplerDesc, Stopwatch, Use};
+use clutch_vulkan::{AddressMode, Descriptor, Encoder, Resource, SamplerDesc, Stopwatch};
 use opencl_sys::*;
 use parking_lot::MutexGuard;
 use smallvec::SmallVec;
@@ -217,23 +217,24 @@ impl Launch {
                     resource
                 }
                 None => {
-                    let Resource::Buffer(buffer) = mem.storage.on(slot)? else { unreachable!("it is no image") };
+                    let resource = mem.storage.on(slot)?;
+                    let Resource::Buffer(buffer) = resource else { unreachable!("it is no image") };
                     bound.values[index] = Value::Address(buffer.address() + mem.offset);
-                    Resource::Buffer(buffer.clone())
+                    resource
                 }
             };
-            bound.uses.push(Use { resource, writes });
+            bound.uses.push(resource.used(writes));
             Result::Ok(())
         })?;
         for storage in &self.indirect {
-            bound.uses.push(Use { resource: storage.on(slot)?.clone(), writes: true });
+            bound.uses.push(storage.on(slot)?.used(true));
         }
         for binding in &self.plan.grid.variant.shader.bindings {
             bound.descriptors.push(match *binding {
                 Binding::Sampler { state, integer } => Descriptor::Sampler(sampler_desc(state, integer)),
                 Binding::SampledImage(arg, level) | Binding::StorageImage(arg, level) => {
                     let mut levels = images.iter().filter(|(index, _)| *index == arg);
-                    levels.nth(level as usize).expect("a binding names a level of an image argument").1.clone()
+                    levels.nth(level as usize).expect("a binding names a level of an image argument").1
                 }
             });
         }

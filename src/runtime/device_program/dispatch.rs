@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clutch_compiler::abi::Input;
-use clutch_vulkan::{Descriptor, Dispatch, Encoder, Extent, Pipeline, Resource, Use};
+use clutch_vulkan::{Descriptor, Dispatch, Encoder, Extent, Pipeline, ResourceRef, Use};
 use smallvec::SmallVec;
 
 use super::DeviceProgram;
@@ -33,8 +33,8 @@ pub enum Value<'a> {
 pub struct Bound<'a> {
     /// By argument.
     pub values: SmallVec<[Value<'a>; 8]>,
-    pub descriptors: SmallVec<[Descriptor; 4]>,
-    pub uses: SmallVec<[Use; 6]>,
+    pub descriptors: SmallVec<[Descriptor<'a>; 4]>,
+    pub uses: SmallVec<[Use<'a>; 8]>,
     /// The kernel may reach memory that `uses` does not list.
     pub reaches_anywhere: bool,
 }
@@ -73,18 +73,13 @@ impl Grid {
 }
 
 impl DeviceProgram {
-    /// Adds what every launch of `grid` uses beside its arguments, and returns what it will leave for the host.
-    pub fn bind(&self, grid: &Grid, bound: &mut Bound<'_>) -> Result<Output> {
+    /// Adds the program's variables to a launch of `grid`, and returns what that will leave for the host.
+    pub fn bind<'a>(&'a self, grid: &Grid, bound: &mut Bound<'a>) -> Result<Output> {
         if let Some(data) = &self.data {
             let writes = self.executable.data().global_bytes > 0;
-            bound.uses.push(Use { resource: Resource::Buffer(data.clone()), writes });
+            bound.uses.push(Use { resource: ResourceRef::Buffer(data), writes });
         }
-        if !grid.variant.has_output() {
-            return Ok(Output::default());
-        }
-        let output = Output::new(&self.gpu, &grid.variant)?;
-        bound.uses.extend(output.uses());
-        Ok(output)
+        Ok(if grid.variant.has_output() { Output::new(&self.gpu, &grid.variant)? } else { Output::default() })
     }
 
     /// Records pieces of a grid of one of this program's shaders.
@@ -101,7 +96,7 @@ impl DeviceProgram {
             large.resize(shader.block_bytes as usize, 0);
             &mut large
         });
-        let mut launch = encoder.launch(&bound.uses, bound.reaches_anywhere);
+        let mut launch = encoder.launch(bound.uses.iter().copied().chain(output.uses()), bound.reaches_anywhere);
         for Piece { part, first_group, groups } in pieces {
             let (part, pipeline) = &grid.parts[part];
             for &(offset, input) in &shader.inputs {

@@ -28,7 +28,7 @@ impl Output {
         Ok(Self { printf, status: zeroed(variant.has_status, 4)? })
     }
 
-    pub fn uses(&self) -> impl Iterator<Item = Use> {
+    pub fn uses(&self) -> impl Iterator<Item = Use<'_>> + Clone {
         self.printf.iter().chain(&self.status).map(|staging| staging.used(true))
     }
 

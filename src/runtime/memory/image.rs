@@ -147,23 +147,23 @@ impl Image {
     }
 
     /// The resource and the descriptor through which a kernel on the device in `slot` reaches the image of `mem`.
-    pub fn bind(&self, mem: &Mem, slot: Slot, writes: bool) -> Result<(Resource, Descriptor)> {
+    pub fn bind<'a>(&'a self, mem: &'a Mem, slot: Slot, writes: bool) -> Result<(&'a Resource, Descriptor<'a>)> {
         let (storage, offset) = self.twin.as_ref().map_or((&mem.storage, mem.offset), |twin| (twin, 0));
         let resource = storage.on(slot)?;
         let descriptor = match resource {
             Resource::Image(image) => {
                 let is_allowed = !writes || image.is_writable();
                 ensure!(is_allowed, CL_INVALID_OPERATION, "the image was imported without storage usage");
-                Descriptor::Image(image.clone())
+                Descriptor::Image(image)
             }
             Resource::Buffer(buffer) => Descriptor::Texels(match self.texels[slot].get() {
-                Some(view) => view.clone(),
+                Some(view) => view,
                 None => {
                     let view = TexelView::new(buffer, self.format, offset, self.size[0].into())?;
-                    self.texels[slot].get_or_init(|| view).clone()
+                    self.texels[slot].get_or_init(|| view)
                 }
             }),
         };
-        Ok((resource.clone(), descriptor))
+        Ok((resource, descriptor))
     }
 }

@@ -1,12 +1,15 @@
 //! What each API sees of the other's work, and when.
 
 use std::thread;
+use std::time::Duration;
 
 use glow::HasContext;
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::error_codes::CL_INVALID_GL_OBJECT;
 use opencl3::event::{CL_COMPLETE, set_user_event_status};
 use opencl3::memory::*;
+use vk_sharing::Extensions;
+use vk_sharing::opencl::{SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD};
 
 use super::texture::*;
 use super::*;
@@ -212,6 +215,32 @@ fn both_calls_can_wait_behind_a_user_event() {
         // GL's work on this thread follows the release from here on.
         set_user_event_status(gate.get(), CL_COMPLETE).unwrap();
         assert_eq!(target.read(gl), [42; 4 * TEXELS]);
+    });
+}
+
+#[test]
+#[ignore = "needs Vulkan semaphores with opaque descriptors"]
+fn a_release_waits_for_a_timeline_that_the_other_side_signals() {
+    on_every_path(|gl, cl| {
+        let timeline = |cl: &Cl, properties: &[u64]| {
+            Extensions::of(&cl.device).unwrap().timeline_semaphore(&cl.context, properties).unwrap()
+        };
+        let own = timeline(cl, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]);
+        let fd = own.export(&cl.device, SEMAPHORE_OPAQUE_FD).unwrap();
+        let texture = black(gl);
+        let mut image = texture.share(cl, CL_MEM_READ_WRITE);
+        let other_side = acquired(cl, &[image.get()], || {
+            own.wait_for(&cl.queue, 1).unwrap();
+            fill_image(cl, &mut image, [42; 4]);
+            thread::spawn(move || {
+                let other = Cl::first();
+                thread::sleep(Duration::from_millis(200));
+                timeline(&other, &[SEMAPHORE_OPAQUE_FD, fd as u64]).signal_value(&other.queue, 1).unwrap();
+                other.queue.finish().unwrap();
+            })
+        });
+        assert_eq!(texture.read(gl), [42; 4 * TEXELS]);
+        other_side.join().unwrap();
     });
 }
 

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use super::dispatch::Dispatch;
 use super::shaders::{GROUP_ITEMS, Inputs, Shader};
 use super::{Encoder, GENERAL};
-use crate::{Buffer, Capabilities, DeviceKind, Extent, HostMemory, Image, Layout, Place, Resource, Result, Use, conv};
+use crate::{
+    Buffer, Capabilities, DeviceKind, Extent, HostMemory, Image, Layout, Place, ResourceRef, Result, Use, conv,
+};
 
 /// Bounds the host memory that a copy of very many rows takes.
 const ROWS_PER_COMMAND: usize = 4096;
@@ -36,7 +38,7 @@ impl Encoder {
             let (from, to) = (from.at([source_buffer.address(), 0, 0]), to.at([target_buffer.address(), 0, 0]));
             return self.copy_by_shader([source, target], [from, to], extent);
         }
-        self.declare(&[source.used(false), target.used(true)], false);
+        self.declare([source.used(false), target.used(true)], false);
         self.copy_declared(source, target, extent);
         Ok(())
     }
@@ -54,7 +56,7 @@ impl Encoder {
         if let Some((buffer, offset, bytes @ ..=INLINE_BYTES)) = whole_words(target, extent) {
             let mut data = SmallVec::<[u8; 256]>::from_elem(0, bytes as usize);
             source.read(layout.offset, &mut data);
-            self.declare(&[target.used(true)], false);
+            self.declare([target.used(true)], false);
             // SAFETY: see `Encoder`.
             unsafe { self.raw().cmd_update_buffer(self.commands, buffer.handle.raw, offset, &data) };
             return Ok(());
@@ -70,7 +72,7 @@ impl Encoder {
         if let Some((buffer, offset, bytes)) = whole_words(target, extent)
             && pattern.chunks(4).all(|chunk| word.starts_with(chunk))
         {
-            self.declare(&[target.used(true)], false);
+            self.declare([target.used(true)], false);
             let word = u32::from_ne_bytes(word);
             // SAFETY: see `Encoder`.
             unsafe { self.raw().cmd_fill_buffer(self.commands, buffer.handle.raw, offset, bytes, word) };
@@ -87,7 +89,7 @@ impl Encoder {
         let tile = self.scratch(TILE_BYTES)?;
         let tile_as = |extent| Place::Buffer(tile.clone(), Layout::packed(0, extent));
         self.copy(&staging.place(tile_extent), &tile_as(tile_extent), tile_extent)?;
-        self.declare(&[tile_as(tile_extent).used(false), target.used(true)], false);
+        self.declare([tile_as(tile_extent).used(false), target.used(true)], false);
         for (origin, piece) in extent.pieces(TILE_BYTES) {
             self.copy_declared(&tile_as(piece), &target.at(origin), piece);
         }
@@ -127,17 +129,22 @@ impl Encoder {
             let [original, changed, target] = buffers.map(|buffer| buffer.address() + offset);
             [piece.bytes() / 4, original, changed, target, 0, 0, 0, 0, 0]
         });
-        let uses = buffers
-            .map(|buffer| Use { resource: Resource::Buffer(buffer.clone()), writes: Arc::ptr_eq(buffer, target) });
+        let uses =
+            buffers.map(|buffer| Use { resource: ResourceRef::Buffer(buffer), writes: Arc::ptr_eq(buffer, target) });
         // SAFETY: the pieces cover the three buffers.
         unsafe { self.run_shader(Shader::Merge, &uses, pieces) }
     }
 
     /// # Safety
     /// With each of `pieces` for its inputs, the shader must reach only what `uses` says.
-    unsafe fn run_shader(&mut self, shader: Shader, uses: &[Use], pieces: impl Iterator<Item = Inputs>) -> Result<()> {
+    unsafe fn run_shader(
+        &mut self,
+        shader: Shader,
+        uses: &[Use<'_>],
+        pieces: impl Iterator<Item = Inputs>,
+    ) -> Result<()> {
         let pipeline = self.supplies.shaders.pipeline(self.device(), shader)?;
-        let mut launch = self.launch(uses, false);
+        let mut launch = self.launch(uses.iter().copied(), false);
         for inputs in pieces {
             let (groups, bytes) = (inputs[0].div_ceil(GROUP_ITEMS.into()) as u32, inputs.map(u64::to_ne_bytes));
             let (pipeline, push_constants) = (&pipeline, bytes.as_flattened());

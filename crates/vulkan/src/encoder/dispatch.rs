@@ -13,7 +13,7 @@ pub struct Dispatch<'a> {
     pub pipeline: &'a Arc<Pipeline>,
     pub push_constants: &'a [u8],
     /// One for each of the pipeline's bindings.
-    pub descriptors: &'a [Descriptor],
+    pub descriptors: &'a [Descriptor<'a>],
     pub groups: [u32; 3],
 }
 
@@ -22,7 +22,7 @@ pub struct Launch<'a>(&'a mut Encoder);
 
 impl Encoder {
     /// Starts a launch that uses these resources. One that `reaches_anywhere` may use others too, and so runs alone.
-    pub fn launch(&mut self, uses: &[Use], reaches_anywhere: bool) -> Launch<'_> {
+    pub fn launch<'a>(&mut self, uses: impl Iterator<Item = Use<'a>> + Clone, reaches_anywhere: bool) -> Launch<'_> {
         assert!(self.has_shaders(), "only a compute queue runs shaders");
         self.declare(uses, reaches_anywhere);
         Launch(self)
@@ -69,19 +69,19 @@ impl Launch<'_> {
         Ok(())
     }
 
-    fn descriptor_set(&mut self, pipeline: &Pipeline, descriptors: &[Descriptor]) -> Result<vk::DescriptorSet> {
+    fn descriptor_set(&mut self, pipeline: &Pipeline, descriptors: &[Descriptor<'_>]) -> Result<vk::DescriptorSet> {
         let encoder = &mut *self.0;
         let set = encoder.descriptors.allocate(&encoder.supplies.device, pipeline)?;
         // Vulkan reads whichever of the two the binding's type calls for.
         let mut contents = SmallVec::<[_; 8]>::new();
-        for (&kind, descriptor) in pipeline.bindings.iter().zip(descriptors) {
+        for (&kind, &descriptor) in pipeline.bindings.iter().zip(descriptors) {
             let (mut image, mut texels) = (vk::DescriptorImageInfo::default(), vk::BufferView::null());
             match descriptor {
                 Descriptor::Image(source) => {
                     let view = source.view(kind == crate::DescriptorKind::StorageImage);
                     image = image.image_view(view).image_layout(GENERAL);
                 }
-                Descriptor::Sampler(desc) => image.sampler = encoder.device().samplers.get(encoder.raw(), *desc)?,
+                Descriptor::Sampler(desc) => image.sampler = encoder.device().samplers.get(encoder.raw(), desc)?,
                 Descriptor::Texels(view) => {
                     encoder.keep(view.clone());
                     texels = view.handle.raw;

@@ -27,7 +27,7 @@ use self::shaders::Shaders;
 use crate::device::Owned;
 use crate::memory::Memory;
 use crate::staging::{Cursor, StagingPool};
-use crate::{Device, Image, Pipeline, Resource, Result, Semaphore, SemaphoreValue, Staging, Use};
+use crate::{Device, Image, Pipeline, Resource, ResourceRef, Result, Semaphore, SemaphoreValue, Staging, Use};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 /// Any two imports may be the same memory, so all have one key.
@@ -73,8 +73,8 @@ pub struct Encoder {
     bound: Option<Arc<Pipeline>>,
     /// Those of the bound pipeline's last dispatch.
     push_constants: Vec<u8>,
-    /// The sum of the commands' uses, by [`Resource::id`].
-    uses: FxHashMap<usize, Use>,
+    /// The sum of the commands' uses, by [`ResourceRef::id`]: each resource, and whether any writes to it.
+    uses: FxHashMap<usize, (Resource, bool)>,
     /// Those of the resources that go back to their exporters when the batch ends.
     borrowed: Vec<Resource>,
     other_objects: Vec<Arc<dyn Send + Sync>>,
@@ -212,15 +212,15 @@ impl Encoder {
     }
 
     /// Announces what the next command uses, and orders it after the earlier commands that it conflicts with.
-    fn declare<'a>(&mut self, uses: impl IntoIterator<Item = &'a Use, IntoIter: Clone>, reaches_anywhere: bool) {
+    fn declare<'a>(&mut self, uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>, reaches_anywhere: bool) {
         let uses = uses.into_iter();
-        let key = |resource: &Resource| match resource.memory() {
+        let key = |resource: ResourceRef<'_>| match resource.memory() {
             Memory::Imported { .. } | Memory::Host { .. } | Memory::Lent(_) => IMPORTED,
             _ => resource.id(),
         };
         let needs_barrier = match reaches_anywhere {
             true => self.hazards.add_unknown(),
-            false => self.hazards.add(uses.clone().map(|used| (key(&used.resource), used.writes))),
+            false => self.hazards.add(uses.clone().map(|used| (key(used.resource), used.writes))),
         };
         if needs_barrier {
             self.memory_barrier_alone(self.stages(), self.accesses());
@@ -228,36 +228,36 @@ impl Encoder {
         self.reaches_anywhere |= reaches_anywhere;
         // On any device, a pointer may lead to pages of the host's.
         self.writes_to_host |= reaches_anywhere;
-        uses.for_each(|used| self.add_use(&used.resource, used.writes));
+        uses.for_each(|used| self.add_use(used));
     }
 
     /// Keeps a resource alive as long as the commands, and takes a new image out of its undefined layout.
     pub fn hold(&mut self, resource: &Resource) {
-        self.add_use(resource, false);
+        self.add_use(resource.used(false));
     }
 
     pub(crate) fn keep(&mut self, object: Arc<dyn Send + Sync>) {
         self.other_objects.push(object);
     }
 
-    fn add_use(&mut self, resource: &Resource, writes: bool) {
+    fn add_use(&mut self, Use { resource, writes }: Use<'_>) {
         // The application may have mapped a buffer that it has lent.
-        let is_lent_buffer = matches!((resource, resource.memory()), (Resource::Buffer(_), Memory::Lent(_)));
+        let is_lent_buffer = matches!((resource, resource.memory()), (ResourceRef::Buffer(_), Memory::Lent(_)));
         self.writes_to_host |= writes && (is_lent_buffer || resource.memory().mapped().is_some());
         match self.uses.entry(resource.id()) {
-            Entry::Occupied(mut known) => return known.get_mut().writes |= writes,
-            Entry::Vacant(new) => new.insert(Use { resource: resource.clone(), writes }),
+            Entry::Occupied(mut known) => return known.get_mut().1 |= writes,
+            Entry::Vacant(new) => new.insert((resource.cloned(), writes)),
         };
         match resource {
             // The batch that runs a recording does the rest.
             _ if self.purpose == Purpose::Recording => {}
-            Resource::Image(image) if image.undefined.swap(false, Ordering::Relaxed) => {
+            ResourceRef::Image(image) if image.undefined.swap(false, Ordering::Relaxed) => {
                 let barrier = image_barrier(image).old_layout(vk::ImageLayout::UNDEFINED);
                 self.pipeline_barrier(self.stages(), &[], &[], &[barrier.dst_access_mask(self.accesses())]);
             }
-            Resource::Buffer(buffer) if buffer.is_borrowed => {
-                self.borrowed.push(resource.clone());
-                self.acquire_external(std::slice::from_ref(resource));
+            ResourceRef::Buffer(buffer) if buffer.is_borrowed => {
+                self.borrowed.push(resource.cloned());
+                self.acquire_external(&[resource.cloned()]);
             }
             _ => {}
         }
@@ -267,7 +267,10 @@ impl Encoder {
     pub fn execute(&mut self, recording: &Arc<Recording>) {
         let Recording(recorded) = &**recording;
         assert!(self.purpose == Purpose::ComputeBatch, "only a compute queue runs a recording");
-        self.declare(recorded.uses.values(), recorded.reaches_anywhere);
+        self.declare(
+            recorded.uses.values().map(|(resource, writes)| resource.used(*writes)),
+            recorded.reaches_anywhere,
+        );
         self.keep(recording.clone());
         self.bound = None;
         // SAFETY: see the type's description. The recording is a complete secondary command buffer of this family.

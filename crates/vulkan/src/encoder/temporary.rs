@@ -20,7 +20,7 @@ impl Encoder {
             self.supplies.staging(bytes)?
         };
         self.count_temporary(bytes);
-        self.hold(&staging.used(false).resource);
+        self.add_use(staging.used(false));
         Ok(staging)
     }
 

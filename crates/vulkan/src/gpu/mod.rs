@@ -170,9 +170,13 @@ impl Gpu {
 
     /// Waits until the device has reached `ticket`. Observers may not have heard of it yet.
     pub fn wait(&self, ticket: Ticket) -> Result<()> {
+        self.wait_beside(ticket, || ())
+    }
+
+    fn wait_beside(&self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
         // The other queues' work is to run meanwhile.
         self.busy_queues().filter(|other| other.queue.index != ticket.queue).for_each(DeviceQueue::flush);
-        self.queue_of(ticket).wait(ticket)
+        self.queue_of(ticket).wait(ticket, meanwhile)
     }
 
     /// Waits until the device has reached all that is recorded, in every queue.

@@ -32,8 +32,8 @@ pub const SHORT_BACKLOG: Duration = Duration::from_micros(30);
 /// A device with this many unfinished batches in a queue will not run dry before the next is submitted.
 pub const ENOUGH_AHEAD: u64 = 2;
 
-/// The recording thread retires what is complete once this many batches are in flight, and as many are kept for reuse.
-pub const RETIRE_BACKLOG: usize = 16;
+/// This many retired batches are kept for reuse, and a thread that stalls frees what as many hold.
+pub const SPARE_BATCHES: usize = 16;
 
 /// Whether a batch should be submitted now. A small one keeps the device busy; a large one spreads the cost.
 /// `is_running_dry` asks the device how far it has come.

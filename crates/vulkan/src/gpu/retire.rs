@@ -25,15 +25,20 @@ struct Retired {
 }
 
 impl Gpu {
-    /// Tells the observers of every point that has been reached in the queue of `ticket`. On return, all have heard.
-    pub fn retire(&self, ticket: Ticket) {
+    /// Waits for `ticket`, and tells the observers of every point that has been reached in its queue. On return, all
+    /// have heard of their success or failure.
+    pub fn wait_and_retire(&self, ticket: Ticket) {
+        let _ = self.wait_beside(ticket, || self.retire_if_due());
         self.retire_in(self.retiring.lock(), [ticket.queue]);
     }
 
-    /// Whether it is time for a thread that records a long run of commands to call [`Gpu::retire_completed`]. Leaving
-    /// its objects to another thread would cost it more, in cache misses and in the allocator's locks.
-    pub fn wants_retiring(&self) -> bool {
-        self.wants_retiring.load(Relaxed)
+    /// Retires what is complete, if a batch has just been submitted behind another. The recording thread calls it while
+    /// the device is at work. Leaving its objects to another thread would cost it more, in cache misses and in the
+    /// allocator's locks.
+    pub fn retire_if_due(&self) {
+        if self.wants_retiring.load(Relaxed) {
+            self.retire_completed();
+        }
     }
 
     /// Retires what is complete in every queue, unless another thread is at it and keeps up. If that one does not,
@@ -63,7 +68,7 @@ impl Gpu {
         for (queue, mut batch) in retired.batches {
             contain(|| batch.observers.clear());
             let mut state = self.queues[queue].state.lock();
-            if state.spare.len() <= policy::RETIRE_BACKLOG {
+            if state.spare.len() <= policy::SPARE_BATCHES {
                 state.spare.push(batch);
             }
         }

@@ -113,8 +113,8 @@ fn copy(encoder: &mut Encoder, source: &Place, target: &Place) -> usize {
 fn a_barrier_stands_between_commands_that_conflict_and_nowhere_else() {
     let device = Stalled::new();
     let [a, b, c, d] = &device.buffers();
-    let launch = |encoder: &mut Encoder, uses: &[Use], anywhere| {
-        barriers_in(encoder, |encoder| _ = encoder.launch(uses, anywhere))
+    let launch = |encoder: &mut Encoder, uses: &[Use<'_>], anywhere| {
+        barriers_in(encoder, |encoder| _ = encoder.launch(uses.iter().copied(), anywhere))
     };
     let record = |encoder: &mut Encoder| {
         assert_eq!([copy(encoder, a, b), copy(encoder, a, c)], [0, 0], "two reads");
@@ -195,7 +195,7 @@ fn a_wait_across_queues_is_for_a_submitted_batch_and_is_retired_after_it() {
     assert!(device.gpu.queues[first.queue].submitted.load(Relaxed) >= first.serial);
 
     device.resume();
-    device.gpu.retire(other);
+    device.gpu.wait_and_retire(other);
     let heard: Vec<_> = device.heard.lock().iter().copied().filter(|&number| number != 1).collect();
     assert_eq!(heard, [0, 2]);
 }

@@ -47,9 +47,9 @@ impl Ready {
         let mut recorded = Vec::new();
         while let Some(event) = self.0.pop_front() {
             let gpu = event.command_queue().gpu();
-            if may_stall && gpu.wants_retiring() {
-                gpu.retire_completed();
-            } else if !may_stall && event.is_for_device && gpu.is_about_to_stall() {
+            if may_stall {
+                gpu.retire_if_due();
+            } else if event.is_for_device && gpu.is_about_to_stall() {
                 self.0.push_front(event);
                 host_executor::post(Box::new(move || self.start_some(true)));
                 break;

@@ -31,7 +31,7 @@ impl Event {
     /// Notes that only the application can bring this event to its end.
     pub(super) fn await_application(self: &Arc<Self>) {
         static ON_LOSS: LazyLock<Arc<FailHeld>> = LazyLock::new(|| Arc::new(FailHeld));
-        self.context.gpus.iter().for_each(|gpu| gpu.observe_loss(Arc::<FailHeld>::downgrade(&ON_LOSS)));
+        self.context().gpus.iter().for_each(|gpu| gpu.observe_loss(Arc::<FailHeld>::downgrade(&ON_LOSS)));
         let mut unset = UNSET.lock();
         if unset.len() == unset.capacity() {
             unset.retain(|event| event.strong_count() > 0);
@@ -43,7 +43,7 @@ impl Event {
 
     /// Whether the event can only complete after the application has set some user event, or enqueued a signal.
     pub fn awaits_user_event(self: &Arc<Self>) -> bool {
-        let has_started = self.queue.is_some() && self.state.lock().phase != Phase::Waiting;
+        let has_started = self.queue().is_some() && self.state.lock().phase != Phase::Waiting;
         !has_started && held().iter().any(|held| Arc::ptr_eq(held, self))
     }
 
@@ -74,7 +74,7 @@ impl Event {
         match self.await_shared_timelines() {
             Holdup::Application => return,
             Holdup::OtherSide => {
-                let is_root = |event: &Self| Arc::ptr_eq(&event.context, &self.context) && event.is_for_other_side();
+                let is_root = |event: &Self| Arc::ptr_eq(event.context(), self.context()) && event.is_for_other_side();
                 Self::abandon_all(held_by(is_root));
             }
             Holdup::None => {}
@@ -118,7 +118,7 @@ impl Event {
     /// Whether this is a user event that is not set, or a placeholder that has no command.
     fn needs_application(&self) -> bool {
         let state = self.state.lock();
-        state.phase != Phase::Settled && (self.queue.is_none() || state.is_placeholder)
+        state.phase != Phase::Settled && (self.queue().is_none() || state.is_placeholder)
     }
 }
 

@@ -14,24 +14,26 @@ mod graph;
 mod held;
 mod owed;
 mod run;
+mod timing;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
-use clutch_vulkan::{Stopwatch, Ticket, Tickets, host_time};
+use clutch_vulkan::{Ticket, Tickets};
 use opencl_sys::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 pub use self::owed::Until;
+use self::timing::{Times, Timing};
 use super::Queue;
 use super::fault::Fault;
 use crate::runtime::call::Call;
+use crate::runtime::callbacks;
 use crate::runtime::command::{Command, Finish, HostAccess, Site};
 use crate::runtime::context::Context;
 use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::object::{Header, object};
-use crate::runtime::{callbacks, trace};
 
 /// What a new command's counts of awaited events start from, so that none reaches 0 while it is being linked.
 const UNLINKED: usize = usize::MAX / 2;
@@ -44,8 +46,7 @@ pub type StatusCallback = Box<dyn FnOnce(cl_int) + Send>;
 #[repr(C)]
 pub struct Event {
     header: Header,
-    pub context: Arc<Context>,
-    pub queue: Option<Arc<Queue>>,
+    owner: Owner,
     pub command_type: cl_command_type,
     /// The call that enqueued the command.
     call: Call,
@@ -60,6 +61,21 @@ pub struct Event {
 
 object!(Event, CL_INVALID_EVENT);
 
+enum Owner {
+    Queue(Arc<Queue>),
+    /// The event is no command's.
+    Context(Arc<Context>),
+}
+
+impl Owner {
+    fn context(&self) -> &Arc<Context> {
+        match self {
+            Self::Queue(queue) => &queue.context,
+            Self::Context(context) => context,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Phase {
     #[default]
@@ -72,9 +88,6 @@ enum Phase {
     Finishing(Ticket),
     Settled,
 }
-
-/// When a profiled command was queued, was submitted, started and ended, in [`host_time`].
-pub type Times = [u64; 4];
 
 #[derive(Default)]
 struct State {
@@ -97,12 +110,7 @@ struct State {
     fault: Option<Arc<Fault>>,
     dependants: SmallVec<[Edge; 1]>,
     callbacks: Vec<(cl_int, StatusCallback)>,
-    times: Option<Times>,
-    stopwatch: Option<Stopwatch>,
-    /// Whether `times` are the application's to ask for. A timeline has every command timed.
-    is_profiled: bool,
-    /// Kept for a timeline.
-    kernel_name: Option<Box<str>>,
+    timing: Option<Box<Timing>>,
 }
 
 impl State {
@@ -127,20 +135,13 @@ struct Edge {
 impl Event {
     /// Inlined, the state is made where it stays.
     #[inline(always)]
-    fn new(
-        context: Arc<Context>,
-        queue: Option<Arc<Queue>>,
-        command_type: cl_command_type,
-        status: cl_int,
-        state: State,
-    ) -> Arc<Self> {
+    fn new(owner: Owner, command_type: cl_command_type, status: cl_int, state: State) -> Arc<Self> {
         let site = state.command.as_ref().map_or(Site::Nowhere, |command| command.site());
         let on_device = state.command.as_ref().filter(|_| site == Site::Device);
-        let access = on_device.map(|command| command.host_access(&context)).unwrap_or_default();
+        let access = on_device.map(|command| command.host_access(owner.context())).unwrap_or_default();
         Arc::new(Self {
             header: Header::default(),
-            context,
-            queue,
+            owner,
             command_type,
             call: Call::current(),
             is_for_device: matches!(site, Site::Device | Site::Nowhere),
@@ -152,28 +153,20 @@ impl Event {
     }
 
     pub(super) fn for_command(queue: &Arc<Queue>, command_type: cl_command_type, command: Box<Command>) -> Arc<Self> {
-        let (is_profiled, is_traced) = (queue.flags() & CL_QUEUE_PROFILING_ENABLE != 0, trace::is_on());
         let state = State {
             awaited_predecessors: UNLINKED,
             awaited_events: UNLINKED,
-            kernel_name: is_traced.then(|| command.kernel_name().map(Box::from)).flatten(),
+            timing: Timing::new(queue, &command),
             command: Some(command),
-            times: (is_profiled || is_traced).then(|| [host_time(); 4]),
-            is_profiled,
             ..State::default()
         };
-        Self::new(queue.context.clone(), Some(queue.clone()), command_type, CL_QUEUED, state)
+        Self::new(Owner::Queue(queue.clone()), command_type, CL_QUEUED, state)
     }
 
     /// An event that belongs to no queue. Its maker calls [`Event::complete`].
     pub fn external(context: &Arc<Context>, command_type: cl_command_type) -> Arc<Self> {
-        Self::new(
-            context.clone(),
-            None,
-            command_type,
-            CL_SUBMITTED,
-            State { phase: Phase::Started, ..State::default() },
-        )
+        let state = State { phase: Phase::Started, ..State::default() };
+        Self::new(Owner::Context(context.clone()), command_type, CL_SUBMITTED, state)
     }
 
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
@@ -212,6 +205,14 @@ impl Event {
         Ok(())
     }
 
+    pub fn context(&self) -> &Arc<Context> {
+        self.owner.context()
+    }
+
+    pub fn queue(&self) -> Option<&Arc<Queue>> {
+        if let Owner::Queue(queue) = &self.owner { Some(queue) } else { None }
+    }
+
     pub fn status(&self) -> cl_int {
         self.status.load(Ordering::Acquire)
     }
@@ -246,17 +247,17 @@ impl Event {
     }
 
     fn command_queue(&self) -> &Arc<Queue> {
-        self.queue.as_ref().expect("only commands are scheduled")
+        self.queue().expect("only commands are scheduled")
     }
 
     fn is_on_lost_device(&self) -> bool {
-        self.queue.as_ref().is_some_and(|queue| queue.gpu().is_lost())
+        self.queue().is_some_and(|queue| queue.gpu().is_lost())
     }
 
     /// Whether the device's own order is enough to put this command after `recorded`. It is not if the host would touch
     /// memory out of turn. Any recorded command may be among those that `recorded` follows, so all of them count.
     fn can_follow(&self, recorded: &Self) -> bool {
-        let (access, pending) = (self.access, &self.context.host_writes);
+        let (access, pending) = (self.access, &self.context().host_writes);
         let any = |count: &AtomicUsize| count.load(Ordering::SeqCst) > 0;
         self.is_for_device
             && self.command_queue().slot == recorded.command_queue().slot
@@ -276,8 +277,7 @@ impl Event {
 
     /// The times of a profiled command that is complete.
     pub fn times(&self) -> Option<Times> {
-        let state = self.state.lock();
-        state.times.filter(|_| state.is_profiled && self.status() == CL_COMPLETE)
+        self.state.lock().timing.as_ref()?.profile().filter(|_| self.status() == CL_COMPLETE)
     }
 
     /// Has `callback` run once the status has reached `wanted`.
@@ -294,7 +294,7 @@ impl Event {
 
     /// Gives the event a negative status. Its queue knows of the fault first.
     fn fail(&self, state: &mut State, status: cl_int, fault: Option<Arc<Fault>>) {
-        if let Some((queue, fault)) = self.queue.as_ref().zip(fault) {
+        if let Some((queue, fault)) = self.queue().zip(fault) {
             queue.faults.add(&fault);
             state.fault.get_or_insert(fault);
         }
@@ -352,12 +352,11 @@ impl Event {
     fn wait_until(&self, is_over: impl Fn(&State) -> bool) {
         let mut state = self.state.lock();
         while !is_over(&state) {
-            match (state.phase, &self.queue) {
+            match (state.phase, self.queue()) {
                 // Retiring on this thread saves a hop through the queue's own. A failure arrives as the status.
-                (Phase::Recorded(ticket), Some(queue)) => MutexGuard::unlocked(&mut state, || {
-                    let _ = queue.gpu().wait(ticket);
-                    queue.gpu().retire(ticket);
-                }),
+                (Phase::Recorded(ticket), Some(queue)) => {
+                    MutexGuard::unlocked(&mut state, || queue.gpu().wait_and_retire(ticket))
+                }
                 _ => clutch_process::while_blocked(|| self.changed.wait(&mut state)),
             }
         }

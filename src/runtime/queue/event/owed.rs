@@ -31,7 +31,7 @@ impl Event {
     }
 
     /// Notes that this thread has yet to wait for the command.
-    pub fn owe_wait(self: &Arc<Self>, until: Until) {
+    fn owe_wait(self: &Arc<Self>, until: Until) {
         let _ = OWED.try_with(|owed| {
             let mut owed = owed.borrow_mut();
             if owed.len() == owed.capacity() {
@@ -49,7 +49,7 @@ impl Event {
                 if is_held(&event) {
                     event.owe_wait(until);
                 } else if let Err(error) = event.precede_other_side(until) {
-                    event.context.report(&error);
+                    event.context().report(&error);
                 }
             }
         });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use clutch_process::Visit;
-use clutch_vulkan::{Demand, DeviceQueue, Observer, Stopwatch, Ticket, Tickets, host_time};
+use clutch_vulkan::{Demand, DeviceQueue, Observer, Ticket, Tickets};
 use opencl_sys::*;
 use parking_lot::MutexGuard;
 
@@ -24,10 +24,8 @@ impl Event {
         let (command, after) = (state.command.take().unwrap_or_default(), std::mem::take(&mut state.after));
         let site = command.site();
         let is_recorded = site == Site::Device || !after.as_slice().is_empty();
-        if let Some(times) = &mut state.times {
-            times[1..].fill(host_time());
-        }
-        let is_timed = state.times.is_some();
+        state.timing.iter_mut().for_each(|timing| timing.note_start());
+        let is_timed = state.timing.is_some();
         self.advance(&mut state, if is_recorded { CL_SUBMITTED } else { CL_RUNNING });
         drop(state);
 
@@ -63,14 +61,14 @@ impl Event {
     }
 
     fn execution<'a>(&'a self, queue: DeviceQueue<'a>) -> Execution<'a> {
-        let (owner, context) = (self.command_queue(), &self.context);
+        let (owner, context) = (self.command_queue(), self.context());
         Execution { context, slot: owner.slot, queue, call: self.call, track: trace::is_on().then(|| owner.track()) }
     }
 
     /// The command is dropped on return, and so before it counts as complete.
     fn run_on_host(&self, command: Box<Command>) -> Result<()> {
         contain(move || {
-            let _migration = (command.site() != Site::Application).then(|| self.context.lock_migration(false));
+            let _migration = (command.site() != Site::Application).then(|| self.context().lock_migration(false));
             command.run(&self.execution(self.choose_queue(&command, &[])?), false, &mut Vec::new()).map(drop)
         })
     }
@@ -87,7 +85,7 @@ impl Event {
 
         let (queue, mut finish) = (self.choose_queue(&command, after.as_slice())?, Vec::new());
         let recorded = contain(|| {
-            let _migration = self.context.lock_migration(command.has_twins());
+            let _migration = self.context().lock_migration(command.has_twins());
             command.run(&self.execution(queue), is_timed, &mut finish)
         });
         // A program that has the event of a read will wait for it, and may enqueue more first to keep the device busy.
@@ -96,9 +94,10 @@ impl Event {
         let mut state = self.state.lock();
         state.may_fail_late = finish.iter().any(|finish| matches!(finish, Finish::Deliver(..)));
         (state.command, state.finish) = (Some(command), finish);
-        match recorded {
-            Ok(stopwatch) => state.stopwatch = stopwatch,
-            Err(fault) => self.fail(&mut state, fault.error.code, Some(fault)),
+        match (recorded, &mut state.timing) {
+            (Ok(stopwatch), Some(timing)) => timing.stopwatch = stopwatch,
+            (Ok(_), None) => {}
+            (Err(fault), _) => self.fail(&mut state, fault.error.code, Some(fault)),
         }
         // The queue may reach the command at once, but finds it locked until it counts as recorded.
         let ticket = queue.observe(self.clone(), is_urgent)?;
@@ -113,7 +112,7 @@ impl Event {
     }
 
     fn count_host_writes(&self, change: isize) {
-        let counts = &self.context.host_writes;
+        let counts = &self.context().host_writes;
         for (writes, count) in
             [(self.access.device_writes, &counts.by_device), (self.access.host_writes_late, &counts.by_host)]
         {
@@ -125,7 +124,7 @@ impl Event {
 
     /// Tells the log and the application's callback of the command's own failure.
     fn report(&self, error: Error) -> Arc<Fault> {
-        self.context.report(&error);
+        self.context().report(&error);
         Fault::new(error)
     }
 
@@ -145,23 +144,14 @@ impl Event {
         if std::mem::replace(&mut state.phase, Phase::Settled) == Phase::Settled {
             return false;
         }
-        if state.stopwatch.take().is_none()
-            && let Some(times) = &mut state.times
-        {
-            times[3] = host_time();
-        }
-        if let (true, Some([queued, _, start, end]), CL_COMPLETE) =
-            (trace::is_on(), state.times, status.min(self.status()))
-        {
-            self.command_queue().track().show(self.call, state.kernel_name.as_deref(), [queued, start, end]);
+        if let Some(timing) = &mut state.timing {
+            timing.note_end();
+            if status.min(self.status()) == CL_COMPLETE {
+                timing.show(self.command_queue(), self.call);
+            }
         }
         self.advance(state, status);
         true
-    }
-
-    fn read_times(&self, stopwatch: &Stopwatch, [queued, submitted, ..]: [u64; 4]) -> Result<[u64; 4]> {
-        let [start, end] = stopwatch.read(self.command_queue().gpu())?;
-        Ok([queued, submitted, start.max(submitted), end.max(submitted)])
     }
 }
 
@@ -175,8 +165,8 @@ impl Observer for Event {
         self.advance(&mut state, CL_RUNNING);
         let finish = std::mem::take(&mut state.finish);
         let mut result = result.map_err(Error::from);
-        if let (Ok(()), Some(stopwatch), Some(times)) = (&result, &state.stopwatch, state.times) {
-            result = self.read_times(stopwatch, times).map(|times| state.times = Some(times));
+        if let Some(timing) = &mut state.timing {
+            result = result.and_then(|()| timing.read_stopwatch(self.command_queue().gpu()));
         }
         drop(state);
         if !finish.is_empty() {

@@ -213,7 +213,6 @@ impl<'a> DeviceQueue<'a> {
         {
             // A failure reaches the batch's observers.
             let _ = self.submit(&mut state);
-            self.gpu.wants_retiring.store(true, Relaxed);
         }
         Ok(ticket)
     }
@@ -330,7 +329,7 @@ impl<'a> DeviceQueue<'a> {
         clutch_process::SUBMISSIONS.count();
         self.queue.submitted.store(batch.serial, Relaxed);
         state.in_flight.push_back(batch);
-        if state.in_flight.len() >= policy::RETIRE_BACKLOG {
+        if state.in_flight.len() > 1 {
             self.gpu.wants_retiring.store(true, Relaxed);
         }
         result.map_err(|error| self.lose(&error))

@@ -35,13 +35,14 @@ impl State {
 }
 
 impl DeviceQueue<'_> {
-    /// Waits until the device has reached a point in this queue.
-    pub(in crate::gpu) fn wait(self, ticket: Ticket) -> Result<()> {
+    /// Waits until the device has reached a point in this queue. `meanwhile` runs once the work is submitted.
+    pub(in crate::gpu) fn wait(self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
         let mut state = self.queue.state.lock();
         self.submit_up_to(ticket, &mut state)?;
         let _visit = Visit::start();
         self.begin_next(&mut state);
         drop(state);
+        meanwhile();
         let deadline = Instant::now() + policy::polling_time(self.gpu.device().capabilities());
         while Instant::now() < deadline {
             if self.completed()? >= ticket.serial {
@@ -57,7 +58,7 @@ impl DeviceQueue<'_> {
     pub(super) fn keep_pace(self, state: &mut MutexGuard<'_, State>) -> Result<()> {
         let Some(serial) = state.one_too_many(1) else { return Ok(()) };
         MutexGuard::unlocked(state, || self.block(serial))?;
-        state.release_up_to(serial, policy::RETIRE_BACKLOG);
+        state.release_up_to(serial, policy::SPARE_BATCHES);
         Ok(())
     }
 
