@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -51,6 +53,12 @@ impl<T: Object> Handle<T> {
     }
 
     pub fn get(self) -> Result<Arc<T>> {
+        self.borrow().map(|object| Arc::clone(&object))
+    }
+
+    /// Like [`Self::get`], on the application's own reference. That spares the calls of an inner loop two atomic
+    /// operations. A call that waits takes its own, since a callback may release the object meanwhile.
+    pub fn borrow(self) -> Result<impl Deref<Target = Arc<T>>> {
         // No object lies in the first page, where small integers that are mistaken for handles point.
         let readable = self.0.addr() >= 4096 && self.0.is_aligned();
         // SAFETY: the application passes OpenCL objects, and each of those starts with a header or is larger than one.
@@ -58,10 +66,7 @@ impl<T: Object> Handle<T> {
             return Err(self.invalid(if self.is_null() { "is null" } else { "is not a live object of this type" }));
         }
         // SAFETY: only `of` writes the tag, so this is the content of a live `Arc<T>`.
-        unsafe {
-            Arc::increment_strong_count(self.0);
-            Ok(Arc::from_raw(self.0))
-        }
+        Ok(ManuallyDrop::new(unsafe { Arc::from_raw(self.0) }))
     }
 
     /// The object, unless the handle is null.
@@ -79,7 +84,7 @@ impl<T: Object> Handle<T> {
     }
 
     pub fn release(self) -> Result<()> {
-        let object = self.get()?;
+        let object = self.borrow()?;
         let references = &object.header().references;
         if references.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1)).is_err() {
             return Err(self.invalid("was released more often than it was retained"));

@@ -2,6 +2,7 @@
 
 use clutch_compiler::abi::{Access, ArgKind};
 use clutch_vulkan::format::order;
+use smallvec::SmallVec;
 
 use super::prelude::*;
 use super::program::kernel_names;
@@ -89,7 +90,7 @@ fn check_mem_arg(declared: &clutch_compiler::abi::Arg, mem: &Mem) -> Result<()> 
 
 #[entry_point(clSetKernelArg)]
 fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
-    set_arg(&*kernel.get()?, index, size, value)
+    set_arg(&*kernel.borrow()?, index, size, value)
 }
 
 pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
@@ -103,7 +104,7 @@ pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> R
     ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} of {name} takes {expected} bytes, not {size}");
     let missing = || error!(CL_INVALID_ARG_VALUE, "argument {index} of {name} needs a value");
     let arg = match kind {
-        ArgKind::Value { .. } => Arg::Value(value.slice(size).ok_or_else(missing)?.into()),
+        ArgKind::Value { .. } => Arg::Value(SmallVec::from_slice(value.slice(size).ok_or_else(missing)?)),
         ArgKind::Local => {
             ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} of {name} is local, and takes no value");
             Arg::Local { bytes: size as u64 }
@@ -120,7 +121,7 @@ pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> R
                 Arg::Address(0)
             }
             handle => {
-                let mem = handle.ok_or_else(missing)?.get()?;
+                let mem = handle.ok_or_else(missing)?.borrow()?;
                 ensure!(Arc::ptr_eq(&mem.context, context), CL_INVALID_MEM_OBJECT, "the object is of another context");
                 check_mem_arg(declared_arg(kernel, index)?, &mem)?;
                 Arg::Mem(Arc::downgrade(&mem))

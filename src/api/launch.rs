@@ -1,5 +1,7 @@
 //! Enqueueing kernels.
 
+use std::ops::Deref;
+
 use clutch_compiler::abi;
 
 use super::buffer_commands::buffer_of;
@@ -9,8 +11,8 @@ use crate::runtime::command::application::{Function, Native};
 use crate::runtime::device_program::range::{self, GroupLimits, Range};
 use crate::runtime::kernel::Kernel;
 
-pub fn kernel_for(queue: &Queue, kernel: Handle<Kernel>) -> Result<Arc<Kernel>> {
-    let kernel = kernel.get()?;
+pub fn kernel_for(queue: &Queue, kernel: Handle<Kernel>) -> Result<impl Deref<Target = Arc<Kernel>> + use<>> {
+    let kernel = kernel.borrow()?;
     ensure!(
         Arc::ptr_eq(&kernel.program.context, &queue.context),
         CL_INVALID_CONTEXT,

@@ -109,7 +109,7 @@ impl Visit {
         loop {
             // The visit starts first, so either this thread sees the exit or the exit sees this thread.
             let visit = Self::start();
-            if visit.is_nested() || !holds_this_thread() {
+            if !HOLDS_CALLS.load(Ordering::SeqCst) || visit.is_nested() || !is_held() {
                 return visit;
             }
             drop(visit);
@@ -119,12 +119,14 @@ impl Visit {
 }
 
 fn this_thread() -> usize {
-    CALLED_EXIT.with(|local| std::ptr::from_ref(local).addr())
+    // SAFETY: it has no conditions.
+    unsafe { libc::pthread_self() as usize }
 }
 
-/// Whether this thread must keep out of the drivers, because another is ending the process.
-fn holds_this_thread() -> bool {
-    HOLDS_CALLS.load(Ordering::SeqCst) && !CALLED_EXIT.get() && HOLD_ENDS.lock().is_none_or(|end| Instant::now() < end)
+/// Whether this thread must keep out of the drivers, now that one is ending the process.
+#[cold]
+fn is_held() -> bool {
+    !CALLED_EXIT.get() && HOLD_ENDS.lock().is_none_or(|end| Instant::now() < end)
 }
 
 /// The destructors of a thread's locals run before any exit handler, so this one can register a handler that is sure to

@@ -42,6 +42,7 @@ pub(crate) fn children_are_forbidden() -> bool {
 }
 
 /// Whether this is a forked child that must neither call a driver nor take any of Clutch's locks.
+#[inline]
 pub fn is_forbidden_child() -> bool {
     IS_FORBIDDEN.load(Ordering::Relaxed)
 }
