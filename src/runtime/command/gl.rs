@@ -158,7 +158,7 @@ impl Command {
             Self::Read(transfer) | Self::Write(transfer) => owner(&transfer.region).iter().for_each(note),
             Self::Copy { source, target } => [owner(&source.0), owner(&target.0)].iter().flatten().for_each(note),
             Self::Fill { target, .. } => owner(target).iter().for_each(note),
-            Self::Launch(launch) => launch.memory_args().for_each(|(_, mem, _)| note(mem)),
+            Self::Launch(launch) => launch.memory_args().for_each(|(mem, _)| note(mem)),
             Self::Native(native) => native.buffers.iter().for_each(note),
             Self::Sequence(sequence) => sequence.commands_on_gl().for_each(|command| command.find_unacquired(found)),
             _ => {}

@@ -99,24 +99,24 @@ impl Launch {
         })
     }
 
-    /// The memory objects among the arguments, each with its index and whether the kernel may write to it. A
-    /// mipmapped image gives each of its levels in turn.
-    pub(super) fn memory_args(&self) -> impl Iterator<Item = (usize, &Arc<Mem>, bool)> + Clone {
-        let declared = &self.plan.entry.info().args;
-        let objects = self.args.iter().enumerate().filter_map(|(index, arg)| match arg {
-            Arg::Mem(mem) => Some((index, mem, writes(declared[index].kind, mem))),
+    /// The memory objects among the arguments, each with whether the kernel may write to it. A mipmapped image gives
+    /// each of its levels in turn.
+    pub(super) fn memory_args(&self) -> impl Iterator<Item = (&Arc<Mem>, bool)> + Clone {
+        let args = self.args.iter().zip(&self.plan.entry.info().args);
+        let objects = args.filter_map(|(arg, declared)| match arg {
+            Arg::Mem(mem) => Some((mem, writes(declared.kind, mem))),
             _ => None,
         });
-        objects.flat_map(|(index, mem, writes)| mem.levels().map(move |level| (index, level, writes)))
+        objects.flat_map(|(mem, writes)| mem.levels().map(move |level| (level, writes)))
     }
 
     pub(super) fn twinned(&self) -> Vec<Twinned<'_>> {
-        twins::among(self.memory_args().map(|(_, mem, writes)| (mem, writes)), self.reaches_anywhere)
+        twins::among(self.memory_args(), self.reaches_anywhere)
     }
 
     pub(super) fn for_each_use<'a>(&'a self, mut visit: impl FnMut(&'a Arc<Storage>, bool)) {
         self.indirect.iter().for_each(|storage| visit(storage, true));
-        self.memory_args().for_each(|(_, mem, writes)| {
+        self.memory_args().for_each(|(mem, writes)| {
             visit(&mem.storage, writes);
             if let Some(twin) = mem.image().and_then(|image| image.twin.as_ref()) {
                 visit(twin, true);
@@ -198,34 +198,30 @@ impl Launch {
 
     pub(super) fn bind<'a>(&'a self, slot: Slot, bound: &mut Bound<'a>) -> Result<Output> {
         bound.reaches_anywhere = self.reaches_anywhere;
-        for arg in &self.args {
-            bound.values.push(match arg {
+        let mut images = SmallVec::<[_; 4]>::new();
+        for (index, (arg, declared)) in (0..).zip(self.args.iter().zip(&self.plan.entry.info().args)) {
+            let value = match arg {
                 Arg::Value(bytes) => Value::Bytes(bytes),
                 Arg::Address(address) => Value::Address(*address),
-                Arg::Mem(_) | Arg::Local { .. } | Arg::Sampler(_) => Value::None,
-            });
-        }
-        let mut images = SmallVec::<[_; 4]>::new();
-        self.memory_args().try_for_each(|(index, mem, writes)| {
-            let resource = match mem.image() {
-                Some(image) => {
-                    let (resource, descriptor) = image.bind(mem, slot, writes)?;
-                    images.push((index as u32, descriptor));
-                    if matches!(bound.values[index], Value::None) {
-                        bound.values[index] = Value::ImageSize(image.size);
+                Arg::Local { .. } | Arg::Sampler(_) => Value::None,
+                Arg::Mem(mem) if let Some(image) = mem.image() => {
+                    let writes = writes(declared.kind, mem);
+                    for level in mem.levels() {
+                        let (resource, descriptor) = level.image().expect("it is a level").bind(level, slot, writes)?;
+                        bound.uses.push(resource.used(writes));
+                        images.push((index, descriptor));
                     }
-                    resource
+                    Value::ImageSize(image.size)
                 }
-                None => {
+                Arg::Mem(mem) => {
                     let resource = mem.storage.on(slot)?;
                     let Resource::Buffer(buffer) = resource else { unreachable!("it is no image") };
-                    bound.values[index] = Value::Address(buffer.address() + mem.offset);
-                    resource
+                    bound.uses.push(resource.used(writes(declared.kind, mem)));
+                    Value::Address(buffer.address() + mem.offset)
                 }
             };
-            bound.uses.push(resource.used(writes));
-            Result::Ok(())
-        })?;
+            bound.values.push(value);
+        }
         for storage in &self.indirect {
             bound.uses.push(storage.on(slot)?.used(true));
         }

@@ -81,8 +81,8 @@ fn chains(meter: &Meter, rounds: usize) -> Result<()> {
 
 /// The three stages of a pipeline, each at work on a piece of its own.
 fn overlap(meter: &Meter, mebibytes: usize) -> Result<()> {
-    // On a GPU the kernel takes about as long as the two copies would in a row.
-    let (items, rounds) = if meter.is_small { (4096, 100) } else { (MIB, 31_000u32) };
+    // On an H200 the kernel takes 5.1 ms, about as long as the two copies would in a row.
+    let (items, rounds) = if meter.is_small { (4096, 100) } else { (MIB, 37_000u32) };
     let cl = Cl::first()?;
     let (up, down, kernel) = (cl.with_new_queue()?, cl.with_new_queue()?, churn(&cl)?);
     let data = random(mebibytes * MIB / size_of::<u64>(), |generator| generator.u64(..));

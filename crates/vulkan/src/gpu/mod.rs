@@ -150,10 +150,14 @@ impl Gpu {
         self.queues.iter().filter(|queue| queue.is_busy()).map(|queue| self.queue(queue.index, 0))
     }
 
+    fn open_queues(&self) -> impl Iterator<Item = DeviceQueue<'_>> {
+        self.queues.iter().filter(|queue| queue.has_open_batch()).map(|queue| self.queue(queue.index, 0))
+    }
+
     /// Sees to it that all that is recorded will run. Observers hear of its completion when a thread waits for it, or
     /// else a little late.
     pub fn flush(&self) {
-        self.busy_queues().for_each(DeviceQueue::flush);
+        self.open_queues().for_each(|queue| queue.flush(&mut queue.queue.state.lock()));
     }
 
     /// Submits the work before `ticket`, and sees to it that its observers hear of its completion without delay.
@@ -174,8 +178,12 @@ impl Gpu {
     }
 
     fn wait_beside(&self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
-        // The other queues' work is to run meanwhile.
-        self.busy_queues().filter(|other| other.queue.index != ticket.queue).for_each(DeviceQueue::flush);
+        // The other queues' work is to run meanwhile. One that is locked has a thread at work on it.
+        for other in self.open_queues().filter(|other| other.queue.index != ticket.queue) {
+            if let Some(mut state) = other.queue.state.try_lock() {
+                other.flush(&mut state);
+            }
+        }
         self.queue_of(ticket).wait(ticket, meanwhile)
     }
 

@@ -3,7 +3,7 @@
 //! A *cost* is the time that work is expected to take on the device. A submission itself takes a GPU about 10
 //! microseconds, so batches are cut only where that is small beside what the cut gains.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::{Capabilities, DeviceKind};
 
@@ -35,13 +35,18 @@ pub const ENOUGH_AHEAD: u64 = 2;
 /// This many retired batches are kept for reuse, and a thread that stalls frees what as many hold.
 pub const SPARE_BATCHES: usize = 16;
 
-/// Whether a batch should be submitted now. A small one keeps the device busy; a large one spreads the cost.
-/// `is_running_dry` asks the device how far it has come.
-pub fn is_full(commands: usize, staged_bytes: u64, cost: Duration, is_running_dry: impl FnOnce() -> bool) -> bool {
-    staged_bytes >= 8 << 20
-        || cost >= MAX_BATCH_COST
-        || commands >= 256
-        || (commands.is_multiple_of(32) && is_running_dry())
+/// The longest that a waiting thread keeps its core.
+const POLLING_TIME: Duration = Duration::from_millis(5);
+
+/// Whether a batch must be submitted now.
+pub fn is_full(commands: usize, staged_bytes: u64, cost: Duration) -> bool {
+    staged_bytes >= 8 << 20 || cost >= MAX_BATCH_COST || commands >= 256
+}
+
+/// Whether a batch should go to a device that is running dry, `run` commands after the last wait. Small batches get the
+/// device going. If it still runs dry later, the host is the slower of the two, and gains by fewer submissions.
+pub fn is_enough_for_a_dry_device(commands: usize, run: usize) -> bool {
+    commands.is_multiple_of(if run <= 128 { 32 } else { 64 })
 }
 
 /// Whether recording must stall, with so much in flight in one queue. This bounds memory.
@@ -49,8 +54,16 @@ pub fn is_too_far_ahead(batches: usize, commands: usize, staged_bytes: u64) -> b
     batches > 256 || commands > 4096 || staged_bytes > 128 << 20
 }
 
-/// How long a waiting thread polls before it blocks. Waking from a blocking wait adds 30 microseconds on a GPU, and up to
-/// 250 in a virtual machine. A software device needs the core more than the waiter does.
-pub fn polling_time(capabilities: &Capabilities) -> Duration {
-    if capabilities.kind == DeviceKind::Software { Duration::ZERO } else { Duration::from_millis(5) }
+/// Polls for a result, and gives none once it is time to block instead. Waking from a blocking wait adds 30 microseconds
+/// on a GPU, and up to 250 in a virtual machine. A software device needs the core more than the waiter does.
+pub fn poll<T>(capabilities: &Capabilities, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut start = None;
+    loop {
+        let result = attempt();
+        let is_over = capabilities.kind == DeviceKind::Software || result.is_some();
+        if is_over || start.get_or_insert_with(Instant::now).elapsed() >= POLLING_TIME {
+            return result;
+        }
+        std::hint::spin_loop();
+    }
 }

@@ -29,7 +29,10 @@ impl Gpu {
     /// have heard of their success or failure.
     pub fn wait_and_retire(&self, ticket: Ticket) {
         let _ = self.wait_beside(ticket, || self.retire_if_due());
-        self.retire_in(self.retiring.lock(), [ticket.queue]);
+        // Another thread that is retiring is likely to get to this point too, and in less time than a sleep takes.
+        let retire = |in_order| self.retire_in(in_order, [ticket.queue]);
+        let attempt = || self.is_retired(ticket).then_some(()).or_else(|| self.retiring.try_lock().map(retire));
+        policy::poll(self.device().capabilities(), attempt).unwrap_or_else(|| retire(self.retiring.lock()));
     }
 
     /// Retires what is complete, if a batch has just been submitted behind another. The recording thread calls it while
@@ -45,7 +48,7 @@ impl Gpu {
     /// the caller must wait for it, as complete batches still hold staging memory.
     pub fn retire_completed(&self) {
         let is_overdue = |queue: DeviceQueue<'_>| {
-            let serial = queue.queue.state.lock().one_too_many(1);
+            let serial = queue.queue.state.try_lock().and_then(|state| state.one_too_many(1));
             serial.is_some_and(|serial| queue.completed().is_ok_and(|completed| completed >= serial))
         };
         let take_turn = || self.busy_queues().any(is_overdue).then(|| self.retiring.lock());

@@ -201,6 +201,26 @@ fn a_wait_across_queues_is_for_a_submitted_batch_and_is_retired_after_it() {
 }
 
 #[test]
+fn the_batches_of_a_long_run_grow_for_a_device_that_keeps_up() {
+    let device = Stalled::new();
+    device.resume();
+    let (queue, mut sizes) = (device.gpu.queue(0, 0), Vec::new());
+    // A thread of the queue's would submit a lingering batch in between.
+    queue.queue.state.lock().thread = queue::Thread::Looking;
+    for run in [256, 32] {
+        for _ in 0..run {
+            let ticket = queue.record_plain(|_| ()).and_then(|_| queue.mark()).unwrap();
+            if !queue.queue.has_open_batch() {
+                while !queue.block_for(ticket.serial, LONG).unwrap() {}
+                sizes.push(queue.queue.state.lock().in_flight.back().unwrap().commands);
+            }
+        }
+        device.gpu.wait_and_retire(queue.end());
+    }
+    assert_eq!(sizes, [32, 32, 32, 32, 64, 64, 32]);
+}
+
+#[test]
 fn no_batch_is_expected_to_run_for_long() {
     let device = Stalled::new();
     let mut last = device.command(1, &[], LONG);

@@ -51,6 +51,8 @@ pub(super) struct State {
     pub spare: Vec<Box<Batch>>,
     /// The batch to open next, if a thread has had the time to begin it.
     begun: Option<Box<Batch>>,
+    /// The commands since a thread last waited for the queue.
+    run: usize,
     /// The serial of the last batch whose observers must hear of it without delay.
     pub notify_up_to: u64,
     pub thread: Thread,
@@ -80,6 +82,10 @@ impl Queue {
         let (state, wake, commands, client, opened, submitted, retired) = Default::default();
         let waited = (0..count).map(|_| AtomicU64::new(0)).collect();
         Ok(Self { index, purpose, raw, timeline, state, wake, commands, client, opened, submitted, retired, waited })
+    }
+
+    pub fn has_open_batch(&self) -> bool {
+        self.opened.load(Relaxed) > self.submitted.load(Relaxed)
     }
 
     /// Whether it has a batch that is not retired.
@@ -202,15 +208,15 @@ impl<'a> DeviceQueue<'a> {
         if state.in_flight.is_empty() {
             self.open(&mut state)?;
         }
-        let State { open, in_flight, .. } = &mut *state;
+        let State { open, in_flight, run, .. } = &mut *state;
         let is_open = open.is_some();
         let batch = open.as_mut().or(in_flight.back_mut()).ok_or(Error::DeviceLost)?;
         note(batch);
-        batch.commands += 1;
+        (batch.commands, *run) = (batch.commands + 1, *run + 1);
         self.queue.commands.store(self.queue.commands.load(Relaxed) + 1, Relaxed);
         let ticket = self.ticket(batch.serial);
-        if is_open && policy::is_full(batch.commands, batch.encoder.staged_bytes, batch.cost, || self.is_running_dry())
-        {
+        let is_wanted = || policy::is_enough_for_a_dry_device(batch.commands, *run) && self.is_running_dry();
+        if is_open && (policy::is_full(batch.commands, batch.encoder.staged_bytes, batch.cost) || is_wanted()) {
             // A failure reaches the batch's observers.
             let _ = self.submit(&mut state);
         }
@@ -261,19 +267,15 @@ impl<'a> DeviceQueue<'a> {
 
     /// Submits what is recorded. A failure reaches the batch's observers.
     pub fn submit_open(self) {
-        if self.queue.opened.load(Relaxed) > self.queue.submitted.load(Relaxed) {
+        if self.queue.has_open_batch() {
             let _ = self.submit(&mut self.queue.state.lock());
         }
     }
 
     /// Like [`Self::submit_open`], but a short batch is left to linger while the device has enough to do.
-    pub(super) fn flush(self) {
-        if self.queue.opened.load(Relaxed) > self.queue.submitted.load(Relaxed) {
-            let mut state = self.queue.state.lock();
-            if state.open.as_ref().is_some_and(|open| open.cost >= policy::WORTH_A_SUBMISSION || self.is_running_dry())
-            {
-                let _ = self.submit(&mut state);
-            }
+    pub(super) fn flush(self, state: &mut State) {
+        if state.open.as_ref().is_some_and(|open| open.cost >= policy::WORTH_A_SUBMISSION || self.is_running_dry()) {
+            let _ = self.submit(state);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Finding out how far the device has come in a queue, and waiting for it.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ash::vk;
 use clutch_process::Visit;
@@ -39,18 +39,13 @@ impl DeviceQueue<'_> {
     pub(in crate::gpu) fn wait(self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
         let mut state = self.queue.state.lock();
         self.submit_up_to(ticket, &mut state)?;
+        state.run = 0;
         let _visit = Visit::start();
         self.begin_next(&mut state);
         drop(state);
         meanwhile();
-        let deadline = Instant::now() + policy::polling_time(self.gpu.device().capabilities());
-        while Instant::now() < deadline {
-            if self.completed()? >= ticket.serial {
-                return Ok(());
-            }
-            std::hint::spin_loop();
-        }
-        self.block(ticket.serial)
+        let is_reached = || self.completed().map(|done| (done >= ticket.serial).then_some(())).transpose();
+        policy::poll(self.gpu.device().capabilities(), is_reached).unwrap_or_else(|| self.block(ticket.serial))
     }
 
     /// Waits for a device that is too far behind, and frees what the awaited batches hold. This may be the thread that
