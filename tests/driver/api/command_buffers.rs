@@ -9,27 +9,11 @@ use opencl3::memory::ClMem;
 use super::*;
 use crate::capture::timeline::{events_whose_name, tracing};
 use crate::capture::{assert_repeats, capturing};
-use crate::harness::{Arg, api, platform, with_cl};
+use crate::harness::{Arg, call, with_cl};
 
 const STEP: &str = "kernel void step(global int *a, int term) { size_t i = get_global_id(0); a[i] = a[i] * 2 + term; }";
 
 type Handle = *mut c_void;
-
-/// Calls one of the extensions' functions, whose parameters have the types of these arguments.
-macro_rules! call {
-    ($name:literal $(, $argument:expr)* $(=> $result:ty)?) => {
-        unsafe {
-            let function = api().clGetExtensionFunctionAddressForPlatform(platform().id(), $name.as_ptr()).unwrap();
-            assert!(!function.is_null());
-            let function: extern "C" fn($(call!(@any $argument)),*) -> call!(@result $($result)?) =
-                std::mem::transmute_copy(&function);
-            function($($argument),*)
-        }
-    };
-    (@any $argument:expr) => { _ };
-    (@result) => { cl_int };
-    (@result $result:ty) => { $result };
-}
 
 const NONE: Handle = null_mut();
 
@@ -39,7 +23,7 @@ impl Commands {
     pub fn new(cl: &Cl, flags: cl_command_buffer_flags_khr) -> Self {
         let (properties, mut status) = ([CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0], -1);
         let handle =
-            call!(c"clCreateCommandBufferKHR", 1u32, &cl.queue.get(), properties.as_ptr(), &raw mut status => Handle);
+            call!("clCreateCommandBufferKHR", 1u32, &cl.queue.get(), properties.as_ptr(), &raw mut status => Handle);
         assert_eq!(status, CL_SUCCESS);
         Self(handle)
     }
@@ -51,7 +35,7 @@ impl Commands {
         let name = &raw mut command;
         assert_eq!(
             call!(
-                c"clCommandNDRangeKernelKHR",
+                "clCommandNDRangeKernelKHR",
                 self.0,
                 NONE,
                 NONE,
@@ -72,7 +56,7 @@ impl Commands {
 
     pub fn copy(&self, source: &Buffer<i32>, target: &Buffer<i32>, bytes: usize) -> cl_int {
         call!(
-            c"clCommandCopyBufferKHR",
+            "clCommandCopyBufferKHR",
             self.0,
             NONE,
             NONE,
@@ -90,7 +74,7 @@ impl Commands {
 
     fn fill(&self, target: &Buffer<i32>, pattern: [i32; 2], bytes: usize) -> cl_int {
         call!(
-            c"clCommandFillBufferKHR",
+            "clCommandFillBufferKHR",
             self.0,
             NONE,
             NONE,
@@ -107,12 +91,12 @@ impl Commands {
     }
 
     pub fn finalize(&self) -> cl_int {
-        call!(c"clFinalizeCommandBufferKHR", self.0)
+        call!("clFinalizeCommandBufferKHR", self.0)
     }
 
     fn enqueue(&self, after: &[cl_event]) -> cl_int {
         let list = if after.is_empty() { null() } else { after.as_ptr() };
-        call!(c"clEnqueueCommandBufferKHR", 0u32, NONE, self.0, after.len() as u32, list, NONE)
+        call!("clEnqueueCommandBufferKHR", 0u32, NONE, self.0, after.len() as u32, list, NONE)
     }
 
     /// Gives each command its new size, and its new value for argument 1.
@@ -123,13 +107,13 @@ impl Commands {
         };
         let configs = Vec::from_iter(updates.iter().zip(&args).map(config));
         let (types, list) = (vec![0u32; configs.len()], Vec::from_iter(configs.iter().map(|config| config.as_ptr())));
-        call!(c"clUpdateMutableCommandsKHR", self.0, list.len() as u32, types.as_ptr(), list.as_ptr())
+        call!("clUpdateMutableCommandsKHR", self.0, list.len() as u32, types.as_ptr(), list.as_ptr())
     }
 }
 
 impl Drop for Commands {
     fn drop(&mut self) {
-        assert_eq!(call!(c"clReleaseCommandBufferKHR", self.0), CL_SUCCESS);
+        assert_eq!(call!("clReleaseCommandBufferKHR", self.0), CL_SUCCESS);
     }
 }
 
@@ -268,11 +252,11 @@ fn calls_in_the_wrong_state_are_refused() {
         let launch = commands.launch(&cl.kernel(STEP, ""), 1, &[&a, &0]);
         assert_eq!([commands.copy(&a, &b, 12), commands.copy(&a, &a, 8)], [CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP]);
         let after =
-            |point: u32| call!(c"clCommandBarrierWithWaitListKHR", commands.0, NONE, NONE, 1u32, &point, NONE, NONE);
+            |point: u32| call!("clCommandBarrierWithWaitListKHR", commands.0, NONE, NONE, 1u32, &point, NONE, NONE);
         assert_eq!([after(2), after(1), after(2)], [CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, CL_SUCCESS, CL_SUCCESS]);
         assert_eq!([commands.enqueue(&[]), commands.finalize()], [CL_INVALID_OPERATION, CL_SUCCESS]);
         let refused = [commands.finalize(), commands.copy(&a, &b, 8), commands.update(&[(launch, 1, &[0; 4])])];
         assert_eq!(refused, [CL_INVALID_OPERATION; 3]);
-        assert_eq!(call!(c"clFinalizeCommandBufferKHR", cl.queue.get()), CL_INVALID_COMMAND_BUFFER_KHR);
+        assert_eq!(call!("clFinalizeCommandBufferKHR", cl.queue.get()), CL_INVALID_COMMAND_BUFFER_KHR);
     });
 }

@@ -1,12 +1,11 @@
 //! Shared virtual memory, and the device addresses of buffers.
 
-use std::ffi::c_void;
 use std::{ptr, slice};
 
 use opencl3::memory::{ClMem, Image};
 
 use super::*;
-use crate::harness::{Arg, api, platform, with_cl};
+use crate::harness::{Arg, api, extension, with_cl};
 
 #[test]
 fn a_kernel_follows_a_list_that_the_host_linked() {
@@ -89,10 +88,7 @@ fn a_buffer_is_reached_by_its_device_address() {
         };
         assert_eq!(address(&cl.zeros(1)), Err(CL_INVALID_OPERATION));
 
-        let name = c"clSetKernelArgDevicePointerEXT";
-        let function = api().clGetExtensionFunctionAddressForPlatform(platform().id(), name.as_ptr()).unwrap();
-        let set_pointer =
-            std::mem::transmute::<*mut c_void, extern "C" fn(cl_kernel, cl_uint, u64) -> cl_int>(function);
+        let set_pointer: extern "C" fn(cl_kernel, cl_uint, u64) -> cl_int = extension("clSetKernelArgDevicePointerEXT");
         let kernel = cl.kernel("kernel void k(global int *a, ulong b) { *a += 1; *(global int *)b += 2; }", "");
         assert_eq!(set_pointer(kernel.get(), 0, address(&buffer).unwrap() + 4), CL_SUCCESS);
         (address(&buffer).unwrap() + 12).set(&kernel, 1).unwrap();

@@ -23,7 +23,6 @@ mod texture;
 mod unacquired;
 mod vendors;
 
-use std::ffi::CString;
 use std::ops::Range;
 use std::ptr;
 
@@ -34,7 +33,7 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, Image};
 use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
 
 use crate::harness::gl::{Gl, Profile, System, function};
-use crate::harness::{Cl, Process, api, platform};
+use crate::harness::{Cl, Process, api, extension};
 
 /// Runs `body` in a process with these settings, a current GL context, and an OpenCL context that shares with it.
 /// Returns the driver's log.
@@ -61,14 +60,6 @@ fn on_every_path(body: impl Fn(&Gl, &Cl)) {
     sharing(System::Egl, Profile::Core, &[("CLUTCH_GL_COPY", "compute")], &body);
     sharing(System::Egl, Profile::Core, &[("CLUTCH_GL_CONTEXT", "own")], &body);
     sharing(System::Egl, Profile::Core, &[("CLUTCH_GL_ROUTE", "host")], &body);
-}
-
-/// An entry point of an extension, fetched by name.
-fn extension<F: Copy>(name: &str) -> F {
-    let text = CString::new(name).unwrap();
-    let address = api().clGetExtensionFunctionAddressForPlatform(platform().id(), text.as_ptr()).unwrap();
-    assert!(!address.is_null(), "{name} is missing");
-    unsafe { std::mem::transmute_copy(&address) }
 }
 
 /// The object that a creating call returns, or its error code.

@@ -14,6 +14,7 @@
 
 mod cl;
 pub mod dma_buf;
+mod extension;
 pub mod gl;
 mod isolation;
 pub mod shim;
@@ -23,6 +24,7 @@ pub mod va;
 use std::time::{Duration, Instant};
 
 pub use cl::{Arg, Cl, Local, Value, api, devices, platform};
+pub(crate) use extension::{call, extension};
 pub use isolation::{Process, scratch, slowness};
 
 /// Runs `body` in a process of its own, with a context and a queue on the first device.

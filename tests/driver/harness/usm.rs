@@ -1,6 +1,5 @@
 //! The functions of `cl_intel_unified_shared_memory`.
 
-use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
@@ -9,26 +8,11 @@ use opencl3::error_codes::ClError;
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 
-use super::{Arg, Cl, api, platform};
+use super::{Arg, Cl, call};
 
 pub const HOST: cl_uint = CL_MEM_TYPE_HOST_INTEL;
 pub const DEVICE: cl_uint = CL_MEM_TYPE_DEVICE_INTEL;
 pub const SHARED: cl_uint = CL_MEM_TYPE_SHARED_INTEL;
-
-/// Calls an extension's function, whose type is that of the arguments and of the result.
-macro_rules! call {
-    ($name:literal($($arg:expr),*) -> $result:ty) => {{
-        let function: extern "C" fn($(call!(@any $arg)),*) -> $result = unsafe { std::mem::transmute(find($name)) };
-        function($($arg),*)
-    }};
-    (@any $arg:expr) => { _ };
-}
-
-fn find(name: &CStr) -> *mut c_void {
-    let function = api().clGetExtensionFunctionAddressForPlatform(platform().id(), name.as_ptr()).unwrap();
-    assert!(!function.is_null(), "{name:?}");
-    function
-}
 
 fn checked(status: cl_int) -> opencl3::Result<()> {
     if status == CL_SUCCESS { Ok(()) } else { Err(ClError(status)) }
@@ -55,9 +39,9 @@ pub fn try_allocate(
     let (context, mut status) = (cl.context.get(), 0);
     let (list, out) = (if properties.is_empty() { null() } else { properties.as_ptr() }, &raw mut status);
     let pointer = match kind {
-        HOST => call!(c"clHostMemAllocINTEL"(context, list, bytes, alignment, out) -> *mut u8),
-        DEVICE => call!(c"clDeviceMemAllocINTEL"(context, device, list, bytes, alignment, out) -> *mut u8),
-        _ => call!(c"clSharedMemAllocINTEL"(context, device, list, bytes, alignment, out) -> *mut u8),
+        HOST => call!("clHostMemAllocINTEL", context, list, bytes, alignment, out => *mut u8),
+        DEVICE => call!("clDeviceMemAllocINTEL", context, device, list, bytes, alignment, out => *mut u8),
+        _ => call!("clSharedMemAllocINTEL", context, device, list, bytes, alignment, out => *mut u8),
     };
     checked(status).map(|()| pointer)
 }
@@ -68,29 +52,26 @@ pub fn allocate<T>(cl: &Cl, kind: cl_uint, len: usize) -> *mut T {
 }
 
 pub fn free<T>(cl: &Cl, pointer: *mut T) -> opencl3::Result<()> {
-    checked(call!(c"clMemBlockingFreeINTEL"(cl.context.get(), pointer) -> cl_int))
+    checked(call!("clMemBlockingFreeINTEL", cl.context.get(), pointer))
 }
 
 /// The answer to a query, widened.
 pub fn info<T>(cl: &Cl, pointer: *const T, name: cl_uint) -> u64 {
     let (context, mut value) = (cl.context.get(), 0u64);
-    let status = call!(c"clGetMemAllocInfoINTEL"(context, pointer, name, 8usize, &raw mut value, 0usize) -> cl_int);
+    let status = call!("clGetMemAllocInfoINTEL", context, pointer, name, 8usize, &raw mut value, 0usize);
     checked(status).map(|()| value).unwrap()
 }
 
 /// Enqueues a copy, and does not wait.
 pub fn copy<T>(queue: &CommandQueue, from: *const T, to: *mut T, len: usize) -> opencl3::Result<Event> {
     let (queue, bytes, mut event) = (queue.get(), len * size_of::<T>(), null_mut());
-    let status =
-        call!(c"clEnqueueMemcpyINTEL"(queue, CL_FALSE, to, from, bytes, 0u32, 0usize, &raw mut event) -> cl_int);
+    let status = call!("clEnqueueMemcpyINTEL", queue, CL_FALSE, to, from, bytes, 0u32, 0usize, &raw mut event);
     checked(status).map(|()| Event::new(event))
 }
 
 pub fn fill<T>(queue: &CommandQueue, to: *mut T, value: T, len: usize) -> opencl3::Result<()> {
     let (queue, size) = (queue.get(), size_of::<T>());
-    checked(
-        call!(c"clEnqueueMemFillINTEL"(queue, to, &raw const value, size, len * size, 0u32, 0usize, 0usize) -> cl_int),
-    )
+    checked(call!("clEnqueueMemFillINTEL", queue, to, &raw const value, size, len * size, 0u32, 0usize, 0usize))
 }
 
 #[track_caller]
@@ -102,6 +83,6 @@ pub fn read<T: Copy + Default>(queue: &CommandQueue, from: *const T, len: usize)
 
 impl<T> Arg for *mut T {
     fn set(&self, kernel: &Kernel, index: u32) -> opencl3::Result<()> {
-        checked(call!(c"clSetKernelArgMemPointerINTEL"(kernel.get(), index, *self) -> cl_int))
+        checked(call!("clSetKernelArgMemPointerINTEL", kernel.get(), index, *self))
     }
 }

@@ -1,6 +1,6 @@
 //! A VA-API display with its surfaces, and the calls of `cl_intel_va_api_media_sharing`.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::fs::File;
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::{mem, ptr};
@@ -14,7 +14,7 @@ use opencl3::error_codes::ClError;
 use opencl3::event::Event;
 use opencl3::memory::{ClMem, Image};
 
-use super::{Cl, api, platform};
+use super::{Cl, extension, platform};
 
 pub const INVALID_ADAPTER: cl_int = -1098;
 pub const INVALID_SURFACE: cl_int = -1099;
@@ -36,10 +36,6 @@ macro_rules! va {
     ($display:expr, $name:literal ($($argument:expr => $type:ty),*)) => {
         assert_eq!(call!(|name| $display.function(name), $name($display.raw => *mut c_void $(, $argument => $type)*) -> i32), 0, $name)
     };
-}
-
-fn extension(name: &str) -> *mut c_void {
-    api().clGetExtensionFunctionAddressForPlatform(platform().id(), CString::new(name).unwrap().as_ptr()).unwrap()
 }
 
 fn result<T>(status: cl_int, value: impl FnOnce() -> T) -> Result<T> {
