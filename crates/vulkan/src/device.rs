@@ -9,7 +9,6 @@ use clutch_float_modes::DefaultModes;
 use clutch_process::Visit;
 use parking_lot::Mutex;
 
-use crate::capabilities::Features;
 use crate::decoys::Decoys;
 use crate::families::Families;
 use crate::pool::Pool;
@@ -43,8 +42,7 @@ pub(crate) struct Lender {
 
 impl Device {
     pub(crate) fn new(adapter: &'static Adapter) -> Result<Arc<Self>> {
-        let features = &adapter.features;
-        let Features { mut v11, mut v12, mut local_layout, mut size_control, mut fma, .. } = *features;
+        let mut features = adapter.features.clone();
         let extensions: Vec<_> = features.extensions.iter().map(|name| name.as_ptr()).collect();
         let priorities = adapter.capabilities().families.priorities();
         let queues: Vec<_> = (priorities.iter())
@@ -52,31 +50,9 @@ impl Device {
                 vk::DeviceQueueCreateInfo::default().queue_family_index(*family).queue_priorities(each)
             })
             .collect();
-        let mut info = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
-            .enabled_extension_names(&extensions)
-            .enabled_features(&features.core)
-            .push_next(&mut v11)
-            .push_next(&mut v12);
-        if local_layout.workgroup_memory_explicit_layout == vk::TRUE {
-            info = info.push_next(&mut local_layout);
-        }
-        if size_control.subgroup_size_control == vk::TRUE {
-            info = info.push_next(&mut size_control);
-        }
-        let Features { mut float_add, mut float_min_max, mut clock, .. } = *features;
-        if features.extensions.contains(&ash::ext::shader_atomic_float::NAME) {
-            info = info.push_next(&mut float_add);
-        }
-        if features.extensions.contains(&ash::ext::shader_atomic_float2::NAME) {
-            info = info.push_next(&mut float_min_max);
-        }
-        if features.extensions.contains(&ash::khr::shader_clock::NAME) {
-            info = info.push_next(&mut clock);
-        }
-        if fma.widths().contains(&true) {
-            info = info.push_next(&mut fma);
-        }
+        let mut chain = features.chain();
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+        let info = info.push_next(&mut chain);
         // lavapipe starts its queue's thread here, which may run kernels too.
         let _modes = DefaultModes::enter();
         // SAFETY: everything that is enabled was reported by this physical device.

@@ -9,6 +9,7 @@ use super::shader_fma::{self, ShaderFmaFeatures};
 use crate::{Error, Result, minimal, validation};
 
 /// The features and extensions with which the device is opened.
+#[derive(Clone, Default)]
 pub(crate) struct Features {
     pub core: vk::PhysicalDeviceFeatures,
     pub v11: vk::PhysicalDeviceVulkan11Features<'static>,
@@ -25,6 +26,7 @@ pub(crate) struct Features {
 }
 
 /// A member of one of Vulkan's structures of features.
+#[derive(Clone)]
 pub(crate) struct Feature {
     /// As `ash` calls it.
     pub member: &'static str,
@@ -96,81 +98,69 @@ impl Features {
         physical: vk::PhysicalDevice,
         has: impl Fn(&CStr) -> bool,
     ) -> Result<Self> {
-        let mut fma = ShaderFmaFeatures::default();
         let has_fma = has(shader_fma::NAME) && !minimal::is_on() && validation::knows(shader_fma::FIRST_KNOWN_IN);
-        let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
-        let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
-        let mut layout = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
-        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
-        let mut float_add = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
-        let mut float_min_max = vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT::default();
-        let mut clock = vk::PhysicalDeviceShaderClockFeaturesKHR::default();
-        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
-        if has(ext::shader_atomic_float::NAME) {
-            all = all.push_next(&mut float_add);
-        }
-        if has(ext::shader_atomic_float2::NAME) {
-            all = all.push_next(&mut float_min_max);
-        }
-        if has(khr::shader_clock::NAME) {
-            all = all.push_next(&mut clock);
-        }
-        if has(khr::workgroup_memory_explicit_layout::NAME) {
-            all = all.push_next(&mut layout);
-        }
-        if has(ext::subgroup_size_control::NAME) {
-            all = all.push_next(&mut size_control);
-        }
-        if has_fma {
-            all = all.push_next(&mut fma);
-        }
+        let extensions = OPTIONAL_EXTENSIONS.into_iter().filter(|name| has(name)).chain(dma_buf_extensions(&has));
+        let extensions = extensions.chain(has_fma.then_some(shader_fma::NAME)).collect();
+        let mut offered = Self { extensions, ..Self::default() };
+        let mut all = offered.chain();
         // SAFETY: the device has Vulkan 1.2 and the extension of each chained structure.
         unsafe { instance.get_physical_device_features2(physical, &mut all) };
-        let mut core = all.features;
-        core.shader_int64 &= vk::Bool32::from(allowed("int64"));
-        v12.shader_shared_int64_atomics &= vk::Bool32::from(allowed("local-int64-atomics"));
+        offered.core = all.features;
+        offered.core.shader_int64 &= vk::Bool32::from(allowed("int64"));
+        offered.v12.shader_shared_int64_atomics &= vk::Bool32::from(allowed("local-int64-atomics"));
 
         let mut listed = Vec::new();
         Ok(Self {
-            core: pick!(listed, PhysicalDeviceFeatures from core;
+            core: pick!(listed, PhysicalDeviceFeatures from offered.core;
                 required: shader_int16, shader_int64, shader_storage_image_write_without_format;
                 optional: shader_float64, shader_storage_image_read_without_format,
                     shader_storage_image_extended_formats),
-            v11: pick!(listed, PhysicalDeviceVulkan11Features from v11;
+            v11: pick!(listed, PhysicalDeviceVulkan11Features from offered.v11;
                 required: storage_buffer16_bit_access;
                 optional: storage_push_constant16, variable_pointers, variable_pointers_storage_buffer),
-            v12: pick!(listed, PhysicalDeviceVulkan12Features from v12;
+            v12: pick!(listed, PhysicalDeviceVulkan12Features from offered.v12;
                 required: buffer_device_address, host_query_reset, shader_int8, storage_buffer8_bit_access,
                     timeline_semaphore;
                 optional: scalar_block_layout, shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
                     shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
                     vulkan_memory_model, vulkan_memory_model_device_scope),
-            local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR from layout;
+            local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR from offered.local_layout;
                 required: ;
                 optional: workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
                     workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access),
-            size_control: pick!(listed, PhysicalDeviceSubgroupSizeControlFeatures from size_control;
+            size_control: pick!(listed, PhysicalDeviceSubgroupSizeControlFeatures from offered.size_control;
                 required: ; optional: subgroup_size_control, compute_full_subgroups),
-            float_add: pick!(listed, PhysicalDeviceShaderAtomicFloatFeaturesEXT from float_add;
+            float_add: pick!(listed, PhysicalDeviceShaderAtomicFloatFeaturesEXT from offered.float_add;
                 required: ;
                 optional: shader_buffer_float32_atomic_add, shader_shared_float32_atomic_add,
                     shader_buffer_float64_atomic_add, shader_shared_float64_atomic_add),
-            float_min_max: pick!(listed, PhysicalDeviceShaderAtomicFloat2FeaturesEXT from float_min_max;
+            float_min_max: pick!(listed, PhysicalDeviceShaderAtomicFloat2FeaturesEXT from offered.float_min_max;
                 required: ;
                 optional: shader_buffer_float32_atomic_min_max, shader_shared_float32_atomic_min_max,
                     shader_buffer_float64_atomic_min_max, shader_shared_float64_atomic_min_max),
-            clock: pick!(listed, PhysicalDeviceShaderClockFeaturesKHR from clock;
+            clock: pick!(listed, PhysicalDeviceShaderClockFeaturesKHR from offered.clock;
                 required: ; optional: shader_subgroup_clock, shader_device_clock),
-            fma: pick!(listed, ShaderFmaFeatures from fma;
+            fma: pick!(listed, ShaderFmaFeatures from offered.fma;
                 required: ; optional: shader_fma_float16, shader_fma_float32, shader_fma_float64),
-            extensions: OPTIONAL_EXTENSIONS
-                .into_iter()
-                .filter(|name| has(name))
-                .chain(dma_buf_extensions(&has))
-                .chain(fma.widths().contains(&true).then_some(shader_fma::NAME))
-                .collect(),
+            extensions: offered.extensions,
             listed,
         })
+    }
+
+    /// Links the structures of the core and of [`Self::extensions`], for a query or for opening a device.
+    pub fn chain(&mut self) -> vk::PhysicalDeviceFeatures2<'_> {
+        let of_extensions: [(_, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); _] = [
+            (khr::workgroup_memory_explicit_layout::NAME, &mut self.local_layout),
+            (ext::subgroup_size_control::NAME, &mut self.size_control),
+            (ext::shader_atomic_float::NAME, &mut self.float_add),
+            (ext::shader_atomic_float2::NAME, &mut self.float_min_max),
+            (khr::shader_clock::NAME, &mut self.clock),
+            (shader_fma::NAME, &mut self.fma),
+        ];
+        let core = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        let core = core.push_next(&mut self.v11).push_next(&mut self.v12);
+        let present = of_extensions.into_iter().filter(|(name, _)| self.extensions.contains(name));
+        present.fold(core, |chain, (_, structure)| chain.push_next(structure))
     }
 }
 

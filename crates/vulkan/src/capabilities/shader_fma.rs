@@ -48,5 +48,3 @@ unsafe impl Send for ShaderFmaFeatures {}
 unsafe impl Sync for ShaderFmaFeatures {}
 // SAFETY: the structure has Vulkan's layout, and extends this one.
 unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for ShaderFmaFeatures {}
-// SAFETY: as above.
-unsafe impl vk::ExtendsDeviceCreateInfo for ShaderFmaFeatures {}
