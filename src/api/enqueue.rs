@@ -67,11 +67,11 @@ impl Enqueue {
             command.try_for_each_use(|storage, _| video.check_acquired(storage))?;
         }
         let enqueue = if blocking == CL_FALSE { Queue::enqueue } else { Queue::enqueue_and_wait };
-        let event = match Loan::take(&self.queue, &command, &self.wait_list) {
+        let event = match Loan::take(&self.queue, &command, &self.wait_list)? {
             None => enqueue(&self.queue, kind, command, &self.wait_list),
             Some(loan) => {
                 let event = enqueue(&self.queue, kind, command, std::slice::from_ref(&loan.acquired));
-                let event = loan.give_back(&self.queue, event, self.wants_event() || blocking != CL_FALSE)?;
+                let event = loan.give_back(&self.queue, event, self.wants_event() || blocking != CL_FALSE);
                 if blocking == CL_FALSE {
                     return self.conclude_sharing(event);
                 }

@@ -57,7 +57,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// Like [`Self::get`], on the application's own reference. That spares the calls of an inner loop two atomic
-    /// operations. A call that waits takes its own, since a callback may release the object meanwhile.
+    /// operations. The result must not be used after a wait, during which a callback may release the object.
     pub fn borrow(self) -> Result<impl Deref<Target = Arc<T>>> {
         // No object lies in the first page, where small integers that are mistaken for handles point.
         let readable = self.0.addr() >= 4096 && self.0.is_aligned();

@@ -79,7 +79,7 @@ fn command_nd_range_kernel(
     }
     ensure!(!(has_group_limits && local.is_null()), CL_INVALID_VALUE, "an assertion on work-groups needs their size");
 
-    let kernel = launch::kernel_for(&buffer.queue, kernel)?.clone();
+    let kernel = Arc::clone(&*launch::kernel_for(&buffer.queue, kernel)?);
     let (offset, global) = launch::offset_and_size(dimensions, offset, global)?;
     let (copy, local) = (kernel.duplicate(), three(local, dimensions, 1));
     let config = LaunchConfig { _held: HeldArguments::of(&copy), kernel: copy, dimensions, offset, global, local };

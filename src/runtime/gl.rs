@@ -62,7 +62,15 @@ pub fn release(
     wait_list: &[Arc<Event>],
     is_observed: bool,
 ) -> Result<Arc<Event>> {
-    hand_back(queue, kind, entries(objects, Link::unclaim), wait_list, is_observed)
+    await_other_side(queue, &objects, wait_list)?;
+    Ok(hand_back(queue, kind, entries(objects, Link::unclaim), wait_list, is_observed))
+}
+
+/// Precedes a release that the caller's GL work will follow. Until the signals of shared timelines have come, it cannot
+/// be submitted. A failure here leaves nothing enqueued, and the objects as they were.
+fn await_other_side(queue: &Queue, objects: &[Arc<Mem>], wait_list: &[Arc<Event>]) -> Result<()> {
+    let is_followed = || objects.iter().any(|mem| mem.link().shared.group().caller_has_context());
+    if !queue.would_record_now(wait_list) && is_followed() { queue.await_other_side(wait_list) } else { Ok(()) }
 }
 
 fn hand_back(
@@ -71,24 +79,25 @@ fn hand_back(
     entries: Vec<Entry>,
     wait_list: &[Arc<Event>],
     is_observed: bool,
-) -> Result<Arc<Event>> {
+) -> Arc<Event> {
     let handover = GlHandover::new(Turn::Release, entries);
     if !handover.groups().any(|group| group.caller_has_context()) {
-        return Ok(enqueue(queue, kind, &handover, wait_list, false).0);
+        return enqueue(queue, kind, &handover, wait_list, false).0;
     }
     // The caller's later GL work must follow, and GL can wait only for what is submitted. Waiting for that here is safe
     // unless the application has yet to act.
     let turn = (!queue.would_record_now(wait_list)).then(|| queue.enqueue(kind, Command::Marker, wait_list));
-    let waited = turn.as_ref().map(Event::record_for_other_side).transpose();
-    // If that has failed, so does the release, which then gives its claims up.
+    turn.iter().filter(|turn| !turn.awaits_user_event()).for_each(|turn| turn.wait_until_recorded());
     let (event, has_run) = enqueue(queue, kind, &handover, turn.as_ref().map_or(wait_list, std::slice::from_ref), true);
-    waited?;
-    if !has_run {
-        event.precede_other_side(Until::Ended)?;
-    } else if is_observed && event.status() >= CL_COMPLETE {
-        return Ok(enqueue(queue, kind, &handover.behind_gl(), &[event], true).0);
+    if has_run && is_observed && event.status() >= CL_COMPLETE {
+        return enqueue(queue, kind, &handover.behind_gl(), &[event], true).0;
     }
-    Ok(event)
+    if !has_run && event.awaits_user_event() {
+        event.owe_wait(Until::Ended);
+    } else if !has_run {
+        event.wait_until_ended();
+    }
+    event
 }
 
 /// Shared objects that are acquired for one command, because the application has not acquired them. A driver whose
@@ -101,14 +110,15 @@ pub struct Loan {
 
 impl Loan {
     /// `None` if the command needs none.
-    pub fn take(queue: &Arc<Queue>, command: &Command, wait_list: &[Arc<Event>]) -> Option<Self> {
+    pub fn take(queue: &Arc<Queue>, command: &Command, wait_list: &[Arc<Event>]) -> Result<Option<Self>> {
         let mut objects = Vec::new();
         if queue.context.gl.has_shared() {
             command.find_unacquired(&mut objects);
         }
         if objects.is_empty() {
-            return None;
+            return Ok(None);
         }
+        await_other_side(queue, &objects, wait_list)?;
         tracing::info!("acquiring {} shared objects for one command, as the program has not", objects.len());
         let borrow = |mem: Arc<Mem>| {
             let [acquire, release] = mem.link().borrow();
@@ -116,11 +126,12 @@ impl Loan {
         };
         let (acquires, releases) = distinct(objects).into_iter().map(borrow).unzip();
         let handover = GlHandover::new(Turn::Acquire, acquires);
-        Some(Self { acquired: enqueue(queue, CL_COMMAND_ACQUIRE_GL_OBJECTS, &handover, wait_list, true).0, releases })
+        let (acquired, _) = enqueue(queue, CL_COMMAND_ACQUIRE_GL_OBJECTS, &handover, wait_list, true);
+        Ok(Some(Self { acquired, releases }))
     }
 
     /// Releases the objects after the command. Returns the event that stands for both.
-    pub fn give_back(self, queue: &Arc<Queue>, command: Arc<Event>, is_observed: bool) -> Result<Arc<Event>> {
+    pub fn give_back(self, queue: &Arc<Queue>, command: Arc<Event>, is_observed: bool) -> Arc<Event> {
         hand_back(queue, command.command_type, self.releases, &[command], is_observed)
     }
 }

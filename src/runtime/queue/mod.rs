@@ -192,6 +192,17 @@ impl Queue {
         self.dependencies(wait_list).iter().all(|event| event.lets_record_on(self))
     }
 
+    /// Waits until a command that is enqueued now would no longer be held up by a shared timeline. Returns at once if it
+    /// would fail, or wait for the application.
+    pub fn await_other_side(&self, wait_list: &[Arc<Event>]) -> Result<()> {
+        let dependencies = self.dependencies(wait_list);
+        let would_fail = wait_list.iter().any(|event| event.status() < CL_COMPLETE);
+        if would_fail || dependencies.iter().any(Event::awaiting_application()) {
+            return Ok(());
+        }
+        dependencies.iter().try_for_each(Event::await_other_side)
+    }
+
     /// Waits for every command that is enqueued so far.
     pub fn finish(&self) -> Result<()> {
         let commands = self.order.lock().predecessors(true);

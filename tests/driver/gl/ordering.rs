@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use glow::HasContext;
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
-use opencl3::error_codes::CL_INVALID_GL_OBJECT;
+use opencl3::error_codes::{CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 use opencl3::event::{CL_COMPLETE, set_user_event_status};
 use opencl3::memory::*;
 use vk_sharing::Extensions;
@@ -218,29 +218,51 @@ fn both_calls_can_wait_behind_a_user_event() {
     });
 }
 
+/// Has the queue wait for a timeline semaphore. Returns what signals it from another context, 200 ms after its call.
+fn wait_for_other_side(cl: &Cl) -> impl FnOnce() -> thread::JoinHandle<()> {
+    let timeline = |cl: &Cl, properties: &[u64]| {
+        Extensions::of(&cl.device).unwrap().timeline_semaphore(&cl.context, properties).unwrap()
+    };
+    let own = timeline(cl, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]);
+    let fd = own.export(&cl.device, SEMAPHORE_OPAQUE_FD).unwrap();
+    own.wait_for(&cl.queue, 1).unwrap();
+    move || {
+        thread::spawn(move || {
+            let other = Cl::first();
+            thread::sleep(Duration::from_millis(200));
+            timeline(&other, &[SEMAPHORE_OPAQUE_FD, fd as u64]).signal_value(&other.queue, 1).unwrap();
+            other.queue.finish().unwrap();
+        })
+    }
+}
+
 #[test]
 #[ignore = "needs Vulkan semaphores with opaque descriptors"]
 fn a_release_waits_for_a_timeline_that_the_other_side_signals() {
     on_every_path(|gl, cl| {
-        let timeline = |cl: &Cl, properties: &[u64]| {
-            Extensions::of(&cl.device).unwrap().timeline_semaphore(&cl.context, properties).unwrap()
-        };
-        let own = timeline(cl, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]);
-        let fd = own.export(&cl.device, SEMAPHORE_OPAQUE_FD).unwrap();
         let texture = black(gl);
         let mut image = texture.share(cl, CL_MEM_READ_WRITE);
         let other_side = acquired(cl, &[image.get()], || {
-            own.wait_for(&cl.queue, 1).unwrap();
+            let signal = wait_for_other_side(cl);
             fill_image(cl, &mut image, [42; 4]);
-            thread::spawn(move || {
-                let other = Cl::first();
-                thread::sleep(Duration::from_millis(200));
-                timeline(&other, &[SEMAPHORE_OPAQUE_FD, fd as u64]).signal_value(&other.queue, 1).unwrap();
-                other.queue.finish().unwrap();
-            })
+            signal()
         });
         assert_eq!(texture.read(gl), [42; 4 * TEXELS]);
         other_side.join().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs Vulkan semaphores with opaque descriptors"]
+fn a_command_whose_release_would_wait_in_vain_is_not_enqueued() {
+    sharing(System::Egl, Profile::Core, &[], |gl, cl| {
+        let buffer = new_buffer(gl, &[1; 64]);
+        let mut shared = try_share_buffer(cl, buffer.0.get()).unwrap();
+        let signal = wait_for_other_side(cl);
+        let fill = unsafe { cl.queue.enqueue_fill_buffer(&mut shared, &[2], 0, 64, &[]) };
+        assert_eq!(fill.unwrap_err().0, CL_INVALID_OPERATION);
+        signal().join().unwrap();
+        assert_eq!((cl.read(&shared), read_buffer(gl, buffer, 64)), (vec![1; 64], vec![1; 64]));
     });
 }
 

@@ -124,7 +124,8 @@ impl Features {
                 optional: scalar_block_layout, shader_buffer_int64_atomics, shader_float16, shader_shared_int64_atomics,
                     shader_subgroup_extended_types, storage_push_constant8, subgroup_broadcast_dynamic_id,
                     vulkan_memory_model, vulkan_memory_model_device_scope),
-            local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR from offered.local_layout;
+            local_layout: pick!(listed, PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR
+                from offered.local_layout;
                 required: ;
                 optional: workgroup_memory_explicit_layout, workgroup_memory_explicit_layout_scalar_block_layout,
                     workgroup_memory_explicit_layout8_bit_access, workgroup_memory_explicit_layout16_bit_access),

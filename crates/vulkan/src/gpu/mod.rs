@@ -178,7 +178,7 @@ impl Gpu {
     }
 
     fn wait_beside(&self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
-        // The other queues' work is to run meanwhile. One that is locked has a thread at work on it.
+        // The other queues' work is to run meanwhile. One that is locked is left to linger, rather than waited for.
         for other in self.open_queues().filter(|other| other.queue.index != ticket.queue) {
             if let Some(mut state) = other.queue.state.try_lock() {
                 other.flush(&mut state);

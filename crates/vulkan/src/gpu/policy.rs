@@ -54,8 +54,8 @@ pub fn is_too_far_ahead(batches: usize, commands: usize, staged_bytes: u64) -> b
     batches > 256 || commands > 4096 || staged_bytes > 128 << 20
 }
 
-/// Polls for a result, and gives none once it is time to block instead. Waking from a blocking wait adds 30 microseconds
-/// on a GPU, and up to 250 in a virtual machine. A software device needs the core more than the waiter does.
+/// Polls for a result, and gives none once it is time to block instead. Waking from a blocking wait adds 30
+/// microseconds on a GPU, and up to 250 in a virtual machine. A software device needs the core more than the waiter.
 pub fn poll<T>(capabilities: &Capabilities, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let mut start = None;
     loop {

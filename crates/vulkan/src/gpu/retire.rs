@@ -25,8 +25,7 @@ struct Retired {
 }
 
 impl Gpu {
-    /// Waits for `ticket`, and tells the observers of every point that has been reached in its queue. On return, all
-    /// have heard of their success or failure.
+    /// Waits for `ticket`. On return, the observers up to that point have heard of their success or failure.
     pub fn wait_and_retire(&self, ticket: Ticket) {
         let _ = self.wait_beside(ticket, || self.retire_if_due());
         // Another thread that is retiring is likely to get to this point too, and in less time than a sleep takes.

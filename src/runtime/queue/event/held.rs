@@ -10,7 +10,7 @@ use opencl_sys::{CL_COMPLETE, CL_INVALID_OPERATION};
 use parking_lot::Mutex;
 
 use super::{Event, Phase};
-use crate::runtime::error::{Result, ensure};
+use crate::runtime::error::{Error, Result, error};
 
 /// How long a call waits for the other side to signal a timeline semaphore. Its signal is usually submitted and merely
 /// unfinished, but it may also be the calling thread's next step.
@@ -54,18 +54,19 @@ impl Event {
             Holdup::Application => return Ok(false),
             Holdup::OtherSide => {
                 Self::abandon_all(vec![self.clone()]);
-                ensure!(
-                    self.status() >= CL_COMPLETE,
-                    CL_INVALID_OPERATION,
-                    "the command must be submitted before the call returns, and follows a wait for a timeline semaphore \
-                     that has had no signal in {OTHER_SIDES_PATIENCE:?}. Submit that signal first; \
-                     CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH then saves the waiting"
-                );
+                if self.status() < CL_COMPLETE {
+                    return Err(no_signal());
+                }
             }
             Holdup::None => {}
         }
         self.wait_until_recorded();
         Ok(true)
+    }
+
+    /// Waits for the signals of shared timelines that hold this up. If one does not come, the command goes on waiting.
+    pub(in crate::runtime::queue) fn await_other_side(self: &Arc<Self>) -> Result<()> {
+        if let Holdup::OtherSide = self.await_shared_timelines() { Err(no_signal()) } else { Ok(()) }
     }
 
     /// Waits for the command's end, unless it waits for the application. If a shared timeline's signal does not come, all
@@ -109,7 +110,7 @@ impl Event {
     }
 
     /// Tells whether an event waits for the application itself, as things stand when the first is asked about.
-    pub(super) fn awaiting_application() -> impl Fn(&Arc<Self>) -> bool {
+    pub(in crate::runtime::queue) fn awaiting_application() -> impl Fn(&Arc<Self>) -> bool {
         let held =
             LazyCell::new(|| held_by(|root| !root.is_for_other_side()).iter().map(Arc::as_ptr).collect::<HashSet<_>>());
         move |event| held.contains(&Arc::as_ptr(event))
@@ -120,6 +121,15 @@ impl Event {
         let state = self.state.lock();
         state.phase != Phase::Settled && (self.queue().is_none() || state.is_placeholder)
     }
+}
+
+fn no_signal() -> Error {
+    error!(
+        CL_INVALID_OPERATION,
+        "the command must be submitted before the call returns, and follows a wait for a timeline semaphore that has had \
+         no signal in {OTHER_SIDES_PATIENCE:?}. Submit that signal first; CL_SEMAPHORE_SIGNALS_COME_FIRST_CLUTCH then \
+         saves the waiting"
+    )
 }
 
 /// The user events that are not set, and all that waits for them.

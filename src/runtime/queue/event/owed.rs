@@ -31,7 +31,7 @@ impl Event {
     }
 
     /// Notes that this thread has yet to wait for the command.
-    fn owe_wait(self: &Arc<Self>, until: Until) {
+    pub fn owe_wait(self: &Arc<Self>, until: Until) {
         let _ = OWED.try_with(|owed| {
             let mut owed = owed.borrow_mut();
             if owed.len() == owed.capacity() {

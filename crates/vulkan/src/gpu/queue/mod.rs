@@ -331,6 +331,7 @@ impl<'a> DeviceQueue<'a> {
         clutch_process::SUBMISSIONS.count();
         self.queue.submitted.store(batch.serial, Relaxed);
         state.in_flight.push_back(batch);
+        // An earlier batch may be complete by now.
         if state.in_flight.len() > 1 {
             self.gpu.wants_retiring.store(true, Relaxed);
         }
