@@ -11,12 +11,15 @@ use std::process::{Command, Stdio};
 use clutch_compiler::abi::{ArgKind, Shader, Variant};
 use clutch_compiler::{Executable, Options, Stage, Target, compile, full_target, link};
 
+const LOOP_MERGE: u32 = 4 << 16 | 246;
+
 fn target(is_gpu: bool) -> Target {
     Target {
         explicit_local_layout: is_gpu,
         memory_model: is_gpu,
         read_without_format: is_gpu,
         scatters_wide_loads: is_gpu,
+        unrolls_without_limit: !is_gpu,
         caps_loops: !is_gpu,
         misrounds_doubles: !is_gpu,
         ..full_target()
@@ -149,8 +152,25 @@ fn noinline_gives_way_where_sharing_would_nest_loops_too_deep() {
         kernel void k(global int *p) {{ count(p); count(p + 2); }}"
     );
     let (executable, variant) = build(&source, true);
-    const LOOP_MERGE: u32 = 4 << 16 | 246;
     assert_eq!(executable.lower(0, &variant).unwrap().spirv.iter().filter(|&&word| word == LOOP_MERGE).count(), 200);
+}
+
+#[test]
+fn a_driver_that_knows_no_limit_is_not_asked_to_unroll() {
+    const UNROLL: u32 = 1;
+    for end in ["min(n, 256u)", "50000"] {
+        let source = format!(
+            "kernel void k(global uint *p, uint n) {{
+                #pragma unroll
+                for (uint i = 0; i < {end}; i++) p[p[i]] += i;
+            }}"
+        );
+        let is_asked = [true, false].map(|is_gpu| {
+            let (executable, variant) = build(&source, is_gpu);
+            executable.lower(0, &variant).unwrap().spirv.windows(4).any(|op| op[0] == LOOP_MERGE && op[3] == UNROLL)
+        });
+        assert_eq!(is_asked, [true, false], "{end}");
+    }
 }
 
 #[test]

@@ -139,6 +139,7 @@ pub fn full_target() -> Target {
         misrounds_doubles: false,
         runs_unreached_loads: false,
         scatters_wide_loads: false,
+        unrolls_without_limit: false,
         exact_arithmetic: false,
         emulates_lanes: false,
         inline_budget: Target::GPU_INLINE_BUDGET,

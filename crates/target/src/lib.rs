@@ -63,6 +63,8 @@ pub struct Target {
     pub runs_unreached_loads: bool,
     /// The driver may move the chunks of a wide load far apart, and none of its addresses has the top bit set.
     pub scatters_wide_loads: bool,
+    /// Asked to unroll a loop, the driver may copy it for the most trips that it can have, however many those are.
+    pub unrolls_without_limit: bool,
     /// Shaders run in software, so division, square roots and conversions are a CPU's own instructions.
     pub exact_arithmetic: bool,
     /// The driver compiles each access to memory or an image into a loop over lanes, or worse.

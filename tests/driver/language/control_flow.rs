@@ -113,6 +113,18 @@ fn unrolling_keeps_early_exits_and_remainders() {
 }
 
 #[test]
+fn a_loop_that_is_too_long_to_unroll_on_request_stays_a_loop() {
+    let source = "kernel void k(global uint *io) {
+        uint n = io[get_global_id(0)], x = n;
+        #pragma unroll
+        for (uint i = 0; i < min(n, 50000u); i++) x = x * x % 1009 + i;
+        io[get_global_id(0)] = x;
+    }";
+    let (input, expected) = each(16, |n| (0..n).fold(n, |x, i| x * x % 1009 + i));
+    with_cl(|cl| assert_eq!(run(cl, source, 16, &input, &[]), expected));
+}
+
+#[test]
 fn a_long_loop_is_right_or_fails_the_command() {
     let source = "kernel void k(global uint *io, uint n) { uint x = *io; while (n--) x = x * 1664525 + 1; *io = x; }";
     with_cl(|cl| {

@@ -242,6 +242,8 @@ impl Emitter<'_> {
                 let control = match self.code.blocks[block].unroll {
                     Unroll::Auto => vec![LoopControl::NONE.bits()],
                     Unroll::Never | Unroll::By(0 | 1) => vec![LoopControl::DONT_UNROLL.bits()],
+                    // What is left to unroll has no constant trip count, or is over our budget.
+                    Unroll::Full if self.target.unrolls_without_limit => vec![LoopControl::NONE.bits()],
                     Unroll::Full => vec![LoopControl::UNROLL.bits()],
                     Unroll::By(count) => vec![LoopControl::PARTIAL_COUNT.bits(), count],
                 };

@@ -101,6 +101,8 @@ pub(super) fn describe(
         // 22.3 does not, and the cure is right on any version.
         runs_unreached_loads: is_lavapipe_from([23, 0]),
         scatters_wide_loads: is_nvidia,
+        // All of Mesa's drivers do, and most that Clutch does not know are Mesa's.
+        unrolls_without_limit: !is_nvidia,
         emulates_lanes: is_software,
         inline_budget: clutch_settings::INLINE_BUDGET.parse().unwrap_or(match is_software {
             true => Target::SOFTWARE_INLINE_BUDGET,
