@@ -54,6 +54,28 @@ pub fn is_too_far_ahead(batches: usize, commands: usize, staged_bytes: u64) -> b
     batches > 256 || commands > 4096 || staged_bytes > 128 << 20
 }
 
+/// Decides whether a flush submits a short batch.
+///
+/// It does unless [`ENOUGH_AHEAD`] batches are unfinished. But a program that flushes after each small launch may submit
+/// so slowly that the device never has that many, and then it pays for a submission each time. So once several flushes
+/// in a row have found the device at work, one unfinished batch is enough.
+#[derive(Default)]
+pub struct Flushes {
+    in_a_row: u32,
+}
+
+impl Flushes {
+    const STREAK: u32 = 8;
+
+    pub fn submits(&mut self, unfinished: u64) -> bool {
+        if self.in_a_row == Self::STREAK {
+            return unfinished == 0;
+        }
+        self.in_a_row = if unfinished == 0 { 0 } else { self.in_a_row + 1 };
+        unfinished < ENOUGH_AHEAD
+    }
+}
+
 /// Polls for a result, and gives none once it is time to block instead. Waking from a blocking wait adds 30
 /// microseconds on a GPU, and up to 250 in a virtual machine. A software device needs the core more than the waiter.
 pub fn poll<T>(capabilities: &Capabilities, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
@@ -65,5 +87,24 @@ pub fn poll<T>(capabilities: &Capabilities, mut attempt: impl FnMut() -> Option<
             return result;
         }
         std::hint::spin_loop();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many flushes submit, if they find so many unfinished batches in turn.
+    fn submissions(found: &[u64], flushes: usize) -> usize {
+        let mut policy = Flushes::default();
+        found.iter().cycle().take(flushes).filter(|&&unfinished| policy.submits(unfinished)).count()
+    }
+
+    #[test]
+    fn only_a_streak_of_flushes_is_left_to_linger_behind_one_batch() {
+        assert_eq!(submissions(&[0, 1, 1, 1], 100), 100, "frames of four flushes");
+        assert_eq!(submissions(&[1], 100), 8, "a device that is always at work");
+        assert_eq!(submissions(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 0], 100), 8 + 10, "one that runs dry now and then");
+        assert_eq!(submissions(&[2], 100), 0);
     }
 }

@@ -166,6 +166,7 @@ impl DeviceQueue<'_> {
         while !gpu.is_lost() {
             if state.open.as_ref().is_some_and(|batch| batch.opened.elapsed() >= policy::LINGER) {
                 let _ = self.submit(&mut state);
+                state.end_run();
             }
             if state.open.is_some() || last_seen != queue.submitted.load(Relaxed) {
                 (last_seen, last_activity) = (queue.submitted.load(Relaxed), Instant::now());

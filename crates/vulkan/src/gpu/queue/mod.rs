@@ -51,11 +51,18 @@ pub(super) struct State {
     pub spare: Vec<Box<Batch>>,
     /// The batch to open next, if a thread has had the time to begin it.
     begun: Option<Box<Batch>>,
-    /// The commands since a thread last waited for the queue.
+    /// The commands and the flushes since a thread last waited for the queue, or left a batch to linger.
     run: usize,
+    flushes: policy::Flushes,
     /// The serial of the last batch whose observers must hear of it without delay.
     pub notify_up_to: u64,
     pub thread: Thread,
+}
+
+impl State {
+    pub fn end_run(&mut self) {
+        (self.run, self.flushes) = Default::default();
+    }
 }
 
 /// What the queue's own thread is doing.
@@ -274,7 +281,8 @@ impl<'a> DeviceQueue<'a> {
 
     /// Like [`Self::submit_open`], but a short batch is left to linger while the device has enough to do.
     pub(super) fn flush(self, state: &mut State) {
-        if state.open.as_ref().is_some_and(|open| open.cost >= policy::WORTH_A_SUBMISSION || self.is_running_dry()) {
+        let State { open: Some(open), flushes, .. } = state else { return };
+        if open.cost >= policy::WORTH_A_SUBMISSION || flushes.submits(self.unfinished()) {
             let _ = self.submit(state);
         }
     }

@@ -39,7 +39,7 @@ impl DeviceQueue<'_> {
     pub(in crate::gpu) fn wait(self, ticket: Ticket, meanwhile: impl FnOnce()) -> Result<()> {
         let mut state = self.queue.state.lock();
         self.submit_up_to(ticket, &mut state)?;
-        state.run = 0;
+        state.end_run();
         let _visit = Visit::start();
         self.begin_next(&mut state);
         drop(state);
@@ -66,7 +66,12 @@ impl DeviceQueue<'_> {
     }
 
     pub(super) fn is_running_dry(self) -> bool {
-        self.completed().map_or(true, |done| done + policy::ENOUGH_AHEAD > self.queue.submitted.load(Relaxed))
+        self.unfinished() < policy::ENOUGH_AHEAD
+    }
+
+    /// How many batches the device has yet to complete. A lost one counts as having none.
+    pub(super) fn unfinished(self) -> u64 {
+        self.completed().map_or(0, |done| self.queue.submitted.load(Relaxed).saturating_sub(done))
     }
 
     /// The serial of the last complete batch.
