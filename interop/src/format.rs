@@ -72,6 +72,12 @@ pub fn resolve(internal_format: u32, first: Component) -> Option<(&'static Forma
     Some((Format::find(order, channel_type)?, likeness))
 }
 
+/// Whether a format is red, green and blue alone, each of the size that its twin has for them.
+pub fn lacks_alpha(internal_format: u32) -> bool {
+    use glow::{RGB, RGB8, RGB16, RGB16F, RGB32F, SRGB, SRGB8};
+    matches!(internal_format, RGB | RGB8 | RGB16 | RGB16F | RGB32F | SRGB | SRGB8)
+}
+
 /// The packing that gives the bytes of `format` from a GL image that [`resolve`]s to it.
 pub fn packing(format: &Format) -> Packing {
     let layout = match (format.order, format.is_integer()) {

@@ -1,5 +1,5 @@
-//! Copying to a twin by a draw, for textures that GL gives only to shaders: multisample ones, and the luminance and alpha
-//! textures of OpenGL ES.
+//! Copying to a twin by a draw, for textures that GL gives only to shaders: multisample ones, and those that OpenGL ES
+//! cannot draw to, such as luminance, unsized floats and most RGB formats.
 //!
 //! The twin of a multisample texture is a plain image that holds each texel's samples side by side. That works on the
 //! host route too, and for sample counts that GL has and Vulkan lacks.
@@ -7,14 +7,32 @@
 use std::sync::Arc;
 
 use super::Programs;
-use crate::Result;
-use crate::gl::Current;
-use crate::levels::has_levels;
+use crate::gl::{Current, ext};
+use crate::levels::{Levels, has_levels};
 use crate::name::Name;
 use crate::original::Image;
 use crate::shape::sample_block;
-use crate::surface::{Framebuffer, Surface};
+use crate::surface::{Framebuffer, Surface, binding, cube_face};
 use crate::worker::Own;
+use crate::{Error, Result};
+
+/// The direction from a cube's centre to the point (s, t) of each face, both from -1 to 1.
+const FACES: [&str; 6] = ["1.0, -t, -s", "-1.0, -t, s", "s, 1.0, t", "s, -1.0, -t", "s, -t, 1.0", "-s, -t, -1.0"];
+
+/// Whether a shader gets the texels of a plain surface as its twin holds them.
+pub fn suits(surface: &Surface) -> bool {
+    !surface.is_renderbuffer() && !surface.is_depth() && surface.packing.layout != glow::BGRA
+}
+
+/// A shader reads a level of a cube map only if that has all its faces.
+pub fn check_faces(own: &Own<'_>, surface: &Surface) -> Result<()> {
+    let _bound = surface.bind(own);
+    let is_whole = |levels: Levels| levels.are_defined(own, surface.level..=surface.level);
+    match cube_face(surface.target).is_none() || Levels::query(own, surface.target).is_some_and(is_whole) {
+        true => Ok(()),
+        false => Err(Error::Gl("the faces of its level differ".into())),
+    }
+}
 
 pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<Name>> {
     let surface = &image.surface;
@@ -41,6 +59,7 @@ pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<
     let dimensions = match image.samples {
         Some(_) => format!("2DMS{array}"),
         None if surface.target == glow::TEXTURE_3D => "3D".into(),
+        None if cube_face(surface.target).is_some() => "Cube".into(),
         None => format!("2D{array}"),
     };
     let channels = match surface.packing.layout {
@@ -48,17 +67,28 @@ pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<
         glow::LUMINANCE_ALPHA => "raaa",
         _ => "rgba",
     };
-    // With one sample, the fetch's last argument is the level above the base, and always 0.
+    let fetch = match cube_face(surface.target) {
+        // GLSL cannot fetch from a cube map, so this samples a texel's centre.
+        Some(face) => format!(
+            "vec2 on_face = gl_FragCoord.xy / vec2(textureSize(source, 0)) * 2.0 - 1.0;
+            float s = on_face.x, t = on_face.y;
+            color = textureLod(source, vec3({}), 0.0)",
+            FACES[face as usize]
+        ),
+        // With one sample, the last argument is the level above the base, and always 0.
+        None => format!("color = texelFetch(source, {texel}, within.y * block.x + within.x)"),
+    };
     let [width, height] = sample_block(image.samples.unwrap_or(1));
     let fragment = format!(
         "{version}
         precision highp int;
+        precision highp float;
         uniform highp {prefix}sampler{dimensions} source;
         flat in int layer;
         out highp {prefix}vec4 color;
         void main() {{
             ivec2 at = ivec2(gl_FragCoord.xy), block = ivec2({width}, {height}), within = at % block;
-            color = texelFetch(source, {texel}, within.y * block.x + within.x).{channels};
+            {fetch}.{channels};
         }}"
     );
     programs.get(own, &[(glow::VERTEX_SHADER, &vertex), (glow::FRAGMENT_SHADER, &fragment)])
@@ -100,7 +130,7 @@ struct PlainSampling<'a> {
 
 impl<'a> PlainSampling<'a> {
     fn new(gl: &Current<'a>, surface: &Surface) -> Self {
-        let target = surface.target;
+        let target = binding(surface.target);
         let mut defaults = vec![
             (glow::TEXTURE_SWIZZLE_R, glow::RED, (3, 3)),
             (glow::TEXTURE_SWIZZLE_G, glow::GREEN, (3, 3)),
@@ -112,6 +142,9 @@ impl<'a> PlainSampling<'a> {
             let filters =
                 [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER].map(|name| (name, glow::NEAREST, (3, 2)));
             defaults.extend(filters.into_iter().chain([(glow::TEXTURE_BASE_LEVEL, surface.level as u32, (3, 2))]));
+        }
+        if gl.features.srgb_decode {
+            defaults.push((ext::TEXTURE_SRGB_DECODE, ext::DECODE, (3, 2)));
         }
         let mut changed = Vec::new();
         for (name, default, _) in defaults.into_iter().filter(|it| gl.features.es || gl.features.version >= it.2) {

@@ -7,6 +7,7 @@ mod buffer;
 mod compute;
 mod draw;
 mod obstacles;
+mod upload;
 
 use std::collections::HashMap;
 use std::ptr;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 pub use buffer::BufferCopier;
 pub use obstacles::may_dispatch;
 
+use self::upload::Upload;
 use crate::format::Likeness;
 use crate::gl::Current;
 use crate::levels::is_complete;
@@ -64,7 +66,7 @@ impl Method {
             (Self::Blit, image.likeness != Likeness::SameBytes),
             // OpenGL ES converts no format in an upload.
             (Self::Pixels, !features.es || image.likeness != Likeness::Convertible),
-            (Self::Draw, features.es && surface.is_luminance_or_alpha() && cube_face(surface.target).is_none()),
+            (Self::Draw, features.es && draw::suits(surface)),
         ];
         if features.slow_copies {
             methods.swap(0, 1);
@@ -83,8 +85,8 @@ pub enum Copier {
     Blit,
     /// Out to a pixel buffer and in again. A renderbuffer cannot be uploaded to, so a texture stands in for it.
     Pixels { buffer: Name, stand_in: Option<(Surface, Name)> },
-    /// A draw inward, for a texture that OpenGL ES can only sample. Outward it is like [`Self::Pixels`].
-    Draw { program: Arc<Name>, buffer: Name },
+    /// A draw inward, for a texture that OpenGL ES can only sample, and an upload outward.
+    Draw { program: Arc<Name>, upload: Upload },
     /// A draw that spreads each texel's samples over a block of the twin. It works inward only. A renderbuffer cannot be
     /// sampled, so it is first copied to a texture.
     Samples { program: Arc<Name>, stand_in: Option<(Surface, Name)> },
@@ -159,12 +161,8 @@ impl Copier {
             }
             Method::Draw => {
                 twin.check_renderable(own)?;
-                let buffer = pixel_buffer(own, twin);
-                let _bound = own.bind(glow::PIXEL_PACK_BUFFER, buffer.id);
-                // OpenGL ES reads only some formats back.
-                // SAFETY: it is an offset into the buffer, whose bounds GL checks.
-                unsafe { twin.read(own, ptr::null_mut()) };
-                Self::Draw { program: draw::program(own, programs, image)?, buffer }
+                draw::check_faces(own, surface)?;
+                Self::Draw { upload: Upload::new(own, surface, twin)?, program: draw::program(own, programs, image)? }
             }
             Method::Samples => {
                 twin.check_renderable(own)?;
@@ -207,7 +205,8 @@ impl Copier {
                 blit(gl, texture, to);
             }
             Self::Draw { program, .. } if direction == CopyDirection::FromGl => draw::copy(gl, program, from, to),
-            Self::Pixels { buffer, .. } | Self::Draw { buffer, .. } => copy_pixels(gl, buffer, from, to),
+            Self::Draw { upload, .. } => upload.copy(gl, from, to),
+            Self::Pixels { buffer, .. } => copy_pixels(gl, buffer, from, to),
             Self::Samples { program, stand_in: Some((texture, _)) } => {
                 // OpenGL ES blits to nothing that is multisample.
                 if gl.features.es && gl.features.copy_image {

@@ -34,6 +34,8 @@ pub struct Features {
     /// A texture can be asked for its target. Mesa 22 refuses that outside the core profile.
     pub target_query: bool,
     pub texture_buffer_range: bool,
+    /// A texture has a switch for the decoding of sRGB.
+    pub srgb_decode: bool,
     pub egl_images: bool,
     pub memory_objects: bool,
     /// NVIDIA's GL crashes in its exit handler if a share group still has imported memory and semaphores, and one of
@@ -77,6 +79,7 @@ impl Features {
         compute_copy: false,
         target_query: false,
         texture_buffer_range: false,
+        srgb_decode: false,
         egl_images: false,
         memory_objects: false,
         imports_crash_exit: false,
@@ -135,6 +138,7 @@ impl Features {
             fences: true,
             sync_objects: true,
             framebuffers: true,
+            srgb_decode: has("GL_EXT_texture_sRGB_decode"),
             compatibility,
             picked_names: compatibility || es,
             reports_errors: !es && gl.integer(glow::CONTEXT_FLAGS) as u32 & glow::CONTEXT_FLAG_NO_ERROR_BIT == 0,

@@ -20,8 +20,11 @@ pub mod ext {
     pub const LIST_INDEX: u32 = 0x0B33;
     pub const TEXTURE_LUMINANCE_SIZE: u32 = 0x8060;
     pub const TEXTURE_INTENSITY_SIZE: u32 = 0x8061;
+    pub const TEXTURE_SRGB_DECODE: u32 = 0x8A48;
+    pub const DECODE: u32 = 0x8A49;
     pub const TEXTURE_LUMINANCE_TYPE: u32 = 0x8C14;
     pub const TEXTURE_INTENSITY_TYPE: u32 = 0x8C15;
+    pub const HALF_FLOAT_OES: u32 = 0x8D61;
     pub const BGRA8: u32 = 0x93A1;
     pub const TEXTURE_TILING: u32 = 0x9580;
     pub const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;

@@ -47,26 +47,84 @@ fn multisample_renderbuffers() {
     sharing(System::Egl, Profile::Es(3), &[], super::depth::read_multisample_renderbuffers);
 }
 
-/// OpenGL ES cannot read these back, so the second acquire shows what the release has written.
-#[test]
-fn luminance_and_alpha() {
-    for route in ["bridge", "host"] {
-        sharing(System::Egl, Profile::Es(2), &[("CLUTCH_GL_ROUTE", route)], |gl, cl| {
-            for (layout, order, bytes) in
-                [(glow::LUMINANCE, CL_LUMINANCE, 1), (glow::ALPHA, CL_A, 1), (glow::LUMINANCE_ALPHA, CL_RA, 2)]
-            {
-                let format = Format { internal: layout, layout, order, bytes, ..RGBA8 };
-                for target in [glow::TEXTURE_2D, glow::TEXTURE_2D_ARRAY] {
-                    let (before, after) = (texels(format, 1), texels(format, 2));
-                    let texture = Texture::odd(gl, target, format, false, &before);
-                    texture.set(gl, glow::TEXTURE_MIN_FILTER, glow::LINEAR_MIPMAP_LINEAR);
-                    let (before, after) = (&before[..texture.len()], &after[..texture.len()]);
-                    exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, before, after, "from GL");
-                    exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, after, before, "from OpenCL");
-                }
-            }
+/// Halves and floats from 0 to 1, or any bytes.
+fn numbers(channel_type: u32, seed: usize, count: usize) -> Vec<Vec<u8>> {
+    let number = |byte: u8| match channel_type {
+        CL_HALF_FLOAT => (0x3000 + u16::from(byte) * 9).to_ne_bytes().to_vec(),
+        CL_FLOAT => (f32::from(byte) / 257.0).to_ne_bytes().to_vec(),
+        _ => vec![byte],
+    };
+    pattern(seed, count).into_iter().map(number).collect()
+}
+
+/// Sends texels both ways through a texture of this format, in each target. OpenGL ES may be unable to read it back, so
+/// a second acquire shows what the release has written.
+fn unseen_round_trips(gl: &Gl, cl: &Cl, format: Format, channels: usize) {
+    let one = match format.channel_type {
+        CL_HALF_FLOAT => 0x3C00u16.to_ne_bytes().to_vec(),
+        CL_FLOAT => 1f32.to_ne_bytes().to_vec(),
+        _ => vec![255],
+    };
+    let alpha = if channels == 3 { &one[..] } else { &[] };
+    let [before, after] = [1, 2].map(|seed| numbers(format.channel_type, seed, 37 * 9 * 3 * channels));
+    for target in [glow::TEXTURE_2D, glow::TEXTURE_2D_ARRAY, glow::TEXTURE_3D].into_iter().chain(FACES) {
+        let texture = Texture::odd(gl, target, format, false, &before.concat());
+        texture.set(gl, glow::TEXTURE_MIN_FILTER, glow::LINEAR_MIPMAP_LINEAR);
+        if format.order == CL_sRGBA {
+            texture.set(gl, TEXTURE_SRGB_DECODE, SKIP_DECODE);
+        }
+        let what = format!("{texture:x?}");
+        assert_eq!(unsafe { gl.get_error() }, glow::NO_ERROR, "{what}");
+        let [before, after] = [&before, &after].map(|numbers| {
+            let texels = numbers.chunks(channels).take(texture.len() / format.bytes);
+            Vec::from_iter(texels.flat_map(|texel| [&texel.concat(), alpha].concat()))
         });
+        exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, &before, &after, &format!("from GL: {what}"));
+        exchange(cl, texture.share(cl, CL_MEM_READ_WRITE), format, &after, &before, &format!("from OpenCL: {what}"));
+        texture.delete(gl);
     }
+}
+
+const HALF_FLOAT_OES: u32 = 0x8D61;
+const TEXTURE_SRGB_DECODE: u32 = 0x8A48;
+const SKIP_DECODE: u32 = 0x8A4A;
+
+fn on_both_routes(body: impl Fn(&Gl, &Cl)) {
+    for route in ["bridge", "host"] {
+        sharing(System::Egl, Profile::Es(2), &[("CLUTCH_GL_ROUTE", route)], &body);
+    }
+}
+
+#[test]
+fn unsized_formats() {
+    let layouts = [
+        (glow::LUMINANCE, CL_LUMINANCE, 1),
+        (glow::ALPHA, CL_A, 1),
+        (glow::LUMINANCE_ALPHA, CL_RA, 2),
+        (glow::RGB, CL_RGBA, 3),
+        (glow::RGBA, CL_RGBA, 4),
+    ];
+    let types =
+        [(glow::UNSIGNED_BYTE, CL_UNORM_INT8, 1), (HALF_FLOAT_OES, CL_HALF_FLOAT, 2), (glow::FLOAT, CL_FLOAT, 4)];
+    on_both_routes(|gl, cl| {
+        for (layout, order, channels) in layouts {
+            for (scalar, channel_type, bytes) in types {
+                let format = Format { internal: layout, layout, scalar, bytes: bytes * channels, order, channel_type };
+                unseen_round_trips(gl, cl, format, channels);
+            }
+        }
+    });
+}
+
+#[test]
+fn sized_formats_with_no_alpha() {
+    let rgb = Format { layout: glow::RGB, ..RGBA8 };
+    let formats = [
+        Format { internal: glow::SRGB8, bytes: 3, order: CL_sRGBA, ..rgb },
+        Format { internal: glow::RGB16F, scalar: glow::HALF_FLOAT, bytes: 6, channel_type: CL_HALF_FLOAT, ..rgb },
+        Format { internal: glow::RGB32F, scalar: glow::FLOAT, bytes: 12, channel_type: CL_FLOAT, ..rgb },
+    ];
+    on_both_routes(|gl, cl| formats.into_iter().for_each(|format| unseen_round_trips(gl, cl, format, 3)));
 }
 
 #[test]
