@@ -142,9 +142,9 @@ impl<'a> PlainSampling<'a> {
             let filters =
                 [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER].map(|name| (name, glow::NEAREST, (3, 2)));
             defaults.extend(filters.into_iter().chain([(glow::TEXTURE_BASE_LEVEL, surface.level as u32, (3, 2))]));
-        }
-        if gl.features.srgb_decode {
-            defaults.push((ext::TEXTURE_SRGB_DECODE, ext::DECODE, (3, 2)));
+            if gl.features.srgb_decode {
+                defaults.push((ext::TEXTURE_SRGB_DECODE, ext::DECODE, (3, 2)));
+            }
         }
         let mut changed = Vec::new();
         for (name, default, _) in defaults.into_iter().filter(|it| gl.features.es || gl.features.version >= it.2) {
