@@ -24,9 +24,19 @@ use crate::runtime::queue::Queue;
 use crate::runtime::queue::event::Event;
 use crate::runtime::sampler::Sampler;
 
+/// What an entry point may touch.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// The Vulkan and GL drivers, if only by dropping an object. An exit waits for such a call, and holds the next.
+    Drivers,
+    /// Nothing but Clutch's own memory. That spares the calls of an inner loop two atomic operations.
+    Memory,
+}
+
 /// Runs the body of the entry point `name`. `context` finds the context whose callback hears of a failure.
 pub fn call<T: Argument>(
     name: &'static str,
+    reach: Reach,
     arguments: Arguments<'_>,
     context: impl FnOnce() -> Option<Arc<Context>>,
     body: impl FnOnce() -> Result<T>,
@@ -34,7 +44,7 @@ pub fn call<T: Argument>(
     if clutch_process::is_forbidden_child() {
         return refuse_child(name, context);
     }
-    let _visit = Visit::for_call();
+    let _visit = (reach == Reach::Drivers || observe::is_on()).then(Visit::for_call);
     log::start();
     let result = if observe::is_on() { observe::call(name, arguments, || contain(body)) } else { contain(body) };
     match &result {

@@ -88,7 +88,7 @@ fn check_mem_arg(declared: &clutch_compiler::abi::Arg, mem: &Mem) -> Result<()> 
     }
 }
 
-#[entry_point(clSetKernelArg)]
+#[entry_point(clSetKernelArg, Memory)]
 fn set_kernel_arg(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -> Result<()> {
     set_arg(&*kernel.borrow()?, index, size, value)
 }
@@ -124,7 +124,8 @@ pub fn set_arg(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> R
                 let mem = handle.ok_or_else(missing)?.borrow()?;
                 ensure!(Arc::ptr_eq(&mem.context, context), CL_INVALID_MEM_OBJECT, "the object is of another context");
                 check_mem_arg(declared_arg(kernel, index)?, &mem)?;
-                Arg::Mem(Arc::downgrade(&mem))
+                kernel.settings.lock().set_mem(index as usize, &mem);
+                return Ok(());
             }
         },
     };

@@ -91,13 +91,12 @@ pub fn range(queue: &Queue, kernel: &Kernel, mut range: Range, local: Option<[u6
     Ok(Some(range))
 }
 
-#[inline]
-pub fn command(queue: &Queue, kernel: &Kernel, range: Option<Range>) -> Result<Command> {
-    range.map_or(Ok(Command::Marker), |range| Launch::new(kernel, queue.slot, range).map(Command::Launch))
+pub fn command(queue: &Queue, kernel: &Kernel, range: Option<Range>) -> Result<Box<Command>> {
+    range.map_or_else(|| Ok(Command::Marker.into()), |range| Launch::command(kernel, queue.slot, range))
 }
 
 fn run(enqueue: Enqueue, kernel: &Kernel, global: Range, local: Option<[u64; 3]>) -> Result<()> {
-    let command = command(&enqueue.queue, kernel, range(&enqueue.queue, kernel, global, local)?).map(Box::new)?;
+    let command = command(&enqueue.queue, kernel, range(&enqueue.queue, kernel, global, local)?)?;
     enqueue.submit(CL_COMMAND_NDRANGE_KERNEL, command)
 }
 

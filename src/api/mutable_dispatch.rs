@@ -51,7 +51,7 @@ fn command_for(
     if lacks_arguments && updatable & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0 {
         return Ok(None);
     }
-    launch::command(queue, kernel, range).map(Some)
+    launch::command(queue, kernel, range).map(|command| Some(*command))
 }
 
 #[entry_point(clCommandNDRangeKernelKHR)]

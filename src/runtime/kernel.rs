@@ -41,6 +41,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Most programs set the same objects before each launch, which this finds out with no atomic operation.
+    pub fn set_mem(&mut self, index: usize, mem: &Arc<Mem>) {
+        if !matches!(&self.args[index], Some(Arg::Mem(old)) if old.as_ptr() == Arc::as_ptr(mem)) {
+            self.args[index] = Some(Arg::Mem(Arc::downgrade(mem)));
+        }
+    }
+
     /// The sizes of the `local` arguments that are set.
     pub fn local_sizes(&self) -> impl Iterator<Item = u64> {
         self.args.iter().filter_map(|arg| if let Some(Arg::Local { bytes }) = arg { Some(*bytes) } else { None })
@@ -61,6 +68,7 @@ pub enum Arg<M> {
 
 impl Arg<Weak<Mem>> {
     /// The argument for a launch, unless it is a memory object that has been released.
+    #[inline]
     pub fn upgrade(&self) -> Option<Arg<Arc<Mem>>> {
         Some(match self {
             Self::Value(bytes) => Arg::Value(SmallVec::from_slice(bytes)),

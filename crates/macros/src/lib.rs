@@ -2,9 +2,11 @@
 
 use proc_macro::TokenStream;
 use quote::{format_ident, quote};
-use syn::{FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, ReturnType, Type, parse_macro_input};
+use syn::punctuated::Punctuated;
+use syn::{FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, ReturnType, Token, Type, parse_macro_input};
 
 /// `#[entry_point(clName)]` adds a C function of that name, which calls the Rust one through `api::entry::call`.
+/// A second word names its `api::entry::Reach`, if that is not `Drivers`.
 ///
 /// A parameter of one of these types stands for several C parameters:
 ///
@@ -23,7 +25,9 @@ use syn::{FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, ReturnType,
 /// | any other `Result<T>` | returns `T`, and takes a last parameter `cl_int *errcode_ret` |
 #[proc_macro_attribute]
 pub fn entry_point(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    let c_name = parse_macro_input!(attribute as Ident);
+    let mut words =
+        parse_macro_input!(attribute with Punctuated::<Ident, Token![,]>::parse_separated_nonempty).into_iter();
+    let (c_name, reach) = (words.next(), words.next().unwrap_or_else(|| format_ident!("Drivers")));
     let function = parse_macro_input!(item as ItemFn);
     let rust_name = &function.sig.ident;
 
@@ -79,6 +83,7 @@ pub fn entry_point(attribute: TokenStream, item: TokenStream) -> TokenStream {
             #(#conversions)*
             let result = crate::api::entry::call(
                 stringify!(#c_name),
+                crate::api::entry::Reach::#reach,
                 &[#((stringify!(#names), &#names)),*],
                 || #subject,
                 || #rust_name(#(#names),*),

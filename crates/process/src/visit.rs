@@ -12,7 +12,7 @@ thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
 
 /// While a thread holds this it may call the Vulkan or GL driver, and an exit waits for it. Visits nest.
 ///
-/// Every OpenCL call is a visit, so only Clutch's own threads have to start one.
+/// Every OpenCL call that may reach a driver is a visit, so only Clutch's own threads have to start one.
 #[must_use]
 pub struct Visit(PhantomData<*const ()>);
 

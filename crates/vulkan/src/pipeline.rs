@@ -160,7 +160,7 @@ impl Pipeline {
 
     /// True for the first caller alone.
     pub fn take_first_use(&self) -> bool {
-        !self.is_used.swap(true, Ordering::Relaxed)
+        !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
     }
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::observer::COMMAND_OBSERVER;
 use super::twins::{self, Twinned};
-use super::{Execution, Finish};
+use super::{Command, Execution, Finish};
 use crate::runtime::device_program::cost::{Class, Estimate, Sample, class_key};
 use crate::runtime::device_program::range::Range;
 use crate::runtime::device_program::{Bound, Output, Plan, Value};
@@ -40,8 +40,8 @@ pub struct Launch {
 type Args = SmallVec<[Arg<Arc<Mem>>; 6]>;
 
 impl Launch {
-    /// A launch of `kernel` with its present arguments, over a range that suits it.
-    pub fn new(kernel: &Kernel, slot: Slot, range: Range) -> Result<Self> {
+    /// A launch of `kernel` with its present arguments, over a range that suits it. It is large, and is made in its box.
+    pub fn command(kernel: &Kernel, slot: Slot, range: Range) -> Result<Box<Command>> {
         let (entry, mut settings) = (kernel.on(slot)?, kernel.settings.lock());
         let mut args = Args::new();
         let (mut has_addresses, mut has_twins, mut is_exposed) = (false, false, false);
@@ -86,17 +86,19 @@ impl Launch {
         drop(settings);
 
         tracing::trace!("launching {} on {range:?}", entry.info().name);
-        Ok(Self {
+        let (recipe, room) = (COMMAND_OBSERVER.get().and_then(|_| kernel.program.recipe_on(slot)), Box::new_uninit());
+        let launch = Self {
             class,
             reaches_anywhere: plan.grid.variant.shader.follows_stored_pointers || has_addresses,
             is_indirect,
             has_twins,
             may_use_exposed: is_exposed || !indirect.is_empty(),
-            recipe: COMMAND_OBSERVER.get().and_then(|_| kernel.program.recipe_on(slot)),
+            recipe,
             plan,
             args,
             indirect,
-        })
+        };
+        Ok(Box::write(room, Command::Launch(launch)))
     }
 
     /// The memory objects among the arguments, each with whether the kernel may write to it. A mipmapped image gives

@@ -27,6 +27,7 @@ pub struct Tickets(SmallVec<[Ticket; 2]>);
 
 impl Tickets {
     /// Adds a point. One that `leads` goes first.
+    #[inline]
     pub fn add(&mut self, ticket: Ticket, leads: bool) {
         let index = match self.0.iter_mut().enumerate().find(|(_, known)| known.queue == ticket.queue) {
             Some((index, known)) => {
