@@ -75,7 +75,7 @@ impl Counter {
             return Ok(None);
         }
         if state.thread.is_none() {
-            let (counter, thread) = (self.clone(), std::thread::Builder::new().name("clutch-semaphore".into()));
+            let (counter, thread) = (self.clone(), std::thread::Builder::new().name("clutch-counter".into()));
             let thread = thread.spawn(move || counter.watch());
             state.thread = Some(thread.map_err(|cause| error!(CL_OUT_OF_HOST_MEMORY, "no thread: {cause}"))?);
         }

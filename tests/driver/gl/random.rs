@@ -285,10 +285,9 @@ unsafe impl Sync for View {}
 
 #[test]
 fn random_frames_match_the_model() {
-    let seeds = std::env::var("TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     on_every_path(|gl, cl| {
         let increment = cl.kernel("kernel void k(global uchar *a) { a[get_global_id(0)]++; }", "");
-        for seed in 0..seeds {
+        for seed in crate::harness::seeds(2) {
             println!("seed {seed}");
             let mut world = World::new(gl, cl, &increment, seed);
             (0..FRAMES).for_each(|_| world.step());

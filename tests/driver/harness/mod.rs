@@ -21,6 +21,7 @@ pub mod shim;
 pub mod usm;
 pub mod va;
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use cl::{Arg, Cl, Local, Value, api, devices, platform};
@@ -37,6 +38,13 @@ pub fn with_cl(body: impl FnOnce(&Cl)) {
 #[track_caller]
 pub fn isolated(body: impl FnOnce()) {
     Process::new().run(body);
+}
+
+/// The seeds of a random test: the first `count`, unless `TEST_SEEDS=100..600` asks for others.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(range) = std::env::var("TEST_SEEDS") else { return 0..count };
+    let (first, end) = range.split_once("..").expect("TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// Waits, making no OpenCL call of its own, until another thread has made `condition` true.

@@ -8,16 +8,7 @@ mod generator;
 mod memory;
 mod values;
 
-use std::ops::Range;
-
-use crate::harness::{Arg, Cl};
-
-/// The seeds of generated kernels: the first `count`, unless `TEST_SEEDS=100..600` asks for others.
-fn seeds(count: u64) -> Range<u64> {
-    let Ok(range) = std::env::var("TEST_SEEDS") else { return 0..count };
-    let (first, end) = range.split_once("..").expect("TEST_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
+use crate::harness::{Arg, Cl, seeds};
 
 /// Runs a program's one kernel in one work-group, on a buffer and then `more`, and returns the buffer.
 #[track_caller]
