@@ -171,6 +171,34 @@ fn counted_loops_stop_at_their_bound_whatever_the_step() {
     with_cl(|cl| assert_eq!(run(cl, source, 64, &input, &[]), expected.collect::<Vec<_>>()));
 }
 
+/// The ranges are empty, shorter than one round of the unrolled loop and several rounds long, next to where numbers wrap.
+#[test]
+fn loops_of_arithmetic_make_each_trip_once() {
+    let source = "kernel void k(global int4 *io) {
+        int4 range = io[get_global_id(0)];
+        uint4 sums = 1;
+        for (int i = range.x; i < range.y; i += range.z) sums.x = 3 * sums.x + i;
+        for (int i = range.x; i <= range.y; i += range.z) sums.y = 3 * sums.y + i;
+        for (uint i = range.x; i < (uint)range.w; i += range.z) sums.z = 3 * sums.z + i;
+        for (long i = range.x; i < range.y; i++) sums.w = 3 * sums.w + i;
+        io[get_global_id(0)] = as_int4(sums);
+    }";
+    let sum = |trips: &mut dyn Iterator<Item = i32>| trips.fold(1i32, |sum, i| sum.wrapping_mul(3).wrapping_add(i));
+    let range = |x: i32, n: i32| [x, x.saturating_add(n - 3), 1 + n % 3, x.wrapping_add(n)];
+    let input =
+        Vec::from_iter([0, -70, i32::MAX - 65, i32::MIN].into_iter().flat_map(|x| (0..64).map(move |n| range(x, n))));
+    let expected = input.iter().map(|&[x, y, z, w]| {
+        let (step, unsigned) = (z as usize, (x as u32..w as u32).map(|i| i as i32));
+        [
+            sum(&mut (x..y).step_by(step)),
+            sum(&mut (x..=y).step_by(step)),
+            sum(&mut unsigned.step_by(step)),
+            sum(&mut (x..y)),
+        ]
+    });
+    with_cl(|cl| assert_eq!(run(cl, source, input.len(), &input, &[]), expected.collect::<Vec<_>>()));
+}
+
 #[test]
 fn work_items_that_leave_a_loop_early_keep_their_results() {
     // Each work-item follows its own list, which ends at the index of its id, and then marks that end.

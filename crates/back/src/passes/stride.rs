@@ -1,5 +1,14 @@
 //! Partial unrolling: a counted loop gets a twin in front of it that does several trips for each test, and is left with
 //! the remainder. The twin's loads can all be in flight at once, which is what a loop over global memory waits for.
+//! In a few instructions of arithmetic it is the counter and its test that weigh.
+//!
+//! ```text
+//! for (i = a; i < b; i += s)       has_room = a < b && s <= (b - a) / 4;  last = b - 4 * s;
+//!     body(i);                     for (i = a; has_room && i <= last; i += 4 * s)
+//!                                      body(i), body(i + s), body(i + 2 * s), body(i + 3 * s);
+//!                                  for (; i < b; i += s)
+//!                                      body(i);
+//! ```
 
 use clutch_ir::{Block, Cfg, Edge, IntOp, IntTest, SecondaryMap, Space, Target, Terminator, Type, Unroll, Value};
 
@@ -7,9 +16,12 @@ use super::loops::{Loop, Loops};
 use crate::code::{Code, Effect, Op, effect};
 use crate::cost;
 
-/// The trips for each test, and the highest [`cost`] of one trip, for a loop that does not ask.
+/// The trips for each test, and the highest [`cost`] of one trip, for a loop that does not ask: one that loads, and one
+/// that only computes.
 const TRIPS: u32 = 4;
 const SMALL: usize = 56;
+const ARITHMETIC_TRIPS: u32 = 8;
+const TINY: usize = 16;
 /// The highest cost of the twin of a loop that does ask.
 const ON_REQUEST: usize = 4000;
 
@@ -46,9 +58,11 @@ fn trips_for_each_test(target: &Target, code: &Code, candidate: &Loop<'_>) -> Op
     }
     let is_far = |pointer: Value| !matches!(code.ty(pointer).space(), Some(Space::Private | Space::Local));
     let loads = insts().any(|inst| matches!(inst.op, Op::Load(memory) if !memory.volatile && is_far(inst.args[0])));
+    let only_computes = insts().all(|inst| effect(inst.op) == Effect::None);
     let size = cost::of_blocks(target, code, candidate.blocks);
     match code.blocks[candidate.blocks[0]].unroll {
         Unroll::Auto if loads && size <= SMALL => Some(TRIPS),
+        Unroll::Auto if only_computes && size <= TINY => Some(ARITHMETIC_TRIPS),
         Unroll::By(trips) if trips > 1 && trips.is_power_of_two() => {
             (size * trips as usize <= ON_REQUEST).then_some(trips)
         }
@@ -109,6 +123,20 @@ impl Counter {
             from == counter && !is_inside[step] && !is_inside[bound] && !matches!(test, IntTest::Eq | IntTest::Ne);
         (counts && stays(edges[0].block) && !stays(edges[1].block)).then_some(Counter { index, test, bound, step })
     }
+
+    /// Works out whether the loop has `trips` trips at all, and if so the last position from which that many follow.
+    fn last_start(&self, code: &mut Code, preheader: Block, trips: u32) -> (Value, Value) {
+        let (start, ty) = (code.blocks[preheader].terminator.edges()[0].args[self.index], code.ty(self.bound));
+        let shift = code.constant(ty, trips.ilog2().into());
+        let mut append = |op, ty, args: [Value; 2]| code.append(preheader, op, ty, &args);
+        // A step that fits `trips` times into the distance cannot pass the bound, nor wrap around.
+        let begins = append(Op::IntTest(self.test), Type::BOOL, [start, self.bound]);
+        let distance = append(Op::Int(IntOp::Sub), ty, [self.bound, start]);
+        let share = append(Op::Int(IntOp::LShr), ty, [distance, shift]);
+        let fits = append(Op::IntTest(IntTest::ULe), Type::BOOL, [self.step, share]);
+        let reach = append(Op::Int(IntOp::Shl), ty, [self.step, shift]);
+        (append(Op::Int(IntOp::And), Type::BOOL, [begins, fits]), append(Op::Int(IntOp::Sub), ty, [self.bound, reach]))
+    }
 }
 
 fn add_twin(code: &mut Code, candidate: &Loop<'_>, counter: &Counter, trips: u32) {
@@ -118,14 +146,10 @@ fn add_twin(code: &mut Code, candidate: &Loop<'_>, counter: &Counter, trips: u32
     for param in code.blocks[header].params.clone() {
         onward.args.push(code.add_param(twin, code.ty(param)));
     }
-    // A step that fits `trips` times into the distance cannot pass the bound, nor wrap around.
-    let (position, ty) = (onward.args[counter.index], code.ty(counter.bound));
-    let shift = code.constant(ty, trips.ilog2().into());
-    let goes_on = code.append(twin, Op::IntTest(counter.test), Type::BOOL, &[position, counter.bound]);
-    let distance = code.append(twin, Op::Int(IntOp::Sub), ty, &[counter.bound, position]);
-    let share = code.append(twin, Op::Int(IntOp::LShr), ty, &[distance, shift]);
-    let fits = code.append(twin, Op::IntTest(IntTest::ULe), Type::BOOL, &[counter.step, share]);
-    let condition = code.append(twin, Op::Int(IntOp::And), Type::BOOL, &[goes_on, fits]);
+    let (has_room, last) = counter.last_start(code, candidate.preheader, trips);
+    let up_to = if matches!(counter.test, IntTest::SLt | IntTest::SLe) { IntTest::SLe } else { IntTest::ULe };
+    let goes_on = code.append(twin, Op::IntTest(up_to), Type::BOOL, &[onward.args[counter.index], last]);
+    let condition = code.append(twin, Op::Int(IntOp::And), Type::BOOL, &[has_room, goes_on]);
     code.blocks[twin].terminator = Terminator::Branch { condition, edges: [first.into(), rest.into()] };
     code.blocks[first].terminator = Terminator::Jump(onward.clone());
     code.blocks[rest].terminator = Terminator::Jump(onward);
