@@ -134,6 +134,6 @@ impl ApplicationHandler for App {
 
 fn main() -> Result<()> {
     let mut app = App { options: Options::parse(), view: None, result: Ok(()) };
-    EventLoop::new().context("this example needs a display")?.run_app(&mut app)?;
+    EventLoop::new().ok().context("this example needs a display")?.run_app(&mut app)?;
     app.result
 }
