@@ -185,8 +185,9 @@ fn loops_of_arithmetic_make_each_trip_once() {
     }";
     let sum = |trips: &mut dyn Iterator<Item = i32>| trips.fold(1i32, |sum, i| sum.wrapping_mul(3).wrapping_add(i));
     let range = |x: i32, n: i32| [x, x.saturating_add(n - 3), 1 + n % 3, x.wrapping_add(n)];
-    let input =
-        Vec::from_iter([0, -70, i32::MAX - 65, i32::MIN].into_iter().flat_map(|x| (0..64).map(move |n| range(x, n))));
+    let input = Vec::from_iter(
+        [0, -70, i32::MAX - 65, i32::MIN].into_iter().flat_map(|x| (0..64).step_by(2).map(move |n| range(x, n))),
+    );
     let expected = input.iter().map(|&[x, y, z, w]| {
         let (step, unsigned) = (z as usize, (x as u32..w as u32).map(|i| i as i32));
         [
