@@ -180,8 +180,7 @@ fn read_image(own: &Own<'_>, image: &Image, part: Part, twin_format: Option<u32>
     }
     // NVIDIA's `glGetTexImage` misses writes by way of an `EGLImage`. But a framebuffer may clamp negative values, and it
     // adds up the colours for a luminance.
-    let is_signed_normalized = matches!(surface.packing.scalar, glow::BYTE | glow::SHORT) && !surface.is_integer();
-    let is_exact = (part == Part::Corner || !is_signed_normalized) && !surface.is_luminance_or_alpha();
+    let is_exact = (part == Part::Corner || !surface.is_signed_normalized()) && !surface.is_luminance_or_alpha();
     if is_exact && surface.check_renderable(own).is_ok() {
         let mut bytes = vec![0; surface.bytes()];
         // SAFETY: `bytes` has room for the surface, and no pixel buffer is bound between copies.

@@ -32,6 +32,14 @@ fn shrinking_axes(target: u32) -> usize {
     if target == glow::TEXTURE_3D { 3 } else { 2 }
 }
 
+/// The targets of all the images of one level.
+fn faces(target: u32) -> RangeInclusive<u32> {
+    match cube_face(target) {
+        Some(_) => glow::TEXTURE_CUBE_MAP_POSITIVE_X..=glow::TEXTURE_CUBE_MAP_NEGATIVE_Z,
+        None => target..=target,
+    }
+}
+
 impl Levels {
     /// `None` if the base level has no storage.
     pub fn query(gl: &Current<'_>, target: u32) -> Option<Self> {
@@ -57,10 +65,6 @@ impl Levels {
 
     /// Whether every face of these levels has the size and the format that the base level calls for.
     pub fn are_defined(&self, gl: &Current<'_>, mut levels: RangeInclusive<i32>) -> bool {
-        let faces = match cube_face(self.target) {
-            Some(_) => glow::TEXTURE_CUBE_MAP_POSITIVE_X..=glow::TEXTURE_CUBE_MAP_NEGATIVE_Z,
-            None => self.target..=self.target,
-        };
         let format_of = |face, level| gl.level_parameter(face, level, glow::TEXTURE_INTERNAL_FORMAT);
         let is_defined = |face: u32, level: i32| {
             let mut size = self.base_size;
@@ -70,8 +74,17 @@ impl Levels {
             (face, level) == (self.target, self.base)
                 || level_size(gl, face, level) == size && format_of(face, level) == format_of(self.target, self.base)
         };
-        self.is_immutable || levels.all(|level| faces.clone().all(|face| is_defined(face, level)))
+        self.is_immutable || levels.all(|level| faces(self.target).all(|face| is_defined(face, level)))
     }
+}
+
+/// Whether the other faces of this image's level, if it has any, are like it. A shader reads a cube map only then.
+pub fn has_like_faces(gl: &Current<'_>, surface: &Surface) -> bool {
+    let (_bound, Surface { target, level, width, height, internal_format, .. }) = (surface.bind(gl), *surface);
+    faces(target).filter(|&face| face != target).all(|face| {
+        level_size(gl, face, level)[..2] == [width, height]
+            && gl.level_parameter(face, level, glow::TEXTURE_INTERNAL_FORMAT) as u32 == internal_format
+    })
 }
 
 /// Whether GL counts this image as part of a complete texture, with the levels and filters that it has now.

@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 
 use crate::copy::{BufferCopier, Copier, CopyDirection, Programs};
 use crate::gl::Current;
-use crate::levels::is_complete;
 use crate::original::{Change, Original};
 use crate::surface::Surface;
 use crate::twin::{Route, Twin};
@@ -127,7 +126,7 @@ impl Pair {
             }
             (None, Some((Original::Image(image), Copiers::Image(twin, copiers)))) => copiers
                 .iter()
-                .find(|copier| !copier.needs_completeness() || is_complete(gl, &image.surface))
+                .find(|copier| copier.works_now(gl, &image.surface))
                 .map(|copier| PreparedCopy::Image { image: &image.surface, twin, copier })
                 .ok_or_else(|| Error::Object(format!("{self} has become incomplete"))),
             (None, Some((_, Copiers::None))) => Ok(PreparedCopy::ByHost),

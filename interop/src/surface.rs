@@ -100,6 +100,10 @@ impl Surface {
         matches!(self.packing.layout, glow::RED_INTEGER | glow::RG_INTEGER | glow::RGBA_INTEGER)
     }
 
+    pub fn is_signed_normalized(&self) -> bool {
+        matches!(self.packing.scalar, glow::BYTE | glow::SHORT) && !self.is_integer()
+    }
+
     pub fn is_layered(&self) -> bool {
         self.dimensions() == 3 || self.target == glow::TEXTURE_1D_ARRAY
     }

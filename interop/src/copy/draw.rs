@@ -7,31 +7,24 @@
 use std::sync::Arc;
 
 use super::Programs;
+use crate::Result;
 use crate::gl::{Current, ext};
-use crate::levels::{Levels, has_levels};
+use crate::levels::has_levels;
 use crate::name::Name;
 use crate::original::Image;
 use crate::shape::sample_block;
 use crate::surface::{Framebuffer, Surface, binding, cube_face};
 use crate::worker::Own;
-use crate::{Error, Result};
 
 /// The direction from a cube's centre to the point (s, t) of each face, both from -1 to 1.
 const FACES: [&str; 6] = ["1.0, -t, -s", "-1.0, -t, s", "s, 1.0, t", "s, -1.0, -t", "s, -t, 1.0", "-s, -t, -1.0"];
 
-/// Whether a shader gets the texels of a plain surface as its twin holds them.
+/// Whether a shader gets the texels of a plain surface as its twin holds them, and `glReadPixels` gives those back.
 pub fn suits(surface: &Surface) -> bool {
-    !surface.is_renderbuffer() && !surface.is_depth() && surface.packing.layout != glow::BGRA
-}
-
-/// A shader reads a level of a cube map only if that has all its faces.
-pub fn check_faces(own: &Own<'_>, surface: &Surface) -> Result<()> {
-    let _bound = surface.bind(own);
-    let is_whole = |levels: Levels| levels.are_defined(own, surface.level..=surface.level);
-    match cube_face(surface.target).is_none() || Levels::query(own, surface.target).is_some_and(is_whole) {
-        true => Ok(()),
-        false => Err(Error::Gl("the faces of its level differ".into())),
-    }
+    !(surface.is_renderbuffer()
+        || surface.is_depth()
+        || surface.is_signed_normalized()
+        || surface.packing.layout == glow::BGRA)
 }
 
 pub fn program(own: &Own<'_>, programs: &Programs, image: &Image) -> Result<Arc<Name>> {

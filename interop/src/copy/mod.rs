@@ -22,7 +22,7 @@ pub use obstacles::may_dispatch;
 use self::upload::Upload;
 use crate::format::Likeness;
 use crate::gl::Current;
-use crate::levels::is_complete;
+use crate::levels::{has_like_faces, is_complete};
 use crate::name::{Kind, Name};
 use crate::original::Image;
 use crate::surface::{Framebuffer, Surface, binding, cube_face};
@@ -161,7 +161,6 @@ impl Copier {
             }
             Method::Draw => {
                 twin.check_renderable(own)?;
-                draw::check_faces(own, surface)?;
                 Self::Draw { upload: Upload::new(own, surface, twin)?, program: draw::program(own, programs, image)? }
             }
             Method::Samples => {
@@ -190,8 +189,13 @@ impl Copier {
         })
     }
 
-    pub fn needs_completeness(&self) -> bool {
-        matches!(self, Self::Compute { .. } | Self::CopyImage)
+    /// Whether it copies this image with the texture's other images and filters as they are now.
+    pub fn works_now(&self, gl: &Current<'_>, application: &Surface) -> bool {
+        match self {
+            Self::Compute { .. } | Self::CopyImage => is_complete(gl, application),
+            Self::Draw { .. } => has_like_faces(gl, application),
+            _ => true,
+        }
     }
 
     pub fn copy(&self, gl: &Current<'_>, direction: CopyDirection, application: &Surface, twin: &Surface) {

@@ -1,5 +1,6 @@
 //! OpenGL ES. These need a Mesa that was built with it, as the distribution's is.
 
+use opencl3::error_codes::CL_INVALID_GL_OBJECT;
 use opencl3::memory::*;
 
 use super::matrix::buffer_round_trip;
@@ -125,6 +126,27 @@ fn sized_formats_with_no_alpha() {
         Format { internal: glow::RGB32F, scalar: glow::FLOAT, bytes: 12, channel_type: CL_FLOAT, ..rgb },
     ];
     on_both_routes(|gl, cl| formats.into_iter().for_each(|format| unseen_round_trips(gl, cl, format, 3)));
+}
+
+#[test]
+fn a_cube_face_is_drawn_only_while_the_faces_of_its_level_are_alike() {
+    sharing(System::Egl, Profile::Es(3), &[], |gl, cl| {
+        let format =
+            Format { internal: glow::LUMINANCE, layout: glow::LUMINANCE, bytes: 1, order: CL_LUMINANCE, ..RGBA8 };
+        let face = Texture::empty(gl, glow::TEXTURE_CUBE_MAP_POSITIVE_X, format, [2, 2, 1]);
+        for target in FACES {
+            Texture { target, ..face }.define(gl, Some(&[1, 2, 3, 4]));
+            Texture { target, level: 1, size: [1; 3], ..face }.define(gl, Some(&[5]));
+        }
+        face.set(gl, glow::TEXTURE_BASE_LEVEL, 1);
+        exchange(cl, face.share(cl, CL_MEM_READ_WRITE), format, &[1, 2, 3, 4], &[6, 7, 8, 9], "below the base level");
+
+        let (image, other) = (face.share(cl, CL_MEM_READ_WRITE), Texture { target: *FACES.end(), ..face });
+        Texture { size: [4, 4, 1], ..other }.define(gl, None);
+        assert_eq!(enqueue(ACQUIRE, cl, &[image.get()], &[], ptr::null_mut()), CL_INVALID_GL_OBJECT);
+        other.define(gl, None);
+        exchange(cl, image, format, &[6, 7, 8, 9], &[0; 4], "with the faces alike again");
+    });
 }
 
 #[test]
