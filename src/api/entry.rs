@@ -52,6 +52,8 @@ pub fn call<T: Argument>(
         Err(error) => {
             log::failed(name, arguments, error);
             if !error.is_answer {
+                // The callback may leave this thread with the last hold on the context.
+                let _visit = Visit::for_call();
                 context().inspect(|context| context.notify(&format!("{name}: {error}")));
             }
         }
