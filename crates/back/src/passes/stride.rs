@@ -62,7 +62,8 @@ fn trips_for_each_test(target: &Target, code: &Code, candidate: &Loop<'_>) -> Op
     let size = cost::of_blocks(target, code, candidate.blocks);
     match code.blocks[candidate.blocks[0]].unroll {
         Unroll::Auto if loads && size <= SMALL => Some(TRIPS),
-        Unroll::Auto if only_computes && size <= TINY => Some(ARITHMETIC_TRIPS),
+        // Where a driver caps the trips of all loops together, the twin's test would count as one.
+        Unroll::Auto if only_computes && size <= TINY && !target.caps_loops => Some(ARITHMETIC_TRIPS),
         Unroll::By(trips) if trips > 1 && trips.is_power_of_two() => {
             (size * trips as usize <= ON_REQUEST).then_some(trips)
         }
