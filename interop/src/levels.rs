@@ -80,7 +80,11 @@ impl Levels {
 
 /// Whether the other faces of this image's level, if it has any, are like it. A shader reads a cube map only then.
 pub fn has_like_faces(gl: &Current<'_>, surface: &Surface) -> bool {
-    let (_bound, Surface { target, level, width, height, internal_format, .. }) = (surface.bind(gl), *surface);
+    let Surface { target, level, width, height, internal_format, .. } = *surface;
+    if cube_face(target).is_none() {
+        return true;
+    }
+    let _bound = surface.bind(gl);
     faces(target).filter(|&face| face != target).all(|face| {
         level_size(gl, face, level)[..2] == [width, height]
             && gl.level_parameter(face, level, glow::TEXTURE_INTERNAL_FORMAT) as u32 == internal_format
