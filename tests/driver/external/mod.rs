@@ -48,6 +48,10 @@ fn extensions(cl: &Cl) -> Extensions {
     Extensions::of(&cl.device).unwrap()
 }
 
+pub fn timeline(cl: &Cl, properties: &[u64]) -> Semaphore {
+    extensions(cl).timeline_semaphore(&cl.context, properties).unwrap()
+}
+
 /// Runs `body` with an OpenCL context, and a Vulkan device that has the same UUID.
 #[track_caller]
 fn with_vulkan(process: Process, body: impl FnOnce(&Cl, &Rc<Gpu>)) -> String {

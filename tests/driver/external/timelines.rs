@@ -8,10 +8,6 @@ use crate::harness::with_cl;
 const FRAMES: u64 = 1000;
 const APPEND_DIGIT: &str = "kernel void k(global int *a, int n) { *a = *a * 10 + n; }";
 
-fn timeline(cl: &Cl, properties: &[u64]) -> Semaphore {
-    extensions(cl).timeline_semaphore(&cl.context, properties).unwrap()
-}
-
 /// Debian 12's validation layer stalls, and reports a fault of its own, when the host waits for a value that is skipped.
 fn skipping_values(process: Process) -> Process {
     process.env("CLUTCH_VALIDATE", "0")

@@ -8,11 +8,11 @@ use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PR
 use opencl3::error_codes::{CL_INVALID_GL_OBJECT, CL_INVALID_OPERATION};
 use opencl3::event::{CL_COMPLETE, set_user_event_status};
 use opencl3::memory::*;
-use vk_sharing::Extensions;
 use vk_sharing::opencl::{SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD};
 
 use super::texture::*;
 use super::*;
+use crate::external::timeline;
 
 const SIZE: [i32; 2] = [64, 32];
 const TEXELS: usize = 64 * 32;
@@ -220,9 +220,6 @@ fn both_calls_can_wait_behind_a_user_event() {
 
 /// Has the queue wait for a timeline semaphore. Returns what signals it from another context, 200 ms after its call.
 fn wait_for_other_side(cl: &Cl) -> impl FnOnce() -> thread::JoinHandle<()> {
-    let timeline = |cl: &Cl, properties: &[u64]| {
-        Extensions::of(&cl.device).unwrap().timeline_semaphore(&cl.context, properties).unwrap()
-    };
     let own = timeline(cl, &[SEMAPHORE_EXPORT_TYPES, SEMAPHORE_OPAQUE_FD, 0]);
     let fd = own.export(&cl.device, SEMAPHORE_OPAQUE_FD).unwrap();
     own.wait_for(&cl.queue, 1).unwrap();
