@@ -1,7 +1,6 @@
 //! The lent Vulkan queues that the calling thread has locked.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use clutch_vulkan::SharedQueue;
 
@@ -14,14 +13,14 @@ pub fn is_any_held() -> bool {
 }
 
 fn position(queue: &SharedQueue) -> Option<usize> {
-    LOCKED.with_borrow(|locked| locked.iter().position(|held| Arc::ptr_eq(held, queue)))
+    LOCKED.with_borrow(|locked| locked.iter().position(|held| held == queue))
 }
 
 /// Returns false if this thread has locked it already.
 pub fn lock(queue: SharedQueue) -> bool {
     let is_new = position(&queue).is_none();
     if is_new {
-        std::mem::forget(queue.lock());
+        queue.lock();
         LOCKED.with_borrow_mut(|locked| locked.push(queue));
     }
     is_new
@@ -30,7 +29,7 @@ pub fn lock(queue: SharedQueue) -> bool {
 /// Returns false if this thread has not locked it.
 pub fn unlock(queue: &SharedQueue) -> bool {
     let Some(position) = position(queue) else { return false };
-    // SAFETY: the lock is in the list, so this thread has taken it and forgotten the guard.
-    unsafe { LOCKED.with_borrow_mut(|locked| locked.swap_remove(position)).force_unlock() };
+    // SAFETY: the queue is in the list, so this thread has locked it.
+    unsafe { LOCKED.with_borrow_mut(|locked| locked.swap_remove(position)).unlock() };
     true
 }

@@ -78,15 +78,15 @@ fn add_vulkan_requirements(
     Ok(())
 }
 
-fn find_lock(context: Handle<Context>, queue: vk::Queue) -> Result<SharedQueue> {
-    let lock = context.get()?.lent_gpu().and_then(|gpu| gpu.device().lent_queue(queue));
-    lock.ok_or_else(|| error!(CL_INVALID_VALUE, "the queue {queue:?} is not lent to the context"))
+fn find_queue(context: Handle<Context>, queue: vk::Queue) -> Result<SharedQueue> {
+    let lent = context.get()?.lent_gpu().and_then(|gpu| gpu.device().lent_queue(queue));
+    lent.ok_or_else(|| error!(CL_INVALID_VALUE, "the queue {queue:?} is not lent to the context"))
 }
 
 #[entry_point(clLockVulkanQueueCLUTCH)]
 fn lock_vulkan_queue(context: Handle<Context>, queue: vk::Queue) -> Result<()> {
     ensure!(
-        queue_locks::lock(find_lock(context, queue)?),
+        queue_locks::lock(find_queue(context, queue)?),
         CL_INVALID_OPERATION,
         "this thread has locked the queue already"
     );
@@ -96,7 +96,7 @@ fn lock_vulkan_queue(context: Handle<Context>, queue: vk::Queue) -> Result<()> {
 #[entry_point(clUnlockVulkanQueueCLUTCH)]
 fn unlock_vulkan_queue(context: Handle<Context>, queue: vk::Queue) -> Result<()> {
     ensure!(
-        queue_locks::unlock(&find_lock(context, queue)?),
+        queue_locks::unlock(&find_queue(context, queue)?),
         CL_INVALID_OPERATION,
         "this thread has not locked the queue"
     );

@@ -90,6 +90,9 @@ pub struct Capabilities {
     pub(crate) slow_small_copies: bool,
     /// NVIDIA 580 takes a refused import for a full heap.
     pub(crate) remembers_refusals: bool,
+    /// If two threads submit to different queues of one device at once, NVIDIA 580 loses some of its own
+    /// synchronization, and a kernel's writes to a new image go astray.
+    pub(crate) submissions_race: bool,
     pub(crate) sub_group_control: SizeControl,
     pub(crate) calibrated_timestamps: bool,
     pub(crate) families: Families,
@@ -259,6 +262,7 @@ impl Capabilities {
             miscopies_layers: driver == Driver::Nvidia,
             slow_small_copies: driver == Driver::Nvidia || minimal::is_on(),
             remembers_refusals: driver == Driver::Nvidia,
+            submissions_race: driver == Driver::Nvidia,
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             families,

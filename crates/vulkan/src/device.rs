@@ -13,10 +13,7 @@ use crate::decoys::Decoys;
 use crate::families::Families;
 use crate::pool::Pool;
 use crate::sampler::Samplers;
-use crate::{Adapter, Capabilities, Result};
-
-/// A Vulkan queue, behind the lock that all its users take.
-pub type SharedQueue = Arc<Mutex<vk::Queue>>;
+use crate::{Adapter, Capabilities, Result, SharedQueue};
 
 pub struct Device {
     pub(crate) adapter: &'static Adapter,
@@ -67,7 +64,7 @@ impl Device {
         lender: Option<Lender>,
     ) -> Arc<Self> {
         // SAFETY: the device was opened with this queue.
-        let queue = |(family, index)| Arc::new(Mutex::new(unsafe { raw.get_device_queue(family, index) }));
+        let queue = |(family, index)| unsafe { SharedQueue::get(&raw, adapter.capabilities(), family, index) };
         let binding_queue = families.binding.map(queue);
         let pool = ManuallyDrop::new(Mutex::new(Pool::new(adapter, &raw)));
         let (samplers, decoys) = Default::default();

@@ -47,7 +47,7 @@ pub(crate) fn allocate_and_bind(
     // its alignment, and outlive the wait.
     unsafe {
         let fence = device.own(device.raw.create_fence(&vk::FenceCreateInfo::default(), None)?);
-        device.raw.queue_bind_sparse(*queue.lock(), &[info], fence.raw)?;
+        queue.with(|queue| device.raw.queue_bind_sparse(queue, &[info], fence.raw))?;
         device.raw.wait_for_fences(&[fence.raw], true, u64::MAX)?;
     }
     Ok(parts)

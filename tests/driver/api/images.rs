@@ -53,7 +53,7 @@ fn every_type_addresses_its_texels_as_the_specification_says() {
     });
 }
 
-/// Views and pipelines are made while other threads submit to other queues of the device.
+/// Views and pipelines are made while other threads submit to other queues, which NVIDIA's driver cannot take at once.
 #[test]
 fn threads_each_get_what_their_kernels_write_to_new_images() {
     let source = "kernel void k(global uint4 *a, write_only image1d_t image) {

@@ -7,7 +7,7 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use super::policy;
-use crate::{Encoder, Result, SemaphoreValue, fault};
+use crate::{Encoder, Result, SemaphoreValue, SharedQueue, fault};
 
 type List<T> = SmallVec<[T; 4]>;
 
@@ -119,8 +119,8 @@ impl Batch {
     /// Ends the recording and submits it. `timeline` reaches the batch's serial when it is complete.
     ///
     /// # Safety
-    /// The caller must have exclusive use of `queue`, which is of the encoder's family.
-    pub unsafe fn submit(&mut self, queue: vk::Queue, timeline: vk::Semaphore) -> Result<()> {
+    /// `queue` must be of the encoder's family.
+    pub unsafe fn submit(&mut self, queue: &SharedQueue, timeline: vk::Semaphore) -> Result<()> {
         fault::DEVICE_LOST.check()?;
         let buffers = [self.encoder.end()?];
         let raw = |it: &SemaphoreValue| (it.semaphore.handle.raw, it.value);
@@ -138,7 +138,7 @@ impl Batch {
             .command_buffers(&buffers)
             .signal_semaphores(&signals)
             .push_next(&mut values);
-        // SAFETY: the encoder holds all that its commands refer to, and the queue is the caller's.
-        Ok(unsafe { self.encoder.device().raw.queue_submit(queue, &[info], vk::Fence::null()) }?)
+        // SAFETY: the encoder holds all that its commands refer to, and the queue is locked.
+        Ok(queue.with(|queue| unsafe { self.encoder.device().raw.queue_submit(queue, &[info], vk::Fence::null()) })?)
     }
 }

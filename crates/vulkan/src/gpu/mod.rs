@@ -34,7 +34,7 @@ pub use self::transfer::{Download, copy_cost};
 use crate::clock::Clock;
 use crate::encoder::{Purpose, Supplies};
 use crate::families::Families;
-use crate::{Adapter, Device, Encoder, Error, Recording, Resource, Result, Staging};
+use crate::{Adapter, Device, Encoder, Error, Recording, Resource, Result, SharedQueue, Staging};
 
 /// Something that must hear of a lost device even if it has nothing in its queues.
 pub trait LossObserver: Send + Sync {
@@ -92,11 +92,8 @@ impl Gpu {
             for index in 0..group.count {
                 let raw = match index < group.hardware {
                     true if let Some(lender) = &device.lender => lender.queues[index as usize].clone(),
-                    true if families.binding == Some((group.family, index)) => {
-                        device.binding_queue.clone().expect("the device has made it")
-                    }
                     // SAFETY: the device was opened with so many queues of this family.
-                    true => Arc::new(Mutex::new(unsafe { device.raw.get_device_queue(group.family, index) })),
+                    true => unsafe { SharedQueue::get(&device.raw, device.capabilities(), group.family, index) },
                     false => queues[queues.len() - 1].raw.clone(),
                 };
                 queues.push(Queue::new(&device, (queues.len(), count), purpose, raw)?);

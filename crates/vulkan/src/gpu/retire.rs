@@ -152,7 +152,7 @@ impl DeviceQueue<'_> {
             Err(_) => {
                 // Objects may be destroyed only after a wait, which on a lost device ends in finite time.
                 // SAFETY: the queue is locked.
-                let _ = unsafe { self.gpu.device().raw.queue_wait_idle(*self.queue.raw.lock()) };
+                let _ = self.queue.raw.with(|queue| unsafe { self.gpu.device().raw.queue_wait_idle(queue) });
                 state.in_flight.pop_front().or_else(|| state.open.take())
             }
         }

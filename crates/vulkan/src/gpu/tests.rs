@@ -59,7 +59,7 @@ impl Stalled {
             let info =
                 vk::SubmitInfo::default().wait_semaphores(&gates).wait_dst_stage_mask(&stages).push_next(&mut value);
             // SAFETY: the queue is locked, and the gate outlives the wait.
-            unsafe { device.raw.queue_submit(*queue.raw.lock(), &[info], vk::Fence::null()) }.unwrap();
+            queue.raw.with(|raw| unsafe { device.raw.queue_submit(raw, &[info], vk::Fence::null()) }).unwrap();
         }
         Self { gpu, gate, heard: Arc::default() }
     }

@@ -7,16 +7,16 @@ mod objects;
 mod requirements;
 
 use std::any::Any;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 
 pub use self::objects::{LentBuffer, LentImage};
-use crate::device::{Lender, SharedQueue};
+use crate::device::Lender;
 use crate::error::refuse;
 use crate::families::Families;
-use crate::{Adapter, Device, Result, instance};
+use crate::{Adapter, Device, Result, SharedQueue, instance};
 
 /// What the application lends of its device.
 pub struct LentDevice<'a> {
@@ -98,10 +98,9 @@ impl Device {
         };
         let families = lent.check_queues(adapter, created)?;
         // SAFETY: the device was opened with these queues.
-        let queues =
-            lent.queue_indices.iter().map(|&index| shared(unsafe { raw.get_device_queue(lent.family, index) }));
+        let queue = |&index| unsafe { SharedQueue::get(&raw, adapter.capabilities(), lent.family, index) };
         let lender = Lender {
-            queues: queues.collect(),
+            queues: lent.queue_indices.iter().map(queue).collect(),
             families: created.iter().map(|info| info.queue_family_index).collect(),
             farewell: Mutex::default(),
         };
@@ -112,29 +111,15 @@ impl Device {
         self.lender.is_some()
     }
 
-    /// The lock of a queue that the application has lent.
+    /// The queue with this handle, if the application has lent it.
     pub fn lent_queue(&self, queue: vk::Queue) -> Option<SharedQueue> {
-        let lock = shared(queue);
-        self.lender.as_ref()?.queues.iter().any(|lent| Arc::ptr_eq(lent, &lock)).then_some(lock)
+        self.lender.as_ref()?.queues.iter().find(|lent| lent.handle == queue).cloned()
     }
 
     /// Has a lent device drop `farewell` when Clutch has done with it altogether.
     pub fn drop_at_return(&self, farewell: Box<dyn Any + Send>) {
         *self.lender.as_ref().expect("only a lent device is returned").farewell.lock() = Some(farewell);
     }
-}
-
-/// A queue may be lent to several contexts, which must all take the same lock.
-fn shared(queue: vk::Queue) -> SharedQueue {
-    static KNOWN: Mutex<Vec<(vk::Queue, Weak<Mutex<vk::Queue>>)>> = Mutex::new(Vec::new());
-    let mut known = KNOWN.lock();
-    known.retain(|(_, lock)| lock.strong_count() > 0);
-    let lock = known.iter().filter(|(raw, _)| *raw == queue).find_map(|(_, lock)| lock.upgrade());
-    lock.unwrap_or_else(|| {
-        let lock = Arc::new(Mutex::new(queue));
-        known.push((queue, Arc::downgrade(&lock)));
-        lock
-    })
 }
 
 /// An array in one of the application's structures.

@@ -21,13 +21,13 @@ use super::batch::{Batch, Observer, Ticket};
 use super::{Gpu, policy};
 use crate::device::Owned;
 use crate::encoder::Purpose;
-use crate::{Device, Encoder, Error, Result, Semaphore, SemaphoreValue, fault};
+use crate::{Device, Encoder, Error, Result, Semaphore, SemaphoreValue, SharedQueue, fault};
 
 pub(super) struct Queue {
     pub index: usize,
     purpose: Purpose,
     /// Tests lay several of these over one Vulkan queue. Its lock comes after that of `state`.
-    pub raw: Arc<Mutex<vk::Queue>>,
+    pub raw: SharedQueue,
     timeline: Owned<vk::Semaphore>,
     pub state: Mutex<State>,
     pub wake: Condvar,
@@ -80,7 +80,7 @@ impl Queue {
         device: &Arc<Device>,
         (index, count): (usize, usize),
         purpose: Purpose,
-        raw: Arc<Mutex<vk::Queue>>,
+        raw: SharedQueue,
     ) -> Result<Self> {
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
@@ -251,10 +251,10 @@ impl<'a> DeviceQueue<'a> {
         let (waits, stages): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
             semaphores.iter().map(|semaphore| (semaphore.handle.raw, vk::PipelineStageFlags::ALL_COMMANDS)).unzip();
         let info = vk::SubmitInfo::default().wait_semaphores(&waits).wait_dst_stage_mask(&stages);
-        let (_visit, raw) = (Visit::start(), self.queue.raw.lock());
+        let _visit = Visit::start();
         // SAFETY: the queue is locked, and the next batch holds the semaphores.
-        let submit = |()| unsafe { self.gpu.device().raw.queue_submit(*raw, &[info], vk::Fence::null()) };
-        fault::DEVICE_LOST.check().and_then(submit).map_err(|error| self.lose(&error.into()))
+        let submit = |raw| unsafe { self.gpu.device().raw.queue_submit(raw, &[info], vk::Fence::null()) };
+        fault::DEVICE_LOST.check().and_then(|()| self.queue.raw.with(submit)).map_err(|error| self.lose(&error.into()))
     }
 
     /// Like [`Self::submit_wait`], for semaphores of either kind. A wait takes nothing out of a timeline semaphore, so
@@ -334,8 +334,8 @@ impl<'a> DeviceQueue<'a> {
             "queue {} submits {commands} commands and {barriers} barriers, for about {cost:?}",
             self.queue.index
         );
-        // SAFETY: the queue is locked, and of the family for which the batch was made.
-        let result = unsafe { batch.submit(*self.queue.raw.lock(), self.queue.timeline.raw) };
+        // SAFETY: the queue is of the family for which the batch was made.
+        let result = unsafe { batch.submit(&self.queue.raw, self.queue.timeline.raw) };
         clutch_process::SUBMISSIONS.count();
         self.queue.submitted.store(batch.serial, Relaxed);
         state.in_flight.push_back(batch);
