@@ -65,14 +65,28 @@ HELPER bool is_packed_short(uint type) { return type == CLK_UNORM_SHORT_565 || t
 
 HELPER bool is_srgb(uint order) { return order == CLK_sRGBA || order == CLK_sBGRA; }
 
-// Vulkan holds the channels of these orders as red and green. Its swizzles cannot serve, since they apply only to samplers.
-HELPER float4 in_place(uint order, float4 texel) {
-    return order == CLK_A           ? (float4)(0, 0, 0, texel.x)
-           : order == CLK_RA        ? (float4)(texel.x, 0, 0, texel.y)
-           : order == CLK_INTENSITY ? texel.xxxx
-           : order == CLK_LUMINANCE ? (float4)(texel.xxx, 1)
-                                    : texel;
-}
+// Vulkan lacks these orders, and holds their channels as red, green and so on, as they lie in memory. Its swizzles cannot
+// serve, since they apply only to samplers.
+#define CHANNELS(T)                                                   \
+    HELPER T in_place(uint order, T texel) {                          \
+        return order == CLK_A           ? (T)(0, 0, 0, texel.x)       \
+               : order == CLK_RA        ? (T)(texel.x, 0, 0, texel.y) \
+               : order == CLK_ARGB      ? texel.yzwx                  \
+               : order == CLK_ABGR      ? texel.wzyx                  \
+               : order == CLK_INTENSITY ? texel.xxxx                  \
+               : order == CLK_LUMINANCE ? (T)(texel.xxx, 1)           \
+                                        : texel;                      \
+    }                                                                 \
+    HELPER T as_stored(uint order, T colour) {                        \
+        return order == CLK_A      ? colour.wwww                      \
+               : order == CLK_RA   ? colour.xwww                      \
+               : order == CLK_ARGB ? colour.wxyz                      \
+               : order == CLK_ABGR ? colour.wzyx                      \
+                                   : colour;                          \
+    }
+CHANNELS(float4)
+CHANNELS(int4)
+CHANNELS(uint4)
 
 HELPER float to_srgb(float linear) {
     return linear > 0.0031308f ? 1.055f * native_powr(min(linear, 1.0f), 1 / 2.4f) - 0.055f : 12.92f * linear;
@@ -83,7 +97,7 @@ HELPER float to_srgb(float linear) {
 HELPER float4 encoded(uint order, float4 colour) {
     if (is_srgb(order))
         return (float4)(to_srgb(colour.x), to_srgb(colour.y), to_srgb(colour.z), rint(colour.w * 255) * (1 / 255.0f));
-    return order == CLK_A ? colour.wwww : order == CLK_RA ? colour.xwww : colour;
+    return as_stored(order, colour);
 }
 
 // The colour of what Vulkan has read, exactly. GPUs widen channels of five and six bits to eight before they convert them.
@@ -94,8 +108,8 @@ HELPER float4 decoded(ulong image, float4 texel) {
     float4 steps = (float4)(1 / 31.0f, has_six ? 1 / 63.0f : 1 / 31.0f, 1 / 31.0f, 1);
     return is_packed_short(type) ? rint(texel * levels) * steps : in_place(__clutch_image_order(image), texel);
 }
-HELPER int4 decoded(ulong image, int4 texel) { return texel; }
-HELPER uint4 decoded(ulong image, uint4 texel) { return texel; }
+HELPER int4 decoded(ulong image, int4 texel) { return in_place(__clutch_image_order(image), texel); }
+HELPER uint4 decoded(ulong image, uint4 texel) { return in_place(__clutch_image_order(image), texel); }
 
 // Linear filtering by the specification's formula, from nearest samples.
 HELPER float4 filter_exactly(ulong image, shape s, uint flags, float4 p) {
@@ -198,15 +212,15 @@ TEXELS(uint, ui, false)
 HELPER void store(ulong image, shape s, int4 p, int4 texel) {
     uint type = __clutch_image_channel_type(image);
     int high = type == CLK_SIGNED_INT8 ? CHAR_MAX : SHRT_MAX;
-    __clutch_image_write_i(image, clamp_layer(image, s, p),
-                           type == CLK_SIGNED_INT32 ? texel : clamp(texel, -high - 1, high), s.level);
+    texel = type == CLK_SIGNED_INT32 ? texel : clamp(texel, -high - 1, high);
+    __clutch_image_write_i(image, clamp_layer(image, s, p), as_stored(__clutch_image_order(image), texel), s.level);
 }
 
 HELPER void store(ulong image, shape s, int4 p, uint4 texel) {
     uint type = __clutch_image_channel_type(image);
     uint high = type == CLK_UNSIGNED_INT8 ? UCHAR_MAX : USHRT_MAX;
-    __clutch_image_write_ui(image, clamp_layer(image, s, p),
-                            type == CLK_UNSIGNED_INT32 ? texel : min(texel, high), s.level);
+    texel = type == CLK_UNSIGNED_INT32 ? texel : min(texel, high);
+    __clutch_image_write_ui(image, clamp_layer(image, s, p), as_stored(__clutch_image_order(image), texel), s.level);
 }
 
 HELPER void store(ulong image, shape s, int4 p, float4 texel) {

@@ -62,6 +62,8 @@ fn channel_places(image: &Image, element: Element) -> Option<[Option<usize>; 4]>
         CL_RA => Some([Some(0), Some(0), Some(0), Some(1)]),
         CL_RGBA | CL_sRGBA => Some([0, 1, 2, 3].map(Some)),
         CL_BGRA | CL_sBGRA => Some([2, 1, 0, 3].map(Some)),
+        CL_ARGB => Some([1, 2, 3, 0].map(Some)),
+        CL_ABGR => Some([3, 2, 1, 0].map(Some)),
         _ => None,
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 use drm_fourcc::DrmFourcc;
 
+use crate::format::order;
 use crate::{Device, Format, HandleType, Image, ImageDesc, Import, Parameters, Result, Tiling};
 
 /// `DRM_FORMAT_ABGR16161616`, which is newer than `drm_fourcc`'s list.
@@ -27,6 +28,8 @@ impl Format {
             vk::Format::R16_UNORM => DrmFourcc::R16,
             vk::Format::R8G8_UNORM => DrmFourcc::Gr88,
             vk::Format::R16G16_UNORM => DrmFourcc::Gr1616,
+            vk::Format::R8G8B8A8_UNORM if self.order == order::ARGB => DrmFourcc::Bgra8888,
+            vk::Format::R8G8B8A8_UNORM if self.order == order::ABGR => DrmFourcc::Rgba8888,
             vk::Format::R8G8B8A8_UNORM => DrmFourcc::Abgr8888,
             vk::Format::B8G8R8A8_UNORM => DrmFourcc::Argb8888,
             vk::Format::R16G16B16A16_SFLOAT => DrmFourcc::Abgr16161616f,
@@ -43,6 +46,8 @@ impl Format {
         let with_alpha = DrmFourcc::try_from(fourcc).map_or(fourcc, |known| match known {
             DrmFourcc::Xbgr8888 => DrmFourcc::Abgr8888,
             DrmFourcc::Xrgb8888 => DrmFourcc::Argb8888,
+            DrmFourcc::Bgrx8888 => DrmFourcc::Bgra8888,
+            DrmFourcc::Rgbx8888 => DrmFourcc::Rgba8888,
             DrmFourcc::Xbgr16161616f => DrmFourcc::Abgr16161616f,
             DrmFourcc::Xrgb1555 => DrmFourcc::Argb1555,
             DrmFourcc::Xrgb2101010 => DrmFourcc::Argb2101010,
@@ -71,6 +76,8 @@ mod tests {
         let fourcc = |order, channel_type| Format::find(order, channel_type).unwrap().drm_fourcc();
         assert_eq!(fourcc(order::RGBA, channel::UNORM_INT8), Some(0x3432_4241), "DRM_FORMAT_ABGR8888");
         assert_eq!(fourcc(order::BGRA, channel::UNORM_INT8), Some(0x3432_5241), "DRM_FORMAT_ARGB8888");
+        assert_eq!(fourcc(order::ARGB, channel::UNORM_INT8), Some(0x3432_4142), "DRM_FORMAT_BGRA8888");
+        assert_eq!(fourcc(order::ABGR, channel::UNORM_INT8), Some(0x3432_4152), "DRM_FORMAT_RGBA8888");
         assert_eq!(fourcc(order::R, channel::UNORM_INT8), Some(0x2020_3852), "DRM_FORMAT_R8");
         assert_eq!(fourcc(order::RGBA, channel::SIGNED_INT32), None);
     }

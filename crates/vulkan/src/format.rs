@@ -13,12 +13,14 @@ pub mod order {
     pub const RGB: u32 = 0x10B4;
     pub const RGBA: u32 = 0x10B5;
     pub const BGRA: u32 = 0x10B6;
+    pub const ARGB: u32 = 0x10B7;
     pub const INTENSITY: u32 = 0x10B8;
     pub const LUMINANCE: u32 = 0x10B9;
     pub const DEPTH: u32 = 0x10BD;
     pub const DEPTH_STENCIL: u32 = 0x10BE;
     pub const SRGBA: u32 = 0x10C1;
     pub const SBGRA: u32 = 0x10C2;
+    pub const ABGR: u32 = 0x10C3;
 }
 
 /// The values of `cl_channel_type`.
@@ -164,6 +166,14 @@ pub static ALL: &[Format] = formats! {
     RGB UNORM_SHORT_555 => A1R5G5B5_UNORM_PACK16, 2, None;
     RGB UNORM_INT_101010 => A2R10G10B10_UNORM_PACK32, 4, None;
     // The built-in library moves the channels of the rest to their places.
+    ARGB UNORM_INT8 => R8G8B8A8_UNORM, 4, None;
+    ARGB SNORM_INT8 => R8G8B8A8_SNORM, 4, None;
+    ARGB SIGNED_INT8 => R8G8B8A8_SINT, 4, None;
+    ARGB UNSIGNED_INT8 => R8G8B8A8_UINT, 4, None;
+    ABGR UNORM_INT8 => R8G8B8A8_UNORM, 4, None;
+    ABGR SNORM_INT8 => R8G8B8A8_SNORM, 4, None;
+    ABGR SIGNED_INT8 => R8G8B8A8_SINT, 4, None;
+    ABGR UNSIGNED_INT8 => R8G8B8A8_UINT, 4, None;
     A UNORM_INT8 => R8_UNORM, 1, None;
     A SNORM_INT8 => R8_SNORM, 1, None;
     A UNORM_INT16 => R16_UNORM, 2, None;

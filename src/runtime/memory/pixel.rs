@@ -22,6 +22,8 @@ pub fn encode(format: &Format, color: [u32; 4]) -> Vec<u8> {
         (order::RA, _) => &[r, a],
         (order::RGBA | order::SRGBA, _) => &[r, g, b, a],
         (order::BGRA | order::SBGRA, _) => &[b, g, r, a],
+        (order::ARGB, _) => &[a, r, g, b],
+        (order::ABGR, _) => &[a, b, g, r],
         _ => &[r],
     };
     let encoded = channels.iter().map(|&bits| match format.channel_type {

@@ -122,6 +122,8 @@ fn a_fill_encodes_its_colour() {
         for (format, expected) in [
             (format(CL_RGBA, CL_UNORM_INT8), [255, 128, 0, 51]),
             (format(CL_BGRA, CL_UNORM_INT8), [0, 128, 255, 51]),
+            (format(CL_ARGB, CL_UNORM_INT8), [51, 255, 128, 0]),
+            (format(CL_ABGR, CL_UNORM_INT8), [51, 0, 128, 255]),
             (format(CL_sRGBA, CL_UNORM_INT8), [255, 188, 0, 51]),
             (format(CL_RGBA, CL_SNORM_INT8), [127, 64, 128, 25]),
             (format(CL_RG, CL_HALF_FLOAT), [0, 0x3C, 0, 0x38]),
@@ -133,6 +135,40 @@ fn a_fill_encodes_its_colour() {
             }
             .unwrap();
             assert!(read::<[u8; 4]>(cl, &image, origin, region).iter().all(|texel| *texel == expected), "{format:?}");
+        }
+    });
+}
+
+#[test]
+fn kernels_find_and_leave_each_channel_in_its_orders_place() {
+    let source = "kernel void k(read_only image2d_t from, write_only image2d_t to, global int4 *seen) {
+        const sampler_t sampler = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+        seen[0] = convert_int4_rte(READ(from, (int2)0) * SCALE);
+        seen[1] = convert_int4_rte(READ(from, sampler, (float2)0.5f) * SCALE);
+        WRITE(to, (int2)0, (TEXEL)(1, 2, 3, 4) / SCALE);
+    }";
+    with_cl(|cl| {
+        for (channel_type, suffix, texel, scale) in [
+            (CL_UNORM_INT8, "f", "float4", 255),
+            (CL_SNORM_INT8, "f", "float4", 127),
+            (CL_SIGNED_INT8, "i", "int4", 1),
+            (CL_UNSIGNED_INT8, "ui", "uint4", 1),
+        ] {
+            let names =
+                format!("-DREAD=read_image{suffix} -DWRITE=write_image{suffix} -DTEXEL={texel} -DSCALE={scale}");
+            let kernel = cl.kernel(source, &names);
+            for (order, bytes) in [(CL_RGBA, [1u8, 2, 3, 4]), (CL_ARGB, [4, 1, 2, 3]), (CL_ABGR, [4, 3, 2, 1])] {
+                let new = || create(cl, format(order, channel_type), desc(CL_MEM_OBJECT_IMAGE2D, [1; 3])).unwrap();
+                let (mut from, to, seen) = (new(), new(), cl.zeros::<[i32; 4]>(2));
+                let (source, origin, region) = (cl.buffer(&bytes), [0; 3], [1; 3]);
+                unsafe {
+                    cl.queue.enqueue_copy_buffer_to_image(&source, &mut from, 0, origin.as_ptr(), region.as_ptr(), &[])
+                }
+                .unwrap();
+                cl.run(&kernel, &[1], &[&from, &to, &seen]);
+                assert_eq!(cl.read(&seen), [[1, 2, 3, 4]; 2], "{order:#x} {names}");
+                assert_eq!(read::<[u8; 4]>(cl, &to, origin, region), [bytes], "{order:#x} {names}");
+            }
         }
     });
 }
