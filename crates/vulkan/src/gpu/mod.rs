@@ -9,6 +9,7 @@ mod batch;
 mod choose;
 mod lent;
 mod policy;
+mod poll;
 mod queue;
 mod retire;
 mod stopwatch;

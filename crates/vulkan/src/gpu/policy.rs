@@ -1,11 +1,9 @@
-//! When a batch is submitted without being asked, and how a thread waits for one.
+//! When a batch is submitted without being asked.
 //!
 //! A *cost* is the time that work is expected to take on the device. A submission itself takes a GPU about 10
 //! microseconds, so batches are cut only where that is small beside what the cut gains.
 
-use std::time::{Duration, Instant};
-
-use crate::{Capabilities, DeviceKind};
+use std::time::Duration;
 
 /// An open batch is submitted once it is this old, so that work starts even if nobody flushes. One that is
 /// in no hurry is left until that age to the thread that may wait for it, before the queue's thread takes it on.
@@ -34,9 +32,6 @@ pub const ENOUGH_AHEAD: u64 = 2;
 
 /// This many retired batches are kept for reuse, and a thread that stalls frees what as many hold.
 pub const SPARE_BATCHES: usize = 16;
-
-/// The longest that a waiting thread keeps its core.
-const POLLING_TIME: Duration = Duration::from_millis(5);
 
 /// Whether a batch must be submitted now.
 pub fn is_full(commands: usize, staged_bytes: u64, cost: Duration) -> bool {
@@ -73,20 +68,6 @@ impl Flushes {
         }
         self.in_a_row = if unfinished == 0 { 0 } else { self.in_a_row + 1 };
         unfinished < ENOUGH_AHEAD
-    }
-}
-
-/// Polls for a result, and gives none once it is time to block instead. Waking from a blocking wait adds 30
-/// microseconds on a GPU, and up to 250 in a virtual machine. A software device needs the core more than the waiter.
-pub fn poll<T>(capabilities: &Capabilities, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let mut start = None;
-    loop {
-        let result = attempt();
-        let is_over = capabilities.kind == DeviceKind::Software || result.is_some();
-        if is_over || start.get_or_insert_with(Instant::now).elapsed() >= POLLING_TIME {
-            return result;
-        }
-        std::hint::spin_loop();
     }
 }
 

@@ -13,6 +13,7 @@ use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::batch::{Batch, Observer, Ticket};
+use super::poll::poll;
 use super::queue::{DeviceQueue, Queue, State, Thread, WAIT_SLICE};
 use super::{Gpu, policy};
 use crate::{Error, Result};
@@ -31,7 +32,7 @@ impl Gpu {
         // Another thread that is retiring is likely to get to this point too, and in less time than a sleep takes.
         let retire = |in_order| self.retire_in(in_order, [ticket.queue]);
         let attempt = || self.is_retired(ticket).then_some(()).or_else(|| self.retiring.try_lock().map(retire));
-        policy::poll(self.device().capabilities(), attempt).unwrap_or_else(|| retire(self.retiring.lock()));
+        poll(self.device().capabilities(), attempt).unwrap_or_else(|| retire(self.retiring.lock()));
     }
 
     /// Retires what is complete, if a batch has just been submitted behind another. The recording thread calls it while

@@ -1,13 +1,13 @@
 //! Moving bytes between host memory and the device, through staging memory of a bounded size.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::batch::Ticket;
+use super::poll::CORES;
 use super::queue::DeviceQueue;
 use crate::staging::BLOCK_BYTES;
 use crate::{Extent, HostMemory, Layout, Place, Result, Staging};
@@ -103,8 +103,6 @@ type Pieces<'a> = &'a mut dyn Iterator<Item = ([u64; 3], Extent)>;
 
 /// Has one or more threads, this one among them, run `lane` until they have taken all the pieces of a box.
 fn in_lanes(extent: Extent, lane: impl Fn(Pieces<'_>) -> Result<()> + Sync) -> Result<()> {
-    static CORES: LazyLock<u64> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
     let pieces = Mutex::new(extent.pieces(BLOCK_BYTES));
     let run = || lane(&mut std::iter::from_fn(|| pieces.lock().next()));
     let lanes = (extent.bytes() / (BLOCK_BYTES * PIECES_PER_LANE as u64)).min(MOST_LANES);
@@ -114,7 +112,7 @@ fn in_lanes(extent: Extent, lane: impl Fn(Pieces<'_>) -> Result<()> + Sync) -> R
     thread::scope(|scope| {
         // Where a thread cannot be had, the others take its pieces.
         let helper = |_| thread::Builder::new().name("clutch-copy".into()).spawn_scoped(scope, run).ok();
-        let helpers: Vec<_> = (1..lanes.min(*CORES)).filter_map(helper).collect();
+        let helpers: Vec<_> = (1..lanes.min(*CORES as u64)).filter_map(helper).collect();
         let own = run();
         let theirs =
             helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

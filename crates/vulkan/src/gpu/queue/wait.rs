@@ -10,6 +10,7 @@ use parking_lot::MutexGuard;
 use super::{DeviceQueue, State};
 use crate::gpu::batch::{Batch, Ticket};
 use crate::gpu::policy;
+use crate::gpu::poll::poll;
 use crate::{Error, Result};
 
 /// Blocking waits end this often, to notice a device that another thread found lost.
@@ -45,7 +46,7 @@ impl DeviceQueue<'_> {
         drop(state);
         meanwhile();
         let is_reached = || self.completed().map(|done| (done >= ticket.serial).then_some(())).transpose();
-        policy::poll(self.gpu.device().capabilities(), is_reached).unwrap_or_else(|| self.block(ticket.serial))
+        poll(self.gpu.device().capabilities(), is_reached).unwrap_or_else(|| self.block(ticket.serial))
     }
 
     /// Waits for a device that is too far behind, and frees what the awaited batches hold. This may be the thread that
