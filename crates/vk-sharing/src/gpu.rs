@@ -170,9 +170,10 @@ impl Gpu {
         Ok(Context::new(context.get(), context.devices()))
     }
 
-    /// Gives `user` the program's queue, and keeps OpenCL off it meanwhile.
+    /// Gives `user` the program's queue to submit to. OpenCL submits nothing meanwhile, even to another queue, as
+    /// NVIDIA's driver needs.
     pub fn with_queue<T>(&self, user: impl FnOnce(vk::Queue) -> T) -> Result<T> {
-        self.locking(self.queue, user)
+        self.locking(self.lent.as_ref().map_or(self.queue, |(_, lent)| *lent), |_| user(self.queue))
     }
 
     fn locking<T>(&self, queue: vk::Queue, user: impl FnOnce(vk::Queue) -> T) -> Result<T> {
@@ -273,7 +274,7 @@ impl Gpu {
     /// Waits for all that is submitted.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: `Rc` keeps the queue on one thread.
-        Ok(self.with_queue(|queue| unsafe { self.device.queue_wait_idle(queue) })??)
+        Ok(self.locking(self.queue, |queue| unsafe { self.device.queue_wait_idle(queue) })??)
     }
 
     /// Waits for what OpenCL has submitted to a lent queue too.
