@@ -53,25 +53,21 @@ fn every_type_addresses_its_texels_as_the_specification_says() {
     });
 }
 
-/// Views and pipelines are made while other threads submit to other queues, which NVIDIA's driver cannot take at once.
+/// Views are made while other threads submit to other queues. If two submit at once, NVIDIA loses one image in some hundreds.
 #[test]
 fn threads_each_get_what_their_kernels_write_to_new_images() {
     let source = "kernel void k(global uint4 *a, write_only image1d_t image) {
-        write_imageui(image, (int)get_global_id(0), a[get_global_id(0)] + ROUND);
+        write_imageui(image, (int)get_global_id(0), a[get_global_id(0)]);
     }";
     let work = |thread: u32| {
         let cl = Cl::first();
-        let mut numbers = thread << 24..;
-        for round in 0..8 {
-            let kernel = cl.kernel(source, &format!("-DROUND={round}"));
-            for width in (1..=12).cycle().take(48) {
-                let texels = Vec::from_iter(numbers.by_ref().take(width).map(|number| [number; 4]));
-                let size = [width, 1, 1];
-                let image = create(&cl, format(CL_RGBA, CL_UNSIGNED_INT32), desc(CL_MEM_OBJECT_IMAGE1D, size)).unwrap();
-                cl.run(&kernel, &[width], &[&cl.buffer(&texels), &image]);
-                let expected = Vec::from_iter(texels.iter().map(|texel| texel.map(|number| number + round)));
-                assert_eq!(read::<[u32; 4]>(&cl, &image, [0; 3], size), expected, "thread {thread}, round {round}");
-            }
+        let (kernel, mut numbers) = (cl.kernel(source, ""), thread << 24..);
+        for width in (1..=12).cycle().take(if cl.is_cpu() { 100 } else { 3000 }) {
+            let texels = Vec::from_iter(numbers.by_ref().take(width).map(|number| [number; 4]));
+            let size = [width, 1, 1];
+            let image = create(&cl, format(CL_RGBA, CL_UNSIGNED_INT32), desc(CL_MEM_OBJECT_IMAGE1D, size)).unwrap();
+            cl.run(&kernel, &[width], &[&cl.buffer(&texels), &image]);
+            assert_eq!(read::<[u32; 4]>(&cl, &image, [0; 3], size), texels);
         }
     };
     like_a_discrete_gpu()

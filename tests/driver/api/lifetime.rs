@@ -103,7 +103,7 @@ fn temporary_buffers_may_add_up_to_more_memory_than_there_is() {
 
         // A software device's memory is the process's, which can be limited.
         let mut memory = cl.device.global_mem_size().unwrap();
-        if cl.device.dev_type().unwrap() == CL_DEVICE_TYPE_CPU {
+        if cl.is_cpu() {
             memory = 1 << 30;
             let pages: u64 =
                 std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse().unwrap();

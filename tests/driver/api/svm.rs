@@ -53,10 +53,7 @@ fn a_kernel_follows_a_list_that_the_host_linked() {
 fn fine_grained_memory_needs_no_map_and_is_refused_where_it_is_not_offered() {
     with_both_memory_paths(|cl| unsafe {
         let is_offered = cl.device.svm_mem_capability() & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
-        assert_eq!(
-            is_offered,
-            cl.device.dev_type().unwrap() == CL_DEVICE_TYPE_CPU && cl.device.host_unified_memory().unwrap()
-        );
+        assert_eq!(is_offered, cl.is_cpu() && cl.device.host_unified_memory().unwrap());
         let allocate = |flags| cl3::memory::svm_alloc(cl.context.get(), CL_MEM_SVM_FINE_GRAIN_BUFFER | flags, 4, 0);
         assert!(allocate(CL_MEM_SVM_ATOMICS).is_err());
         assert_eq!(allocate(0).is_ok(), is_offered);

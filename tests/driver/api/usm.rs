@@ -54,7 +54,7 @@ pub fn sum_along_a_list(cl: &Cl) {
 fn a_kernel_follows_pointers_through_every_kind() {
     with_both_memory_paths(|cl| {
         println!("kinds: {:x?}", kinds(cl));
-        assert!(cl.device.dev_type().unwrap() != CL_DEVICE_TYPE_CPU || kinds(cl) == [DEVICE, HOST, SHARED]);
+        assert!(!cl.is_cpu() || kinds(cl) == [DEVICE, HOST, SHARED]);
         sum_along_a_list(cl);
     });
 }

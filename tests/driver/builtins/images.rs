@@ -274,7 +274,7 @@ fn on_a_cpu_a_coordinate_just_below_zero_repeats_to_the_first_texel() {
         let (image, out) =
             (SHAPES[0].image(cl, CL_MEM_READ_ONLY, CL_R, CL_SIGNED_INT32, &[1, 2, 3, 4]), cl.zeros::<i32>(1));
         cl.run(&cl.kernel(source, ""), &[1], &[&image, &-1e-10_f32, &out]);
-        let is_cpu = cl.device.dev_type().unwrap() == opencl3::device::CL_DEVICE_TYPE_CPU;
+        let is_cpu = cl.is_cpu();
         assert!(cl.read(&out) == [1] || (!is_cpu && cl.read(&out) == [4]));
     });
 }
@@ -284,7 +284,7 @@ fn on_a_cpu_the_centre_of_a_texel_is_filtered_to_that_texel() {
     with_cl(|cl| {
         // In floats, 6.5 / 11 * 11 is not 6.5.
         let texels: Vec<f32> = (0..22).map(|index| if index % 11 == 6 { 1.0 } else { 1e9 }).collect();
-        let is_cpu = cl.device.dev_type().unwrap() == opencl3::device::CL_DEVICE_TYPE_CPU;
+        let is_cpu = cl.is_cpu();
         for (shape, extent) in [(&SHAPES[1], [11, 2, 1]), (&SHAPES[3], [11, 1, 2]), (&SHAPES[4], [11, 1, 2])] {
             let Shape { name, lanes, .. } = shape;
             let source = format!(

@@ -4,7 +4,7 @@ use std::ptr;
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem, Image, Sampler};
@@ -43,6 +43,10 @@ impl Cl {
     pub fn new(context: Context) -> Self {
         let queue = CommandQueue::create_default_with_properties(&context, 0, 0).unwrap();
         Self { device: Device::new(context.default_device()), context, queue }
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.device.dev_type().unwrap() == CL_DEVICE_TYPE_CPU
     }
 
     /// The same context, with another in-order queue.
