@@ -91,9 +91,9 @@ fn seal(contents: &[u8]) -> Vec<u8> {
 }
 
 /// Refuses a variable that is too large, before anything is allocated for it.
-pub(crate) fn check_size(name: &str, bytes: u64) -> Result<(), String> {
+pub(crate) fn check_size(bytes: u64) -> Result<(), String> {
     if bytes > MAX_VARIABLE_BYTES {
-        return Err(format!("'{name}' needs {bytes} bytes for one variable, and the limit is {MAX_VARIABLE_BYTES}"));
+        return Err(format!("a variable needs {bytes} bytes, and the limit is {MAX_VARIABLE_BYTES}"));
     }
     Ok(())
 }
@@ -104,7 +104,8 @@ fn check_sizes(module: &Module) -> Result<(), Failure> {
         let slots = function.body.iter().flat_map(|body| body.slots.values());
         slots.map(|slot| (&function.name, slot.bytes.max(slot.align.into())))
     });
-    globals.chain(slots).try_for_each(|(name, bytes)| check_size(name, bytes)).map_err(Failure::error)
+    let check = |(name, bytes)| check_size(bytes).map_err(|cause| Failure::error(format_args!("in '{name}': {cause}")));
+    globals.chain(slots).try_for_each(check)
 }
 
 fn check_calls(module: &Module) -> Result<(), Failure> {

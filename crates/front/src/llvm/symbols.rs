@@ -38,7 +38,7 @@ impl<'m> Symbols<'m> {
         }
         let (name, ty) = (global.name(), global.content_type());
         let bytes = self.module.size_of(ty);
-        check_size(&name, bytes)?;
+        check_size(bytes)?;
         // Clang leaves some variables of its own, such as the guards of C++ statics, in the default address space.
         let space = types::single(global.ty())?.space().filter(|space| matches!(space, Space::Constant | Space::Local));
         let id = unit.module.globals.push(Global {

@@ -159,7 +159,7 @@ impl<'w> Declarations<'w> {
     fn add_variable(&mut self, unit: &mut Unit, pointer: Rc<Ty>, id: Id, operands: &[u32]) -> Result<()> {
         let ([storage_class], initializer) = take_rest(operands)?;
         let (ty, (name, kind)) = (self.types.pointee(&pointer)?, self.annotations.symbol(id));
-        check_size(&name, ty.bytes)?;
+        check_size(ty.bytes).map_err(|cause| format!("in '{name}': {cause}"))?;
         let global = unit.module.globals.push(Global {
             name,
             linkage: linkage(kind),
