@@ -134,6 +134,6 @@ impl ApplicationHandler for App {
 
 fn main() -> Result<()> {
     let mut app = App { options: Options::parse(), view: None, result: Ok(()) };
-    EventLoop::new().context("cannot reach a display, which this example needs")?.run_app(&mut app)?;
+    EventLoop::new().context("cannot reach a display: with none, run it under `xvfb-run -a`")?.run_app(&mut app)?;
     app.result
 }

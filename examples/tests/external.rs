@@ -49,7 +49,7 @@ fn animate_julia(options: &[&str]) -> String {
 #[test]
 fn julia_says_that_it_needs_a_display() {
     let output = run(&mut command(JULIA, scratch_dir().path()));
-    assert!(!output.status.success() && output.stderr.contains("needs a display"), "{output}");
+    assert!(!output.status.success() && output.stderr.contains("cannot reach a display"), "{output}");
 }
 
 #[test]

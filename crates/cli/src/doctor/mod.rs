@@ -7,6 +7,7 @@ mod trials;
 
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
@@ -143,9 +144,13 @@ fn registration() -> Result<Finding> {
     let ours = files.find(|file| {
         fs::read_to_string(file).and_then(|library| fs::canonicalize(library.trim())).is_ok_and(|named| named == driver)
     });
+    // A driver that is not installed yet gets the default prefix, which is registered anyway.
+    let prefix = driver.parent().filter(|folder| folder.ends_with("lib")).and_then(Path::parent);
+    let escaped = prefix.map(|prefix| prefix.to_string_lossy().replace('\'', r"'\''"));
+    let options = escaped.map(|prefix| format!(" --prefix '{prefix}' --register")).unwrap_or_default();
     Ok(match ours {
         Some(file) => Finding::Works(file.display().to_string()),
-        None => Finding::Skipped("none, so start programs with `clutch run`, or use `./install --register`".into()),
+        None => Finding::Skipped(format!("none, so start programs with `clutch run`, or use `./install{options}`")),
     })
 }
 

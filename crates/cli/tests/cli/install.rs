@@ -42,6 +42,8 @@ fn an_installation_stands_alone_and_removes_itself() {
 
     let trial = ["run", "--", "./bin/clutch", "doctor", "--only", "egl-headless"];
     assert!(installed_clutch(&prefix, &home.file(""), &trial).stdout.contains("and back"));
+    let report = installed_clutch(&prefix, &home.file(""), &["doctor"]).stdout;
+    assert!(report.contains(r#"/it'\''s $my "prefix"' --register`"#), "{report}");
     let header = prefix.join("include/CL/cl_clutch_gl_allocation.h");
     run(Command::new("cc").args(["-fsyntax-only", "-DCL_TARGET_OPENCL_VERSION=300"]).arg(header)).success();
     let page = |name| fs::read_to_string(prefix.join("share/man/man1").join(name)).unwrap();
