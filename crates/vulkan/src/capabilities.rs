@@ -90,8 +90,9 @@ pub struct Capabilities {
     pub(crate) slow_small_copies: bool,
     /// NVIDIA 580 takes a refused import for a full heap.
     pub(crate) remembers_refusals: bool,
-    /// If two threads submit to different queues of one device at once, NVIDIA 580 loses some of its own
-    /// synchronization, and a kernel's writes to a new image go astray.
+    /// NVIDIA 580 loses some of its own synchronization if a thread submits while another submits to a second queue, or
+    /// makes a pipeline. Writes to a new image then go astray, or the pipeline's first launch runs another's code. Tests
+    /// have lavapipe stand in for it.
     pub(crate) submissions_race: bool,
     pub(crate) sub_group_control: SizeControl,
     pub(crate) calibrated_timestamps: bool,
@@ -262,7 +263,7 @@ impl Capabilities {
             miscopies_layers: driver == Driver::Nvidia,
             slow_small_copies: driver == Driver::Nvidia || minimal::is_on(),
             remembers_refusals: driver == Driver::Nvidia,
-            submissions_race: driver == Driver::Nvidia,
+            submissions_race: driver == Driver::Nvidia || minimal::is_on(),
             sub_group_control,
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME),
             families,

@@ -46,69 +46,54 @@ pub struct Pipeline {
     is_used: AtomicBool,
 }
 
-/// Code that the driver has compiled, in a form that can be kept on disk.
-pub struct PipelineCache(Owned<vk::PipelineCache>);
-
-impl PipelineCache {
-    /// A driver ignores the data of other drivers and versions.
-    ///
-    /// # Safety
-    /// `data` must be empty, or exactly what [`Self::data`] once gave.
-    pub unsafe fn new(device: &Arc<Device>, data: &[u8]) -> Result<Self> {
-        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
-        // SAFETY: the caller's promise is Vulkan's rule for the data.
-        Ok(Self(device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }?)))
-    }
-
-    pub fn data(&self) -> Result<Vec<u8>> {
-        // SAFETY: the cache is this device's.
-        Ok(unsafe { self.0.device.raw.get_pipeline_cache_data(self.0.raw) }?)
-    }
+/// What a pipeline is made from.
+#[derive(Clone, Copy)]
+pub struct PipelineSource<'a> {
+    /// Its entry point is `main`.
+    pub spirv: &'a [u32],
+    /// The specialization constants by index, of which the first three are the work-group's size.
+    pub constants: &'a [u32],
+    /// Descriptor set 0, by index.
+    pub bindings: &'a [DescriptorKind],
 }
 
 impl Pipeline {
-    /// Builds a pipeline from the entry point `main` of `spirv`. `constants` are its specialization constants, of
-    /// which the first three are the work-group's size, and `bindings` is its descriptor set 0. Both go by index.
+    /// Has the driver compile a shader, beside all other work. Returns the code in a form that can be kept on disk, and
+    /// the pipeline, unless [`Self::load`] must make that.
     ///
     /// # Safety
-    /// `spirv` must be valid for this device, and declare no other descriptors than `bindings`.
-    pub unsafe fn new(
-        device: &Arc<Device>,
-        spirv: &[u32],
-        constants: &[u32],
-        bindings: Vec<DescriptorKind>,
-    ) -> Result<Arc<Self>> {
+    /// The shader must be valid for this device, and declare no other descriptors than its bindings.
+    pub unsafe fn compile(device: &Arc<Device>, source: PipelineSource<'_>) -> Result<(Vec<u8>, Option<Arc<Self>>)> {
+        // SAFETY: `info` is complete.
+        let cache = device.own(unsafe { device.raw.create_pipeline_cache(&Default::default(), None) }?);
         // SAFETY: the caller's promise.
-        unsafe { Self::create(device, spirv, constants, bindings, vk::PipelineCache::null()) }
+        let pipeline = unsafe { Self::create(device, source, cache.raw) }?;
+        // SAFETY: the cache is this device's.
+        let code = unsafe { device.raw.get_pipeline_cache_data(cache.raw) }?;
+        Ok((code, Some(pipeline).filter(|_| !device.capabilities().submissions_race)))
     }
 
-    /// Like [`Self::new`], with the driver's compiled code in `cache` or else added to it.
+    /// Makes a pipeline from its code. The driver compiles it again if that is empty, or another driver's or version's.
+    /// Submissions may have to wait meanwhile.
     ///
     /// # Safety
-    /// As for [`Self::new`].
-    pub unsafe fn with_cache(
-        cache: &PipelineCache,
-        spirv: &[u32],
-        constants: &[u32],
-        bindings: Vec<DescriptorKind>,
-    ) -> Result<Arc<Self>> {
+    /// As for [`Self::compile`]. `code` must be empty, or exactly what that once gave.
+    pub unsafe fn load(device: &Arc<Device>, source: PipelineSource<'_>, code: &[u8]) -> Result<Arc<Self>> {
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(code);
+        // SAFETY: the caller's promise is Vulkan's rule for the data.
+        let cache = device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }?);
         // SAFETY: the caller's promise.
-        unsafe { Self::create(&cache.0.device, spirv, constants, bindings, cache.0.raw) }
+        device.between_submissions(|| unsafe { Self::create(device, source, cache.raw) })
     }
 
-    unsafe fn create(
-        device: &Arc<Device>,
-        spirv: &[u32],
-        constants: &[u32],
-        bindings: Vec<DescriptorKind>,
-        cache: vk::PipelineCache,
-    ) -> Result<Arc<Self>> {
-        check_limits(&bindings, &device.capabilities().limits)?;
+    unsafe fn create(device: &Arc<Device>, source: PipelineSource<'_>, cache: vk::PipelineCache) -> Result<Arc<Self>> {
+        let PipelineSource { spirv, constants, bindings } = source;
+        check_limits(bindings, &device.capabilities().limits)?;
         // The driver folds constants on this thread.
         let _modes = DefaultModes::enter();
         let stage = vk::ShaderStageFlags::COMPUTE;
         let entries: Vec<_> = (0..)
-            .zip(&bindings)
+            .zip(bindings)
             .map(|(binding, &kind)| {
                 vk::DescriptorSetLayoutBinding::default()
                     .binding(binding)
@@ -155,7 +140,7 @@ impl Pipeline {
         let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
         clutch_process::SHADERS.count();
         let handle = device.own(created.map_err(|(_, error)| error)?[0]);
-        Ok(Arc::new(Self { handle, layout, set_layout, bindings, is_used: AtomicBool::new(false) }))
+        Ok(Arc::new(Self { handle, layout, set_layout, bindings: bindings.to_vec(), is_used: AtomicBool::new(false) }))
     }
 
     /// True for the first caller alone.

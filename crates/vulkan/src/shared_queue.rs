@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use ash::vk;
 use parking_lot::{Mutex, ReentrantMutex};
 
-use crate::Capabilities;
+use crate::{Capabilities, Device};
 
 /// It is reentrant, as an application may lock several queues that turn out to have the same.
 type Lock = ReentrantMutex<()>;
@@ -55,6 +55,15 @@ impl PartialEq for SharedQueue {
     }
 }
 
+impl Device {
+    /// Runs `call`, and keeps submissions from starting meanwhile if they race.
+    pub(crate) fn between_submissions<T>(&self, call: impl FnOnce() -> T) -> T {
+        let lock = self.capabilities().submissions_race.then(|| lock_of((self.raw.handle(), None)));
+        let _guard = lock.as_deref().map(Lock::lock);
+        call()
+    }
+}
+
 fn lock_of(scope: Scope) -> Arc<Lock> {
     static KNOWN: Mutex<Vec<(Scope, Weak<Lock>)>> = Mutex::new(Vec::new());
     let mut known = KNOWN.lock();
@@ -72,7 +81,7 @@ mod tests {
     use ash::vk::Handle;
 
     use super::*;
-    use crate::{Device, adapters};
+    use crate::adapters;
 
     fn is_free_for_others(queue: &SharedQueue) -> bool {
         std::thread::scope(|scope| scope.spawn(|| queue.lock.try_lock().is_some()).join().unwrap())
@@ -91,6 +100,8 @@ mod tests {
         let sibling = SharedQueue { handle: vk::Queue::from_raw(1), lock: lock_of((device.raw.handle(), None)) };
         get(false).with(|_| assert!(is_free_for_others(&sibling) && !is_free_for_others(&get(false))));
         get(true).with(|_| assert!(!is_free_for_others(&sibling)));
+        let races = device.capabilities().submissions_race;
+        device.between_submissions(|| assert_eq!(is_free_for_others(&sibling), !races));
 
         let first = get(true);
         first.lock();

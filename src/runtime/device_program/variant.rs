@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Input, Shader};
 use clutch_compiler::cache::{self, Key};
-use clutch_vulkan::{DescriptorKind, Gpu, Pipeline, PipelineCache};
+use clutch_vulkan::{Capabilities, DescriptorKind, Gpu, Pipeline, PipelineSource};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -82,18 +82,16 @@ impl ShaderVariant {
 
     /// What the driver compiles is kept in the disk cache. Its own cache may be off, or too small for large kernels.
     fn create_pipeline(&self, gpu: &Gpu, constants: &[u32]) -> clutch_vulkan::Result<Arc<Pipeline>> {
-        let create = |data: &[u8]| {
-            // SAFETY: the data is empty or a driver's own, and the disk cache gives back only entries that are intact.
-            let compiled = unsafe { PipelineCache::new(gpu.device(), data) }?;
+        let source = PipelineSource { spirv: &self.shader.spirv, constants, bindings: &self.descriptors };
+        let (device, mut new) = (gpu.device(), None);
+        let Capabilities { driver, device_uuid, .. } = device.capabilities();
+        let code = cache::get_or_make(Key::new("pipeline", &(source.spirv, constants, driver, device_uuid)), || {
             // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
-            let pipeline =
-                unsafe { Pipeline::with_cache(&compiled, &self.shader.spirv, constants, self.descriptors.clone()) };
-            pipeline.map(|pipeline| (pipeline, compiled))
-        };
-        let device = gpu.device().capabilities();
-        let key = Key::new("pipeline", &(&self.shader.spirv, constants, &device.driver, device.device_uuid));
-        let mut new = None;
-        let data = cache::get_or_make(key, || new.insert(create(&[])?).1.data())?;
-        new.map_or_else(|| create(&data), Ok).map(|(pipeline, _)| pipeline)
+            let (code, pipeline) = unsafe { Pipeline::compile(device, source) }?;
+            new = pipeline;
+            clutch_vulkan::Result::Ok(code)
+        })?;
+        // SAFETY: as above. The code is a driver's own, and the disk cache gives back only entries that are intact.
+        new.map_or_else(|| unsafe { Pipeline::load(device, source, &code) }, Ok)
     }
 }

@@ -112,6 +112,24 @@ fn a_sampler_argument_needs_a_sampler() {
     });
 }
 
+/// Each size of work-group takes a new pipeline, and each context's are destroyed while other threads make theirs.
+#[test]
+fn the_first_launch_of_a_pipeline_runs_its_own_code_on_every_thread() {
+    let source = "kernel void k(global uint *out) { barrier(0); *out = get_local_size(0) * 100 + THREAD; }";
+    let work = |thread: usize| {
+        for round in 0..if Cl::first().is_cpu() { 2 } else { 32 } {
+            let cl = Cl::first();
+            let (kernel, out) = (cl.kernel(source, &format!("-DTHREAD={thread}")), cl.zeros::<u32>(1));
+            for size in 4 * round + 1..4 * round + 5 {
+                cl.run_in_groups(&kernel, &[size], &[size], &[&out]);
+                assert_eq!(cl.read(&out), [(size * 100 + thread) as u32]);
+            }
+        }
+    };
+    like_a_discrete_gpu()
+        .run(|| std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread))))));
+}
+
 #[test]
 fn bad_launches_get_the_specified_codes() {
     with_cl(|cl| {

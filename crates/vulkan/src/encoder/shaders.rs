@@ -7,7 +7,7 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Error, Operand};
 use rspirv::spirv::{self, Capability, Decoration, StorageClass, Word};
 
-use crate::{Device, Pipeline, Result};
+use crate::{Device, Pipeline, PipelineSource, Result};
 
 /// The least that every device has.
 pub const GROUP_ITEMS: u32 = 128;
@@ -54,8 +54,9 @@ impl Shaders {
             Shader::Merge => build(4, merge),
         };
         let spirv = spirv.expect("every instruction is within a block");
+        let source = PipelineSource { spirv: &spirv, constants: &[GROUP_ITEMS, 1, 1], bindings: &[] };
         // SAFETY: these shaders need only what every device has, and have no descriptors.
-        let pipeline = unsafe { Pipeline::new(device, &spirv, &[GROUP_ITEMS, 1, 1], Vec::new()) }?;
+        let pipeline = unsafe { Pipeline::load(device, source, &[]) }?;
         Ok(cell.get_or_init(|| pipeline).clone())
     }
 }
