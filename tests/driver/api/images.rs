@@ -70,8 +70,7 @@ fn threads_each_get_what_their_kernels_write_to_new_images() {
             assert_eq!(read::<[u32; 4]>(&cl, &image, [0; 3], size), texels);
         }
     };
-    like_a_discrete_gpu()
-        .run(|| std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread))))));
+    like_a_discrete_gpu().run(|| on_threads(0..8, work));
 }
 
 #[test]

@@ -126,8 +126,7 @@ fn the_first_launch_of_a_pipeline_runs_its_own_code_on_every_thread() {
             }
         }
     };
-    like_a_discrete_gpu()
-        .run(|| std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread))))));
+    like_a_discrete_gpu().run(|| on_threads(0..8, work));
 }
 
 #[test]

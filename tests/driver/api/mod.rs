@@ -45,6 +45,11 @@ pub fn like_a_discrete_gpu() -> Process {
     Process::new().env("CLUTCH_DISABLE", "mapped-memory").env("CLUTCH_QUEUES", "5,2")
 }
 
+/// Does the work for each item at the same time, on a thread of its own.
+pub fn on_threads<T: Send>(items: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+    std::thread::scope(|scope| items.for_each(|item| drop(scope.spawn(|| work(item)))));
+}
+
 pub fn queue_with(cl: &Cl, flags: cl_command_queue_properties) -> CommandQueue {
     CommandQueue::create_default_with_properties(&cl.context, flags, 0).unwrap()
 }

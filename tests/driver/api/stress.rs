@@ -129,7 +129,7 @@ fn random_graphs_from_eight_threads_match_a_sequential_model() {
             queues.iter().for_each(|queue| queue.finish().unwrap());
             host.iter().for_each(|(actual, expected)| assert_eq!(**actual, *expected, "seed {seed}"));
         };
-        thread::scope(|scope| (0..8).for_each(|seed| drop(scope.spawn(move || run(seed)))));
+        on_threads(0..8, run);
 
         for tracked in tracked.map(|tracked| tracked.into_inner().unwrap()) {
             assert_eq!(cl.read(&tracked.buffer), tracked.model);
