@@ -71,7 +71,7 @@ pub use instance::{adapters, skipped_devices};
 pub use lent::{LentBuffer, LentDevice, LentImage};
 pub use memory::{ExportedMemory, Placement};
 pub use pages::{HostAllocation, Reservation, SharedPages, Vacancy};
-pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineSource};
+pub use pipeline::{Descriptor, DescriptorKind, Pipeline, PipelineBuilder, PipelineSource};
 pub use planes::Plane;
 pub use region::{Extent, Layout};
 pub use resource::{Place, Resource, ResourceRef, Use};

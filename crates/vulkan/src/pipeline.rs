@@ -7,6 +7,7 @@ use ash::vk;
 use clutch_float_modes::DefaultModes;
 
 use crate::device::Owned;
+use crate::shared_queue::between_submissions;
 use crate::{Capabilities, Device, Error, Image, Result, SamplerDesc, TexelView};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +47,13 @@ pub struct Pipeline {
     is_used: AtomicBool,
 }
 
+impl Pipeline {
+    /// True for the first caller alone.
+    pub fn take_first_use(&self) -> bool {
+        !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
+    }
+}
+
 /// What a pipeline is made from.
 #[derive(Clone, Copy)]
 pub struct PipelineSource<'a> {
@@ -57,40 +65,23 @@ pub struct PipelineSource<'a> {
     pub bindings: &'a [DescriptorKind],
 }
 
-impl Pipeline {
-    /// Has the driver compile a shader, beside all other work. Returns the code in a form that can be kept on disk, and
-    /// the pipeline, unless [`Self::load`] must make that.
-    ///
+/// A pipeline in the making. It is compiled, unless its code is known, and then finished.
+pub struct PipelineBuilder<'a> {
+    device: &'a Arc<Device>,
+    source: PipelineSource<'a>,
+    /// What [`Self::compile`] has made, if it is fit to run.
+    compiled: Option<Owned<vk::Pipeline>>,
+    module: Owned<vk::ShaderModule>,
+    layout: Owned<vk::PipelineLayout>,
+    set_layout: Owned<vk::DescriptorSetLayout>,
+}
+
+impl<'a> PipelineBuilder<'a> {
     /// # Safety
     /// The shader must be valid for this device, and declare no other descriptors than its bindings.
-    pub unsafe fn compile(device: &Arc<Device>, source: PipelineSource<'_>) -> Result<(Vec<u8>, Option<Arc<Self>>)> {
-        // SAFETY: `info` is complete.
-        let cache = device.own(unsafe { device.raw.create_pipeline_cache(&Default::default(), None) }?);
-        // SAFETY: the caller's promise.
-        let pipeline = unsafe { Self::create(device, source, cache.raw) }?;
-        // SAFETY: the cache is this device's.
-        let code = unsafe { device.raw.get_pipeline_cache_data(cache.raw) }?;
-        Ok((code, Some(pipeline).filter(|_| !device.capabilities().submissions_race)))
-    }
-
-    /// Makes a pipeline from its code. The driver compiles it again if that is empty, or another driver's or version's.
-    /// Submissions may have to wait meanwhile.
-    ///
-    /// # Safety
-    /// As for [`Self::compile`]. `code` must be empty, or exactly what that once gave.
-    pub unsafe fn load(device: &Arc<Device>, source: PipelineSource<'_>, code: &[u8]) -> Result<Arc<Self>> {
-        let info = vk::PipelineCacheCreateInfo::default().initial_data(code);
-        // SAFETY: the caller's promise is Vulkan's rule for the data.
-        let cache = device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }?);
-        // SAFETY: the caller's promise.
-        device.between_submissions(|| unsafe { Self::create(device, source, cache.raw) })
-    }
-
-    unsafe fn create(device: &Arc<Device>, source: PipelineSource<'_>, cache: vk::PipelineCache) -> Result<Arc<Self>> {
-        let PipelineSource { spirv, constants, bindings } = source;
+    pub unsafe fn new(device: &'a Arc<Device>, source: PipelineSource<'a>) -> Result<Self> {
+        let PipelineSource { spirv, bindings, .. } = source;
         check_limits(bindings, &device.capabilities().limits)?;
-        // The driver folds constants on this thread.
-        let _modes = DefaultModes::enter();
         let stage = vk::ShaderStageFlags::COMPUTE;
         let entries: Vec<_> = (0..)
             .zip(bindings)
@@ -116,14 +107,52 @@ impl Pipeline {
         let info = vk::ShaderModuleCreateInfo::default().code(spirv);
         // SAFETY: the caller passes valid SPIR-V.
         let module = device.own(unsafe { device.raw.create_shader_module(&info, None) }?);
+        Ok(Self { device, source, compiled: None, module, layout, set_layout })
+    }
+
+    /// Has the driver compile the shader, beside all other work. Returns the code in a form that can be kept on disk.
+    pub fn compile(&mut self) -> Result<Vec<u8>> {
+        let device = self.device;
+        // SAFETY: an empty cache needs nothing.
+        let cache = device.own(unsafe { device.raw.create_pipeline_cache(&Default::default(), None) }?);
+        let pipeline = self.create(&cache)?;
+        self.compiled = (!device.capabilities().submissions_race).then_some(pipeline);
+        // SAFETY: the cache is this device's.
+        Ok(unsafe { device.raw.get_pipeline_cache_data(cache.raw) }?)
+    }
+
+    /// Makes the pipeline from its code, while submissions may have to wait. The driver compiles it again if that is
+    /// another driver's or version's.
+    ///
+    /// # Safety
+    /// `code` must be exactly what [`Self::compile`] once gave.
+    pub unsafe fn finish(mut self, code: &[u8]) -> Result<Arc<Pipeline>> {
+        let (device, info) = (self.device, vk::PipelineCacheCreateInfo::default().initial_data(code));
+        let handle = match self.compiled.take() {
+            Some(handle) => handle,
+            None => {
+                // SAFETY: the caller's promise is Vulkan's rule for the data.
+                let cache = device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }?);
+                between_submissions(&device.raw, device.capabilities(), || self.create(&cache))?
+            }
+        };
+        let Self { layout, set_layout, source, .. } = self;
+        let (bindings, is_used) = (source.bindings.to_vec(), AtomicBool::new(false));
+        Ok(Arc::new(Pipeline { handle, layout, set_layout, bindings, is_used }))
+    }
+
+    fn create(&self, cache: &Owned<vk::PipelineCache>) -> Result<Owned<vk::Pipeline>> {
+        let (device, PipelineSource { spirv, constants, .. }) = (self.device, self.source);
+        // The driver folds constants on this thread.
+        let _modes = DefaultModes::enter();
         let map: Vec<_> = (0..constants.len() as u32)
             .map(|constant_id| vk::SpecializationMapEntry { constant_id, offset: constant_id * 4, size: 4 })
             .collect();
         let data: Vec<_> = constants.iter().flat_map(|constant| constant.to_ne_bytes()).collect();
         let specialization = vk::SpecializationInfo::default().map_entries(&map).data(&data);
         let mut shader = vk::PipelineShaderStageCreateInfo::default()
-            .stage(stage)
-            .module(module.raw)
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .module(self.module.raw)
             .name(c"main")
             .specialization_info(&specialization);
         let Capabilities { sub_group_control, sub_group_size, .. } = *device.capabilities();
@@ -135,17 +164,11 @@ impl Pipeline {
                 shader = shader.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
             }
         }
-        let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout.raw)];
-        // SAFETY: the layout matches the shader, as the caller promises.
-        let created = unsafe { device.raw.create_compute_pipelines(cache, &infos, None) };
+        let infos = [vk::ComputePipelineCreateInfo::default().stage(shader).layout(self.layout.raw)];
+        // SAFETY: the layout matches the shader, as the caller of `new` has promised.
+        let created = unsafe { device.raw.create_compute_pipelines(cache.raw, &infos, None) };
         clutch_process::SHADERS.count();
-        let handle = device.own(created.map_err(|(_, error)| error)?[0]);
-        Ok(Arc::new(Self { handle, layout, set_layout, bindings: bindings.to_vec(), is_used: AtomicBool::new(false) }))
-    }
-
-    /// True for the first caller alone.
-    pub fn take_first_use(&self) -> bool {
-        !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
+        Ok(device.own(created.map_err(|(_, error)| error)?[0]))
     }
 }
 

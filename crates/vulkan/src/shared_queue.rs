@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use ash::vk;
 use parking_lot::{Mutex, ReentrantMutex};
 
-use crate::{Capabilities, Device};
+use crate::Capabilities;
 
 /// It is reentrant, as an application may lock several queues that turn out to have the same.
 type Lock = ReentrantMutex<()>;
@@ -55,13 +55,11 @@ impl PartialEq for SharedQueue {
     }
 }
 
-impl Device {
-    /// Runs `call`, and keeps submissions from starting meanwhile if they race.
-    pub(crate) fn between_submissions<T>(&self, call: impl FnOnce() -> T) -> T {
-        let lock = self.capabilities().submissions_race.then(|| lock_of((self.raw.handle(), None)));
-        let _guard = lock.as_deref().map(Lock::lock);
-        call()
-    }
+/// Runs `call`, and keeps the device's submissions from starting meanwhile if they race.
+pub(crate) fn between_submissions<T>(device: &ash::Device, capabilities: &Capabilities, call: impl FnOnce() -> T) -> T {
+    let lock = capabilities.submissions_race.then(|| lock_of((device.handle(), None)));
+    let _guard = lock.as_deref().map(Lock::lock);
+    call()
 }
 
 fn lock_of(scope: Scope) -> Arc<Lock> {
@@ -81,7 +79,7 @@ mod tests {
     use ash::vk::Handle;
 
     use super::*;
-    use crate::adapters;
+    use crate::{Device, adapters};
 
     fn is_free_for_others(queue: &SharedQueue) -> bool {
         std::thread::scope(|scope| scope.spawn(|| queue.lock.try_lock().is_some()).join().unwrap())
@@ -90,18 +88,20 @@ mod tests {
     #[test]
     fn where_submissions_race_a_queue_takes_its_devices_lock() {
         let device = Device::new(&adapters().unwrap()[0]).unwrap();
-        let get = |submissions_race| {
+        let racing = |races| {
             let mut capabilities = device.capabilities().clone();
-            capabilities.submissions_race = submissions_race;
-            // SAFETY: every device has its first compute queue.
-            unsafe { SharedQueue::get(&device.raw, &capabilities, device.families.compute.family, 0) }
+            capabilities.submissions_race = races;
+            capabilities
         };
+        // SAFETY: every device has its first compute queue.
+        let get = |races| unsafe { SharedQueue::get(&device.raw, &racing(races), device.families.compute.family, 0) };
         // lavapipe has no second queue.
         let sibling = SharedQueue { handle: vk::Queue::from_raw(1), lock: lock_of((device.raw.handle(), None)) };
         get(false).with(|_| assert!(is_free_for_others(&sibling) && !is_free_for_others(&get(false))));
         get(true).with(|_| assert!(!is_free_for_others(&sibling)));
-        let races = device.capabilities().submissions_race;
-        device.between_submissions(|| assert_eq!(is_free_for_others(&sibling), !races));
+        for races in [false, true] {
+            between_submissions(&device.raw, &racing(races), || assert_eq!(is_free_for_others(&sibling), !races));
+        }
 
         let first = get(true);
         first.lock();

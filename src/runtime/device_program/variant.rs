@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clutch_compiler::abi::{self, ArgKind, Binding, ImageShape, Input, Shader};
 use clutch_compiler::cache::{self, Key};
-use clutch_vulkan::{Capabilities, DescriptorKind, Gpu, Pipeline, PipelineSource};
+use clutch_vulkan::{Capabilities, DescriptorKind, Gpu, Pipeline, PipelineBuilder, PipelineSource};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -83,15 +83,12 @@ impl ShaderVariant {
     /// What the driver compiles is kept in the disk cache. Its own cache may be off, or too small for large kernels.
     fn create_pipeline(&self, gpu: &Gpu, constants: &[u32]) -> clutch_vulkan::Result<Arc<Pipeline>> {
         let source = PipelineSource { spirv: &self.shader.spirv, constants, bindings: &self.descriptors };
-        let (device, mut new) = (gpu.device(), None);
-        let Capabilities { driver, device_uuid, .. } = device.capabilities();
-        let code = cache::get_or_make(Key::new("pipeline", &(source.spirv, constants, driver, device_uuid)), || {
-            // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
-            let (code, pipeline) = unsafe { Pipeline::compile(device, source) }?;
-            new = pipeline;
-            clutch_vulkan::Result::Ok(code)
-        })?;
-        // SAFETY: as above. The code is a driver's own, and the disk cache gives back only entries that are intact.
-        new.map_or_else(|| unsafe { Pipeline::load(device, source, &code) }, Ok)
+        // SAFETY: the compiler made the shader for this device's target, and listed its descriptors.
+        let mut builder = unsafe { PipelineBuilder::new(gpu.device(), source) }?;
+        let Capabilities { driver, device_uuid, .. } = gpu.device().capabilities();
+        let key = Key::new("pipeline", &(source.spirv, constants, driver, device_uuid));
+        let code = cache::get_or_make(key, || builder.compile())?;
+        // SAFETY: the code is a driver's own, and the disk cache gives back only entries that are intact.
+        unsafe { builder.finish(&code) }
     }
 }

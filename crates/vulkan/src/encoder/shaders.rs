@@ -7,7 +7,7 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Error, Operand};
 use rspirv::spirv::{self, Capability, Decoration, StorageClass, Word};
 
-use crate::{Device, Pipeline, PipelineSource, Result};
+use crate::{Device, Pipeline, PipelineBuilder, PipelineSource, Result};
 
 /// The least that every device has.
 pub const GROUP_ITEMS: u32 = 128;
@@ -56,7 +56,10 @@ impl Shaders {
         let spirv = spirv.expect("every instruction is within a block");
         let source = PipelineSource { spirv: &spirv, constants: &[GROUP_ITEMS, 1, 1], bindings: &[] };
         // SAFETY: these shaders need only what every device has, and have no descriptors.
-        let pipeline = unsafe { Pipeline::load(device, source, &[]) }?;
+        let mut builder = unsafe { PipelineBuilder::new(device, source) }?;
+        let code = builder.compile()?;
+        // SAFETY: the code is the builder's own.
+        let pipeline = unsafe { builder.finish(&code) }?;
         Ok(cell.get_or_init(|| pipeline).clone())
     }
 }
