@@ -139,6 +139,11 @@ fn a_failed_build_names_the_cause() {
                 "*out = big[*out]",
                 "in 'big': a variable needs 4294967296 bytes, and the limit is",
             ),
+            (
+                "extern constant char big[]; constant char *constant first = big; constant char big[1L << 32] = {1};",
+                "*out = first[*out]",
+                "in 'big': a variable needs",
+            ),
             (&doubling, "*out = f39(*out)", "instructions once calls are inlined"),
             ("", "int own[5 << 20]; own[out[0]] = 1; *out = own[out[1]]", "private variables take more than"),
             ("", &("while (out[0]--) ".repeat(101) + "out[1]++"), "nested more than 100 deep"),

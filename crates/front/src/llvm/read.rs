@@ -13,15 +13,20 @@ pub fn read(module: &Module, options: &Options) -> std::result::Result<ir::Modul
     let mut unit = Unit::new(options);
     let mut symbols = Symbols::new(module);
     let within = |symbol: Value<'_>, cause| Failure::error(format_args!("in '{}': {cause}", symbol.name()));
-    let mut constructors = Vec::new();
+    let (mut constructors, mut variables) = (Vec::new(), Vec::new());
     for global in module.globals() {
         match global.initializer() {
             Some(list) if global.name() == "llvm.global_ctors" => constructors = list_constructors(list),
             Some(value) if global.linkage() != Linkage::Appending => {
-                symbols.define_global(&mut unit, global, value).map_err(|cause| within(global, cause))?;
+                variables.push((global, value));
+                symbols.global(&mut unit, global).map_err(|cause| within(global, cause))?;
             }
             _ => {}
         }
+    }
+    // All are declared by now, so one's fault is not laid on another that points to it.
+    for (global, value) in variables {
+        symbols.define_global(&mut unit, global, value).map_err(|cause| within(global, cause))?;
     }
     for function in module.functions().filter(|function| !function.is_declaration()) {
         // Clang makes constructors kernels, but they are not the application's to launch.
