@@ -85,11 +85,9 @@ fn retain_context(context: Handle<Context>) -> Result<()> {
 
 #[entry_point(clReleaseContext)]
 fn release_context(context: Handle<Context>) -> Result<()> {
-    if let Some(lent) = context.get().ok().filter(|context| context.ends_a_loan()) {
-        crate::runtime::queue::lent::drain(&lent);
-        lent.await_last_reference();
-    }
-    crate::runtime::callbacks::releasing(|| context.release())
+    let lent = context.get().ok().filter(|context| context.ends_a_loan());
+    lent.iter().for_each(crate::runtime::queue::lent::drain);
+    crate::runtime::callbacks::releasing(|| context.release().map(|()| lent.into_iter().for_each(Context::end_loan)))
 }
 
 #[entry_point(clGetContextInfo)]

@@ -15,6 +15,8 @@ use crate::runtime::storage::Gpus;
 /// How long a thread of Clutch's may take to let go of a command that has ended. After that, whatever still holds the
 /// context is taken to be the application's.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// How long one may take to let go of the device, once the context is gone. Nothing of the application's holds it then.
+const DEVICE_PATIENCE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_micros(200);
 
 impl Context {
@@ -50,19 +52,34 @@ impl Context {
         self.lent_gpu().is_some() && self.header.references.load(Relaxed) == 1
     }
 
-    /// Waits for Clutch's threads to let go of the context's commands, so that the last release is the context's end.
-    pub fn await_last_reference(self: Arc<Self>) {
+    /// Follows the application's last release. Unless that has kept an object of the context, this waits for Clutch's
+    /// threads to let go, and ends the context and then the device on this thread.
+    pub fn end_loan(self: Arc<Self>) {
         let Some(gpu) = self.lent_gpu() else { return };
         let mut last_work = Instant::now();
-        // The application has one reference, and this call another.
-        while Arc::strong_count(&self) > 2 && last_work.elapsed() < PATIENCE && !clutch_process::is_exiting() {
+        while Arc::strong_count(&self) > 1 && last_work.elapsed() < PATIENCE && !clutch_process::is_exiting() {
             if gpu.is_busy() {
                 gpu.flush();
                 last_work = Instant::now();
             }
             std::thread::sleep(POLL);
         }
+        let (device, context) = (gpu.device().clone(), Arc::downgrade(&self));
+        drop(self);
+        // A thread that has just let go of the context may still be destroying its objects, or watching a semaphore.
+        if context.strong_count() == 0 && !outlast_others(&device, DEVICE_PATIENCE) {
+            tracing::warn!("the lent device is still in use {DEVICE_PATIENCE:?} after its context's end");
+        }
     }
+}
+
+/// Waits until this is the only reference, and returns whether that came in time.
+fn outlast_others<T>(object: &Arc<T>, patience: Duration) -> bool {
+    let start = Instant::now();
+    while Arc::strong_count(object) > 1 && start.elapsed() < patience && !clutch_process::is_exiting() {
+        std::thread::sleep(POLL);
+    }
+    Arc::strong_count(object) == 1
 }
 
 impl Drop for Context {
@@ -72,5 +89,22 @@ impl Drop for Context {
             gpu.device().drop_at_return(Box::new(std::mem::take(&mut self.destructors)));
             gpu.close();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_for_other_holders_ends_with_them_or_with_its_patience() {
+        let device = Arc::new(());
+        let held = device.clone();
+        assert!(!outlast_others(&device, POLL));
+        std::thread::spawn(move || {
+            std::thread::sleep(100 * POLL);
+            drop(held);
+        });
+        assert!(outlast_others(&device, Duration::MAX));
     }
 }
