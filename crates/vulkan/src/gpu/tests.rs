@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::*;
 use crate::device::Owned;
 use crate::families::QueueGroup;
-use crate::{Buffer, Extent, Layout, Place, Placement, Use, adapters};
+use crate::{Buffer, Extent, Layout, Place, Placement, Semaphore, SemaphoreValue, Use, adapters};
 
 const TINY: Duration = Duration::from_micros(2);
 const LONG: Duration = Duration::from_millis(5);
@@ -198,6 +198,27 @@ fn a_wait_across_queues_is_for_a_submitted_batch_and_is_retired_after_it() {
     device.gpu.wait_and_retire(other);
     let heard: Vec<_> = device.heard.lock().iter().copied().filter(|&number| number != 1).collect();
     assert_eq!(heard, [0, 2]);
+}
+
+#[test]
+fn a_wait_for_a_binary_semaphore_is_submitted_after_the_waits_for_other_queues() {
+    let device = Stalled::new();
+    device.resume();
+    let (first, second) = (device.gpu.queue(0, 0), device.gpu.queue(1, 0));
+    // A thread of the queues' would retire the signal, or submit a lingering batch.
+    device.gpu.queues.iter().for_each(|queue| queue.state.lock().thread = queue::Thread::Looking);
+    // SAFETY: the structure is complete.
+    let raw = unsafe { device.gpu.device().raw.create_semaphore(&Default::default(), None) }.unwrap();
+    let semaphore = Arc::new(Semaphore { handle: device.gpu.device().own(raw), highest_signal: None });
+    let submitted_before_the_wait = [first, second].map(|queue| {
+        let signal = first.record_plain(|encoder| encoder.signal(&semaphore)).unwrap();
+        queue.after(&[signal]).and_then(|()| queue.reserve(TINY)).unwrap();
+        let before = queue.queue.submitted.load(Relaxed);
+        queue.wait_for_values(&[SemaphoreValue { semaphore: semaphore.clone(), value: 0 }]).unwrap();
+        queue.queue.submitted.load(Relaxed) - before
+    });
+    assert_eq!(submitted_before_the_wait, [0, 1]);
+    device.gpu.finish().unwrap();
 }
 
 #[test]

@@ -242,7 +242,8 @@ impl<'a> DeviceQueue<'a> {
     /// Holds all later commands back until another API has signalled `semaphores`. Those signals must be submitted
     /// already, and on return so is this wait, after which that API may signal again.
     ///
-    /// The wait goes ahead with no command buffer, since it makes a GPU start to change over from the other API.
+    /// The wait goes ahead with no command buffer, since it makes a GPU start to change over from the other API. It may
+    /// run before the points that [`Self::after`] has named, so no other queue may still be waiting for these semaphores.
     pub fn submit_wait(self, semaphores: &[Arc<Semaphore>]) -> Result<()> {
         let mut state = self.queue.state.lock();
         self.submit_before_wait(&mut state)?;
@@ -257,11 +258,14 @@ impl<'a> DeviceQueue<'a> {
         fault::DEVICE_LOST.check().and_then(|()| self.queue.raw.with(submit)).map_err(|error| self.lose(&error.into()))
     }
 
-    /// Like [`Self::submit_wait`], for semaphores of either kind. A wait takes nothing out of a timeline semaphore, so
-    /// it goes with the next batch, and saves a submission.
+    /// Like [`Self::submit_wait`], for semaphores of either kind that are used again and again.
+    ///
+    /// A wait for a binary one takes whichever signal is there, so it follows the points that [`Self::after`] has named.
+    /// One for a timeline takes nothing, so it goes with the next batch, and saves a submission.
     pub fn wait_for_values(self, waits: &[SemaphoreValue]) -> Result<()> {
         let (timelines, binaries): (Vec<_>, Vec<_>) = waits.iter().partition(|wait| wait.semaphore.is_timeline());
         if !binaries.is_empty() {
+            self.submit_waits_for_queues()?;
             self.submit_wait(&Vec::from_iter(binaries.into_iter().map(|wait| wait.semaphore.clone())))?;
         }
         if !timelines.is_empty() {
@@ -270,6 +274,11 @@ impl<'a> DeviceQueue<'a> {
             self.open(&mut state)?.encoder.waits.extend(timelines.into_iter().cloned());
         }
         Ok(())
+    }
+
+    fn submit_waits_for_queues(self) -> Result<()> {
+        let mut state = self.queue.state.lock();
+        if state.open.as_ref().is_some_and(|batch| !batch.waits.is_empty()) { self.submit(&mut state) } else { Ok(()) }
     }
 
     /// Submits what is recorded. A failure reaches the batch's observers.
