@@ -7,7 +7,7 @@ mod counter;
 
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use clutch_vulkan::{Semaphore as VulkanSemaphore, SemaphoreHandle, SemaphoreValue, is_signalled, vk};
 use opencl_sys::*;
@@ -63,8 +63,9 @@ struct State {
     signals: VecDeque<Signal>,
     /// The placeholders of the waits that were enqueued before their signals, oldest first.
     early_waits: VecDeque<Arc<Event>>,
-    /// The last command on an opaque semaphore. The next one follows it, so that Vulkan sees them in their order.
-    last: std::sync::Weak<Event>,
+    /// The commands on an opaque semaphore that may not have ended, oldest first. The next one follows the last of those
+    /// that have not, so that Vulkan sees them in their order.
+    commands: VecDeque<Weak<Event>>,
 }
 
 enum Signal {
@@ -182,7 +183,10 @@ impl Semaphore {
 
     /// The command on an opaque semaphore that a new one must follow.
     fn unfinished(&self) -> Option<Arc<Event>> {
-        self.state.lock().last.upgrade().filter(|event| event.status() > CL_COMPLETE)
+        let unfinished = |command: &Weak<Event>| command.upgrade().filter(|event| event.status() > CL_COMPLETE);
+        let commands = &mut self.state.lock().commands;
+        while commands.pop_front_if(|command| unfinished(command).is_none()).is_some() {}
+        commands.iter().rev().find_map(unfinished)
     }
 }
 
@@ -270,7 +274,7 @@ fn submit_if_shared(operands: &[Operand], event: &Arc<Event>) -> Result<()> {
     let mut is_due = event.command_type == CL_COMMAND_SEMAPHORE_SIGNAL_KHR
         && counters(operands).any(|(counter, _)| counter.signals_come_first);
     for (semaphore, _) in operands.iter().filter(|(semaphore, _)| semaphore.opaque.is_some()) {
-        semaphore.state.lock().last = Arc::downgrade(event);
+        semaphore.state.lock().commands.push_back(Arc::downgrade(event));
         is_due = true;
     }
     if is_due { event.precede_other_side(Until::Recorded) } else { Ok(()) }

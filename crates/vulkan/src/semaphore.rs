@@ -4,11 +4,11 @@ mod counter;
 
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use ash::{khr, vk};
 
 pub use self::counter::SemaphoreValue;
+pub(crate) use self::counter::Signals;
 use crate::device::Owned;
 use crate::error::refuse;
 use crate::import;
@@ -25,8 +25,8 @@ impl SemaphoreHandle {
 
 pub struct Semaphore {
     pub(crate) handle: Owned<vk::Semaphore>,
-    /// For a timeline semaphore, the highest value that a batch has been given to signal.
-    pub(crate) highest_signal: Option<AtomicU64>,
+    /// Set for a timeline semaphore.
+    pub(crate) signals: Option<Signals>,
 }
 
 impl Semaphore {
@@ -66,7 +66,7 @@ impl Semaphore {
 
     fn new(device: &Arc<Device>, info: &vk::SemaphoreCreateInfo<'_>) -> Result<Self> {
         // SAFETY: `info` asks for nothing that the device lacks.
-        Ok(Self { handle: device.own(unsafe { device.raw.create_semaphore(info, None) }?), highest_signal: None })
+        Ok(Self { handle: device.own(unsafe { device.raw.create_semaphore(info, None) }?), signals: None })
     }
 
     fn functions(&self) -> khr::external_semaphore_fd::Device {

@@ -57,9 +57,9 @@ impl ExternalHandover {
                 let resources = current.collect::<Result<Vec<Resource>>>()?;
                 if is_acquire {
                     queue.follow_implicit_fences(&resources)?;
-                    queue.record_plain(|encoder| encoder.acquire_external(&resources))?;
+                    queue.hand_over(&resources, true)?;
                 } else {
-                    queue.record_plain(|encoder| encoder.release_external(&resources))?;
+                    queue.hand_over(&resources, false)?;
                     queue.add_implicit_fences(&resources)?;
                 }
                 Ok(())

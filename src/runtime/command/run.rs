@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clutch_vulkan::{Encoder, SemaphoreValue, Stopwatch, copy_cost};
+use clutch_vulkan::{Encoder, Stopwatch, copy_cost};
 
 use super::observer::COMMAND_OBSERVER;
 use super::{Command, Execution, Finish, PIECE_BYTES, Site, Transfer};
@@ -84,10 +84,7 @@ impl Command {
             Self::External(handover) => handover.record(on)?,
             Self::Gl { handover, is_local } => handover.run(on, *is_local)?,
             Self::WaitSemaphores(semaphores) => on.queue.wait_for_values(semaphores)?,
-            Self::SignalSemaphores(semaphores) => {
-                semaphores.iter().try_for_each(SemaphoreValue::check_signal)?;
-                on.queue.record_plain(|encoder| semaphores.iter().for_each(|one| encoder.signal_value(one)))?;
-            }
+            Self::SignalSemaphores(semaphores) => on.queue.signal_values(semaphores)?,
             Self::Native(native) => native.run(on)?,
             Self::FreeSvm(free) => free.run(on.context)?,
         }

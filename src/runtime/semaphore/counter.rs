@@ -96,8 +96,9 @@ impl Counter {
         let state = self.state.lock();
         let is_taken = state.signals.get(&value).is_some_and(|signal| signal.status() >= CL_COMPLETE);
         ensure!(!is_taken, CL_INVALID_VALUE, "a signal of {value} is enqueued already");
-        let lower = state.signals.range(..value).next_back().map(|(_, signal)| signal);
-        Ok(lower.filter(|signal| signal.status() > CL_COMPLETE).cloned())
+        // One that has failed no longer waits for those below it.
+        let mut lower = state.signals.range(..value).rev().map(|(_, signal)| signal);
+        Ok(lower.find(|signal| signal.status() > CL_COMPLETE).cloned())
     }
 
     pub fn note_signal(&self, value: u64, signal: &Arc<Event>) {

@@ -1,4 +1,4 @@
-//! `cl_clutch_vulkan_device`: the program's own buffers and images as memory objects.
+//! `cl_clutch_vulkan_device`: the program's own buffers, images and semaphores as OpenCL's.
 
 use vk::{BufferUsageFlags as BufferUsage, Format, ImageLayout as Layout, ImageUsageFlags as Usage};
 use vk_sharing::lent::{LentBuffer, LentImage, SEMAPHORE_VULKAN_HANDLE};
@@ -65,6 +65,22 @@ fn two_objects_of_one_image_change_hands_once() {
             cl.run(&kernel, &[1], &[&a, &1]);
         });
         assert_eq!(own.read(&[(part, 2)]), [[5, 6]]);
+    });
+}
+
+#[test]
+fn a_wait_for_a_binary_semaphore_follows_its_signal_past_a_wait_that_has_failed() {
+    with_lent(Process::new(), Lending::ComputeQueue, |cl, gpu| {
+        let vulkan = vk_sharing::Semaphore::shared(gpu, vk::SemaphoreType::BINARY).unwrap();
+        let (semaphore, gates) = (vulkan.for_opencl(&cl.context, &[]).unwrap(), [(); 2].map(|()| user_event(cl)));
+        let queues = [(); 2].map(|()| queue_with(cl, 0));
+        semaphore.signal(&queues[0], &[gates[0].get()]).unwrap();
+        semaphore.wait(&queues[1], &[gates[1].get()]).unwrap();
+        set(&gates[1], -5);
+        let wait = semaphore.wait(&cl.queue, &[]).unwrap();
+        assert_eq!(status(&wait), CL_QUEUED);
+        set(&gates[0], CL_COMPLETE);
+        wait.wait().unwrap();
     });
 }
 

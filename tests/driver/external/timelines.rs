@@ -157,6 +157,24 @@ fn a_wait_fails_when_its_signal_cannot_come() {
 }
 
 #[test]
+fn a_signal_follows_the_lower_ones_past_one_that_has_failed() {
+    with_cl(|cl| {
+        let (semaphore, gates) = (timeline(cl, &[]), [(); 2].map(|()| user_event(cl)));
+        let queues = [(); 2].map(|()| queue_with(cl, 0));
+        let [first, _] = [0, 1].map(|index| {
+            unsafe { queues[index].enqueue_marker_with_wait_list(&[gates[index].get()]) }.unwrap();
+            semaphore.signal_value(&queues[index], 1 + index as u64).unwrap()
+        });
+        set(&gates[1], -5);
+        let last = semaphore.signal_value(&cl.queue, 3).unwrap();
+        assert_eq!((status(&last), semaphore.payload().unwrap()), (CL_QUEUED, 0));
+        set(&gates[0], CL_COMPLETE);
+        last.wait().unwrap();
+        assert_eq!((status(&first), semaphore.payload().unwrap()), (CL_COMPLETE, 3));
+    });
+}
+
+#[test]
 fn a_program_exits_with_a_wait_that_never_ends() {
     let output = Process::new().env("CLUTCH_LOG", "warn").with_cl(|cl| {
         let semaphore = timeline(cl, &[]);

@@ -277,15 +277,9 @@ impl Encoder {
         unsafe { self.raw().cmd_execute_commands(self.commands, &[recorded.commands]) }
     }
 
-    /// Signals `semaphore` once the batch is complete.
+    /// Signals a binary semaphore once the batch is complete.
     pub fn signal(&mut self, semaphore: &Arc<Semaphore>) {
-        self.signal_value(&SemaphoreValue { semaphore: semaphore.clone(), value: 0 });
-    }
-
-    /// Like [`Self::signal`], for a semaphore of either kind. The caller has checked the value.
-    pub fn signal_value(&mut self, signal: &SemaphoreValue) {
-        signal.note_signal();
-        self.signals.push(signal.clone());
+        self.signals.push(SemaphoreValue { semaphore: semaphore.clone(), value: 0 });
     }
 
     /// Writes the time at which all earlier commands are complete.

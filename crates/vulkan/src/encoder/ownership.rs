@@ -4,8 +4,8 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use super::{Encoder, GENERAL, Purpose, image_barrier};
-use crate::Resource;
 use crate::memory::Memory;
+use crate::{DeviceQueue, Resource, Result};
 
 /// One side of a handover.
 #[derive(Clone, Copy)]
@@ -13,6 +13,25 @@ struct Side {
     family: u32,
     layout: vk::ImageLayout,
     accesses: vk::AccessFlags,
+}
+
+impl DeviceQueue<'_> {
+    /// Acquires or releases the application's resources. A lent one follows its object's last handover, in any queue.
+    pub fn hand_over(self, resources: &[Resource], is_acquire: bool) -> Result<()> {
+        let successions = resources.iter().filter_map(|resource| match resource.memory() {
+            Memory::Lent(terms) if resource.needs_barriers() => Some(terms.share.handovers()),
+            _ => None,
+        });
+        let transfer = if is_acquire { Encoder::acquire_external } else { Encoder::release_external };
+        self.succeed(successions, || self.record_plain(|encoder| transfer(encoder, resources)))
+    }
+}
+
+impl Resource {
+    /// The application's own order is all that a lent resource needs, if it stays in its family and its layout.
+    fn needs_barriers(&self) -> bool {
+        self.memory().partner() != (None, GENERAL)
+    }
 }
 
 impl Encoder {
@@ -35,9 +54,7 @@ impl Encoder {
             Side { family: self.device().families.compute.family, layout: GENERAL, accesses: Default::default() };
         for resource in resources {
             self.hold(resource);
-            let (family, layout) = resource.memory().partner();
-            // The application's own order is all that a lent resource needs, if it stays in its family and its layout.
-            if family.is_none() && layout == GENERAL {
+            if !resource.needs_barriers() {
                 continue;
             }
             // A recording is whole in itself, and runs while nothing is acquired.
@@ -47,6 +64,7 @@ impl Encoder {
             {
                 continue;
             }
+            let (family, layout) = resource.memory().partner();
             let [from, to] = ends(ours, Side { family: family.unwrap_or(ours.family), layout, ..ours });
             let families = if family.is_some() { [from.family, to.family] } else { [vk::QUEUE_FAMILY_IGNORED; 2] };
             macro_rules! between_families {

@@ -13,6 +13,7 @@ mod poll;
 mod queue;
 mod retire;
 mod stopwatch;
+mod succession;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -31,6 +32,7 @@ pub use self::policy::MAX_BATCH_COST;
 pub use self::queue::DeviceQueue;
 use self::queue::Queue;
 pub use self::stopwatch::Stopwatch;
+pub(crate) use self::succession::Succession;
 pub use self::transfer::{Download, copy_cost};
 use crate::clock::Clock;
 use crate::encoder::{Purpose, Supplies};

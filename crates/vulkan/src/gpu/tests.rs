@@ -11,6 +11,9 @@ use parking_lot::Mutex;
 use super::*;
 use crate::device::Owned;
 use crate::families::QueueGroup;
+use crate::image_desc::Part;
+use crate::memory::Memory;
+use crate::terms::{Share, Terms};
 use crate::{Buffer, Extent, Layout, Place, Placement, Semaphore, SemaphoreValue, Use, adapters};
 
 const TINY: Duration = Duration::from_micros(2);
@@ -209,7 +212,7 @@ fn a_wait_for_a_binary_semaphore_is_submitted_after_the_waits_for_other_queues()
     device.gpu.queues.iter().for_each(|queue| queue.state.lock().thread = queue::Thread::Looking);
     // SAFETY: the structure is complete.
     let raw = unsafe { device.gpu.device().raw.create_semaphore(&Default::default(), None) }.unwrap();
-    let semaphore = Arc::new(Semaphore { handle: device.gpu.device().own(raw), highest_signal: None });
+    let semaphore = Arc::new(Semaphore { handle: device.gpu.device().own(raw), signals: None });
     let submitted_before_the_wait = [first, second].map(|queue| {
         let signal = first.record_plain(|encoder| encoder.signal(&semaphore)).unwrap();
         queue.after(&[signal]).and_then(|()| queue.reserve(TINY)).unwrap();
@@ -219,6 +222,46 @@ fn a_wait_for_a_binary_semaphore_is_submitted_after_the_waits_for_other_queues()
     });
     assert_eq!(submitted_before_the_wait, [0, 1]);
     device.gpu.finish().unwrap();
+}
+
+#[test]
+fn a_timelines_signal_follows_its_last_one_in_any_queue() {
+    let device = Stalled::new();
+    let [a, b] = [(); 2].map(|()| Semaphore::timeline(device.gpu.device(), 0, false).unwrap());
+    let signal = |index, semaphores: &[&Arc<Semaphore>], value| {
+        let queue = device.gpu.queue(index, 0);
+        let values = semaphores.iter().map(|&semaphore| SemaphoreValue { semaphore: semaphore.clone(), value });
+        queue.signal_values(&Vec::from_iter(values)).map(|()| device.waits(queue.end()))
+    };
+    assert_eq!([signal(0, &[&a], 1).unwrap(), signal(1, &[&b], 2).unwrap()], [[], []]);
+    assert_eq!(signal(2, &[&a], 3).unwrap(), [(0, 1)]);
+    assert!(signal(2, &[&b, &a], 3).is_err());
+    let mut waits = signal(3, &[&b, &a], 4).unwrap();
+    waits.sort();
+    assert_eq!(waits, [(1, 1), (2, 1)]);
+    device.resume();
+}
+
+#[test]
+fn the_shares_of_a_lent_object_change_hands_in_order() {
+    let device = Stalled::new();
+    let original = Buffer::new(device.gpu.device(), 64, Placement::Device).unwrap();
+    let share = |family| {
+        let (device, raw) = (device.gpu.device(), original.handle.raw);
+        let share = Share::of(device, raw, Part::WHOLE);
+        let terms = Terms { family, layout: vk::ImageLayout::GENERAL, has_texel_usage: false, share };
+        [Resource::Buffer(Arc::new(Buffer::assemble(device.borrow(raw), Memory::Lent(terms), 64).unwrap()))]
+    };
+    let hand_over = |index, share: &[Resource], is_acquire| {
+        let queue = device.gpu.queue(index, 0);
+        queue.hand_over(share, is_acquire).unwrap();
+        Vec::from_iter(device.waits(queue.end()).into_iter().map(|(queue, _)| queue))
+    };
+    let [a, b] = [Some(vk::QUEUE_FAMILY_EXTERNAL); 2].map(share);
+    assert_eq!(hand_over(0, &a, true), []);
+    assert_eq!([hand_over(1, &b, true), hand_over(2, &a, false), hand_over(3, &b, false)], [[0], [1], [2]]);
+    assert_eq!(hand_over(4, &share(None), true), [], "one that needs no barrier");
+    device.resume();
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! The application's own buffers, images and semaphores, on the device that it has lent.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use ash::vk::{self, Handle};
 
@@ -146,6 +145,6 @@ impl Semaphore {
         } else if raw.is_null() {
             refuse!("the semaphore is null");
         }
-        Ok(Arc::new(Self { handle: device.borrow(raw), highest_signal: is_timeline.then(|| AtomicU64::new(0)) }))
+        Ok(Arc::new(Self { handle: device.borrow(raw), signals: is_timeline.then(Default::default) }))
     }
 }

@@ -10,13 +10,21 @@ use ash::vk;
 use super::Semaphore;
 use crate::capabilities::exports_and_imports_semaphores;
 use crate::error::refuse;
-use crate::{Device, Error, Result, SemaphoreHandle};
+use crate::gpu::Succession;
+use crate::{Device, DeviceQueue, Error, Result, SemaphoreHandle};
 
 /// What a wait or a signal applies to. A binary semaphore ignores the value.
 #[derive(Clone)]
 pub struct SemaphoreValue {
     pub semaphore: Arc<Semaphore>,
     pub value: u64,
+}
+
+/// The signals of a timeline semaphore that batches have been given.
+#[derive(Default)]
+pub(crate) struct Signals {
+    highest: AtomicU64,
+    succession: Succession,
 }
 
 impl Semaphore {
@@ -29,7 +37,7 @@ impl Semaphore {
             check_shares_timelines(device)?;
             info = info.push_next(&mut export);
         }
-        Ok(Arc::new(Self { highest_signal: Some(AtomicU64::new(0)), ..Self::new(device, &info)? }))
+        Ok(Arc::new(Self { signals: Some(Signals::default()), ..Self::new(device, &info)? }))
     }
 
     /// The timeline semaphore that an opaque descriptor refers to. The descriptor stays the caller's.
@@ -39,7 +47,7 @@ impl Semaphore {
     }
 
     pub fn is_timeline(&self) -> bool {
-        self.highest_signal.is_some()
+        self.signals.is_some()
     }
 
     /// The counter of a timeline semaphore.
@@ -65,16 +73,24 @@ impl Semaphore {
 impl SemaphoreValue {
     /// Checks that a signal would raise the counter, as Vulkan requires, even after the signals submitted so far.
     pub fn check_signal(&self) -> Result<()> {
-        let Some(highest) = &self.semaphore.highest_signal else { return Ok(()) };
+        let Some(Signals { highest, .. }) = &self.semaphore.signals else { return Ok(()) };
         let floor = self.semaphore.value()?.max(highest.load(Relaxed));
         if self.value <= floor {
             refuse!("a signal of {} would not raise a timeline semaphore that has had one of {floor}", self.value);
         }
         Ok(())
     }
+}
 
-    pub(crate) fn note_signal(&self) {
-        self.semaphore.highest_signal.iter().for_each(|highest| _ = highest.fetch_max(self.value, Relaxed));
+impl DeviceQueue<'_> {
+    /// Signals semaphores of either kind after all that is recorded, and each timeline after its earlier signals.
+    pub fn signal_values(self, values: &[SemaphoreValue]) -> Result<()> {
+        let timelines = || values.iter().filter_map(|it| Some((it.semaphore.signals.as_ref()?, it.value)));
+        self.succeed(timelines().map(|(signals, _)| &signals.succession), || {
+            values.iter().try_for_each(SemaphoreValue::check_signal)?;
+            timelines().for_each(|(signals, value)| _ = signals.highest.fetch_max(value, Relaxed));
+            self.record_plain(|encoder| encoder.signals.extend_from_slice(values))
+        })
     }
 }
 
