@@ -29,7 +29,8 @@ fn a_wait_does_not_take_the_signal_of_the_one_before() {
                 turns.opencl(&cl.queue, &[buffer.get()], run).unwrap();
             }
         };
-        while_a_kernel_runs(cl, 1, || (), two_turns);
+        let build_pipeline = || cl.run(&kernel, &[data.len()], &[&cl.buffer(&data)]).wait().unwrap();
+        while_a_kernel_runs(cl, 1, build_pipeline, two_turns);
         turns.vulkan(&[], Default::default(), |_| {}).unwrap();
         assert!(shared.read().unwrap() == stirred(&stirred(&data)));
     });

@@ -3,7 +3,7 @@
 //! The thread that needs something done does it: it records, submits, waits and retires. Each queue's own thread covers
 //! the rest, so that flushed or lingering work completes while no caller is looking.
 //!
-//! Locks are taken in this order: `retiring`, an observer's own, one queue's `state`, and then any other.
+//! Locks are taken in this order: a succession's, `retiring`, an observer's own, one queue's `state`, and then any other.
 
 mod batch;
 mod choose;

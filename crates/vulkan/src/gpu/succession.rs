@@ -27,7 +27,7 @@ impl DeviceQueue<'_> {
             if gpu.ptr_eq(&self.gpu.this) {
                 self.after(&[*ticket])?;
             } else if let Some(gpu) = gpu.upgrade().filter(|gpu| !gpu.is_retired(*ticket)) {
-                gpu.wait(*ticket)?;
+                self.after_neighbour(&gpu, *ticket)?;
             }
         }
         let ticket = record()?;

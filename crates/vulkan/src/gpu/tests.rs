@@ -218,6 +218,7 @@ fn a_wait_for_a_binary_semaphore_is_submitted_after_the_waits_for_other_queues()
         queue.after(&[signal]).and_then(|()| queue.reserve(TINY)).unwrap();
         let before = queue.queue.submitted.load(Relaxed);
         queue.wait_for_values(&[SemaphoreValue { semaphore: semaphore.clone(), value: 0 }]).unwrap();
+        assert!(queue.queue.has_open_batch(), "the batch behind the wait is still to come");
         queue.queue.submitted.load(Relaxed) - before
     });
     assert_eq!(submitted_before_the_wait, [0, 1]);
@@ -261,7 +262,15 @@ fn the_shares_of_a_lent_object_change_hands_in_order() {
     assert_eq!(hand_over(0, &a, true), []);
     assert_eq!([hand_over(1, &b, true), hand_over(2, &a, false), hand_over(3, &b, false)], [[0], [1], [2]]);
     assert_eq!(hand_over(4, &share(None), true), [], "one that needs no barrier");
+
+    let neighbour = Gpu::new(device.gpu.device().clone(), device.gpu.families).unwrap();
+    neighbour.queue(0, 0).hand_over(&a, true).unwrap();
+    let state = neighbour.queues[0].state.lock();
+    let waits = state.in_flight.iter().chain(&state.open).flat_map(|batch| &batch.encoder.waits);
+    assert_eq!(Vec::from_iter(waits.map(|wait| wait.value)), [device.gpu.queues[3].submitted.load(Relaxed)]);
+    drop(state);
     device.resume();
+    neighbour.finish().unwrap();
 }
 
 #[test]

@@ -19,7 +19,6 @@ use smallvec::SmallVec;
 pub(super) use self::wait::WAIT_SLICE;
 use super::batch::{Batch, Observer, Ticket};
 use super::{Gpu, policy};
-use crate::device::Owned;
 use crate::encoder::Purpose;
 use crate::{Device, Encoder, Error, Result, Semaphore, SemaphoreValue, SharedQueue, fault};
 
@@ -28,7 +27,7 @@ pub(super) struct Queue {
     purpose: Purpose,
     /// Tests lay several of these over one Vulkan queue. Its lock comes after that of `state`.
     pub raw: SharedQueue,
-    timeline: Owned<vk::Semaphore>,
+    timeline: Arc<Semaphore>,
     pub state: Mutex<State>,
     pub wake: Condvar,
     // The rest is written under the lock of `state`, and read without it to choose a queue.
@@ -82,10 +81,7 @@ impl Queue {
         purpose: Purpose,
         raw: SharedQueue,
     ) -> Result<Self> {
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
-        // SAFETY: the device was opened with timeline semaphores.
-        let timeline = device.own(unsafe { device.raw.create_semaphore(&info, None) }?);
+        let timeline = Semaphore::timeline(device, 0, false)?;
         let (state, wake, commands, client, opened, submitted, retired) = Default::default();
         let waited = (0..count).map(|_| AtomicU64::new(0)).collect();
         Ok(Self { index, purpose, raw, timeline, state, wake, commands, client, opened, submitted, retired, waited })
@@ -129,10 +125,17 @@ impl<'a> DeviceQueue<'a> {
             let mut state = self.queue.state.lock();
             self.submit_before_wait(&mut state)?;
             tracing::trace!("queue {} waits for queue {}", self.queue.index, ticket.queue);
-            self.open(&mut state)?.waits.push((ticket, other.queue.timeline.raw));
+            self.open(&mut state)?.waits.push((ticket, other.queue.timeline.handle.raw));
             self.queue.waited[ticket.queue].fetch_max(ticket.serial, Relaxed);
         }
         Ok(())
+    }
+
+    /// Like [`Self::after`], for a point of another `Gpu` that is on the same lent device.
+    pub(super) fn after_neighbour(self, gpu: &Gpu, ticket: Ticket) -> Result<()> {
+        let other = gpu.queue_of(ticket);
+        other.submit_up_to(ticket, &mut other.queue.state.lock())?;
+        self.wait_for_values(&[SemaphoreValue { semaphore: other.queue.timeline.clone(), value: ticket.serial }])
     }
 
     /// A wait holds up all of its batch, so the commands that are recorded already go without it.
@@ -258,7 +261,7 @@ impl<'a> DeviceQueue<'a> {
         fault::DEVICE_LOST.check().and_then(|()| self.queue.raw.with(submit)).map_err(|error| self.lose(&error.into()))
     }
 
-    /// Like [`Self::submit_wait`], for semaphores of either kind that are used again and again.
+    /// Like [`Self::submit_wait`], for semaphores of either kind, which other queues may be using too.
     ///
     /// A wait for a binary one takes whichever signal is there, so it follows the points that [`Self::after`] has named.
     /// One for a timeline takes nothing, so it goes with the next batch, and saves a submission.
@@ -344,7 +347,7 @@ impl<'a> DeviceQueue<'a> {
             self.queue.index
         );
         // SAFETY: the queue is of the family for which the batch was made.
-        let result = unsafe { batch.submit(&self.queue.raw, self.queue.timeline.raw) };
+        let result = unsafe { batch.submit(&self.queue.raw, self.queue.timeline.handle.raw) };
         clutch_process::SUBMISSIONS.count();
         self.queue.submitted.store(batch.serial, Relaxed);
         state.in_flight.push_back(batch);

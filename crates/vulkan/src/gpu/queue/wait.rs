@@ -79,7 +79,7 @@ impl DeviceQueue<'_> {
     pub(in crate::gpu) fn completed(self) -> Result<u64> {
         self.gpu.check_alive()?;
         // SAFETY: the timeline is this device's.
-        let value = unsafe { self.gpu.device().raw.get_semaphore_counter_value(self.queue.timeline.raw) };
+        let value = unsafe { self.gpu.device().raw.get_semaphore_counter_value(self.queue.timeline.handle.raw) };
         match value {
             // After a reset, a driver may release all waits by a value that was never submitted.
             Ok(u64::MAX) => Err(self.lose(&Error::DeviceLost)),
@@ -95,7 +95,7 @@ impl DeviceQueue<'_> {
     /// Returns whether the batch completed in time.
     pub(in crate::gpu) fn block_for(self, serial: u64, timeout: Duration) -> Result<bool> {
         self.gpu.check_alive()?;
-        let (semaphores, values) = ([self.queue.timeline.raw], [serial]);
+        let (semaphores, values) = ([self.queue.timeline.handle.raw], [serial]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: the timeline is this device's.
         match unsafe { self.gpu.device().raw.wait_semaphores(&info, timeout.as_nanos() as u64) } {
