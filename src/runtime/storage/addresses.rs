@@ -1,7 +1,7 @@
 //! The storages whose device addresses the application knows, so that a raw pointer leads back to its storage.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use clutch_vulkan::Resource;
@@ -16,6 +16,8 @@ pub struct Addresses {
     entries: RwLock<BTreeMap<(Slot, u64), Entry>>,
     /// The start of each entry, by device and serial. This is locked after `entries`.
     by_age: RwLock<BTreeMap<(Slot, u64), u64>>,
+    /// A kernel in the application's own Vulkan commands may follow any of them, whenever it runs.
+    are_reached_unseen: AtomicBool,
 }
 
 struct Entry {
@@ -28,6 +30,20 @@ struct Entry {
 impl Addresses {
     /// The address of a buffer storage on the device in `slot`, which from now on leads back to it.
     pub fn publish(&self, storage: &Arc<Storage>, slot: Slot) -> Result<u64> {
+        let address = self.add(storage, slot)?;
+        if self.are_reached_unseen.load(Ordering::SeqCst) {
+            storage.open_to_unseen_uses(slot, true)?;
+        }
+        Ok(address)
+    }
+
+    /// Readies every storage that has an address, now or later, for uses that Clutch never learns of.
+    pub fn open_to_unseen_uses(&self, slot: Slot) -> Result<()> {
+        self.are_reached_unseen.store(true, Ordering::SeqCst);
+        self.published_since(slot, &mut 0).iter().try_for_each(|(_, storage)| storage.open_to_unseen_uses(slot, true))
+    }
+
+    fn add(&self, storage: &Arc<Storage>, slot: Slot) -> Result<u64> {
         let Resource::Buffer(buffer) = storage.on(slot)? else { unreachable!("only buffers have addresses") };
         let (start, bytes) = (buffer.address(), buffer.bytes());
         let mut entries = self.entries.write();

@@ -243,11 +243,7 @@ impl Storage {
         self.spoiled.store(false, Relaxed);
     }
 
-    /// Notes that the application's own Vulkan commands may use the storage from now on, at times that Clutch never learns.
-    pub fn note_unseen_uses(&self) {
-        self.is_used_unseen.store(true, Relaxed);
-    }
-
+    /// Whether the application's own Vulkan commands may use the storage, at times that Clutch never learns.
     pub fn has_unseen_uses(&self) -> bool {
         self.is_used_unseen.load(Relaxed)
     }

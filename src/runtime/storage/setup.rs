@@ -6,7 +6,7 @@
 //! remembers the point after it, which later commands in other queues wait for until it is retired.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
 
 use clutch_vulkan::{DeviceQueue, Extent, HostMemory, Layout, Place, Resource, Ticket};
@@ -54,6 +54,15 @@ impl Storage {
     /// Whether a write may count as complete before the device has made it, since only commands can tell.
     pub fn can_write_ahead(&self) -> bool {
         self.exposure == Exposure::Private && self.copies.len() == 1 && !self.has_unseen_uses()
+    }
+
+    /// Completes the set-up and leaves no more for later, as the application's own Vulkan commands would not follow it.
+    pub fn open_to_unseen_uses(self: &Arc<Self>, slot: Slot, writes: bool) -> Result<()> {
+        let gpu = &self.gpus[slot];
+        self.is_used_unseen.store(true, Relaxed);
+        self.prepare(slot, gpu.spare_queue(), writes)?;
+        let recorded = self.copies[slot].setup.state.lock().recorded;
+        Ok(recorded.map_or(Ok(()), |ticket| gpu.wait(ticket))?)
     }
 
     /// Has every later command on this storage follow all that is recorded in `queue`, which is on the device in `slot`.

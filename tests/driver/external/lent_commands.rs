@@ -4,6 +4,7 @@ use super::own_image::{OwnImage, Part, image_info};
 use super::*;
 use crate::api::command_buffers::Commands;
 use crate::api::like_a_discrete_gpu;
+use crate::harness::usm;
 
 /// In each frame, one submission sets a term, has kernels add it to OpenCL's own state, and keeps their result.
 fn run_frames(cl: &Cl, gpu: &Rc<Gpu>) {
@@ -42,6 +43,35 @@ fn run_frames(cl: &Cl, gpu: &Rc<Gpu>) {
 fn kernels_run_between_the_programs_own_commands() {
     with_lent(Process::new(), Lending::SameQueue, run_frames);
     with_lent(like_a_discrete_gpu(), Lending::SameQueue, run_frames);
+}
+
+#[test]
+fn they_follow_pointers_to_memory_that_is_newer_than_their_recording() {
+    with_lent(like_a_discrete_gpu(), Lending::SameQueue, |cl, gpu| unsafe {
+        let source =
+            "kernel void k(global ulong *list) { if (list[0]) ++*(global int *)list[0], ++*(global int *)list[1]; }";
+        let (kernel, mut list) = (cl.kernel(source, ""), cl.buffer(&[0u64; 2]));
+        kernel.set_exec_info(CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, &CL_TRUE).unwrap();
+        let commands = Commands::new(cl, 0);
+        commands.launch(&kernel, 1, &[&list]);
+        assert_eq!(commands.finalize(), CL_SUCCESS);
+        let record = |target| extensions(cl).record_vulkan_commands(commands.0, target).unwrap();
+        let run = || gpu.submit(&[], &[], record).and_then(|()| gpu.finish()).unwrap();
+        run();
+
+        let allocation = usm::allocate::<i32>(cl, usm::DEVICE, 1);
+        usm::copy(&cl.queue, &41, allocation, 1).unwrap().wait().unwrap();
+        let (properties, mut first) = ([CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, CL_TRUE.into(), 0], 6);
+        let (properties, contents) = (properties.as_ptr(), (&raw mut first).cast());
+        let buffer =
+            Buffer::<i32>::create_with_properties(&cl.context, properties, CL_MEM_COPY_HOST_PTR, 1, contents).unwrap();
+        let address = cl3::memory::get_mem_object_data(buffer.get(), CL_MEM_DEVICE_ADDRESS_EXT).unwrap();
+        let addresses = [allocation as u64, u64::from_ne_bytes(address.try_into().unwrap())];
+        cl.queue.enqueue_write_buffer(&mut list, CL_TRUE, 0, &addresses, &[]).unwrap();
+        run();
+        assert_eq!([usm::read(&cl.queue, allocation, 1), cl.read(&buffer)], [[42], [7]]);
+        usm::free(cl, allocation).unwrap();
+    });
 }
 
 #[test]

@@ -41,15 +41,11 @@ impl Sequence {
     }
 
     fn finish_setups(&self, context: &Context, gpu: &Gpu) -> Result<()> {
-        let queue = gpu.spare_queue();
-        let reachable = self.reaches_anywhere.then(|| context.addresses.published_since(SLOT, &mut 0));
-        let reachable = reachable.iter().flatten().map(|(_, storage)| (storage, true));
-        for (storage, writes) in self.uses.iter().map(|(storage, writes)| (storage, *writes)).chain(reachable) {
-            storage.note_unseen_uses();
-            storage.prepare(SLOT, queue, writes)?;
+        self.uses.iter().try_for_each(|(storage, writes)| storage.open_to_unseen_uses(SLOT, *writes))?;
+        if self.reaches_anywhere {
+            context.addresses.open_to_unseen_uses(SLOT)?;
         }
-        queue.after(self.uploads.as_slice())?;
-        Ok(gpu.wait(queue.end())?)
+        Ok(self.uploads.as_slice().iter().try_for_each(|&upload| gpu.wait(upload))?)
     }
 }
 
